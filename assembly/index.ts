@@ -1,0 +1,15 @@
+// The core takes and returns numbers only. The host lays out scratch memory from `scratchStart()` and leaves
+// 64 spare bytes after each region, because vector loops read and write whole blocks.
+import { CRC_HEADROOM } from './crc32c'
+
+export { updateCrc32c } from './crc32c'
+export { decodeBinaryEnvelope, encodeBinaryEnvelope } from './envelope-binary'
+export { canonicalEnvelope } from './envelope-canonical'
+export { envelopeTable, locateFields } from './envelope-fields'
+export { decodeJsonEnvelope } from './envelope-json'
+export { checksumFrames, scanFault, scanFrames } from './frame'
+export { gatherTexts } from './text'
+
+export function scratchStart(): usize {
+  return (__heap_base + CRC_HEADROOM + 63) & ~63
+}

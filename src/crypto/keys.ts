@@ -1,0 +1,94 @@
+import { encodeBase64Url } from '../bytes/base64.js'
+import { SealwireError } from '../errors.js'
+import { BoundedMap } from '../support/bounded-map.js'
+import { generateRawKeyPair } from './curves.js'
+import { toPkcs8, toSpki } from './der.js'
+import { createEd25519Verifier } from './ed25519.js'
+import { type KeyInput, isCryptoKey, readEd25519Key, readSecret, requireUsage } from './key-formats.js'
+import type { CryptoProvider, KeyMaterial, Signer, Verifier } from './provider.js'
+import { randomBytes } from './random.js'
+
+export type SigningMaterial = { alg: 'HS256'; secret: KeyInput } | { alg: 'ED25519'; privateKey: KeyInput }
+export type VerificationMaterial =
+  { alg: 'HS256'; secret: KeyInput } | { alg: 'ED25519'; publicKey: KeyInput }
+
+/** An Ed25519 pair in 7h3's spelling: SPKI and PKCS#8, as base64url. */
+export async function generateKeyPair(): Promise<{ publicKey: string; privateKey: string }> {
+  const { publicKey, privateKey } = await generateRawKeyPair('Ed25519')
+  return {
+    publicKey: encodeBase64Url(toSpki('Ed25519', publicKey)),
+    privateKey: encodeBase64Url(toPkcs8('Ed25519', privateKey)),
+  }
+}
+
+/** An HMAC secret: 32 random bytes, as base64url. */
+export function generateSecret(): string {
+  return encodeBase64Url(randomBytes(32))
+}
+
+const KEYS_CACHED = 1024
+
+/** Imports keys once. Entries are found by the key itself, never by a label, so none outlives a revocation. */
+class ImportCache<T> {
+  readonly #read: (key: unknown) => KeyMaterial
+  readonly #import: (material: KeyMaterial) => T
+  readonly #byText = new BoundedMap<unknown, T>(KEYS_CACHED)
+  readonly #byContent = new BoundedMap<unknown, T>(KEYS_CACHED)
+
+  constructor(read: (key: unknown) => KeyMaterial, importKey: (material: KeyMaterial) => T) {
+    this.#read = read
+    this.#import = importKey
+  }
+
+  get(key: unknown): T {
+    const known = this.#byText.get(key)
+    if (known) return known
+    const material = this.#read(key)
+    // Bytes and JWKs can change in place, so their identity says nothing.
+    const [cache, id] =
+      typeof key === 'string' || isCryptoKey(key)
+        ? [this.#byText, key]
+        : [this.#byContent, encodeBase64Url(material as Uint8Array)]
+    const imported = cache.get(id) ?? this.#import(material)
+    cache.set(id, imported)
+    return imported
+  }
+}
+
+function unknownAlgorithm(): never {
+  throw new SealwireError('invalid_key', "A key needs an alg of 'HS256' or 'ED25519'")
+}
+
+/** Turns users' keys into signers and verifiers. Throws `invalid_key`, at once, for any that is unfit. */
+export class KeyImporter {
+  readonly #secrets: ImportCache<Signer & Verifier>
+  readonly #privateKeys: ImportCache<Signer>
+  readonly #publicKeys: ImportCache<Verifier>
+
+  constructor(provider: CryptoProvider, { lenientSecrets = false } = {}) {
+    this.#secrets = new ImportCache(
+      (key) => readSecret(key, lenientSecrets),
+      (secret) => provider.hmac(secret),
+    )
+    this.#privateKeys = new ImportCache(
+      (key) => readEd25519Key(key, 'private'),
+      (privateKey) => provider.ed25519Signer(privateKey),
+    )
+    this.#publicKeys = new ImportCache(
+      (key) => readEd25519Key(key, 'public'),
+      (publicKey) => createEd25519Verifier(provider, publicKey),
+    )
+  }
+
+  signer(key: SigningMaterial): Signer {
+    if (key?.alg === 'ED25519') return this.#privateKeys.get(key.privateKey)
+    if (key?.alg !== 'HS256') unknownAlgorithm()
+    if (isCryptoKey(key.secret)) requireUsage(key.secret, 'sign')
+    return this.#secrets.get(key.secret)
+  }
+
+  verifier(key: VerificationMaterial): Verifier {
+    if (key?.alg === 'ED25519') return this.#publicKeys.get(key.publicKey)
+    return key?.alg === 'HS256' ? this.#secrets.get(key.secret) : unknownAlgorithm()
+  }
+}

@@ -1,0 +1,43 @@
+import type { Bytes } from '../bytes/bytes.js'
+import type { MaybePromise } from '../support/maybe-promise.js'
+
+/** A WebCrypto `CryptoKey`, described by shape so that every runtime's typings fit. */
+export interface CryptoKeyLike {
+  readonly type: string
+  readonly extractable: boolean
+  readonly algorithm: { readonly name: string }
+  readonly usages: readonly string[]
+}
+
+/** Raw key bytes (an HMAC secret, an Ed25519 seed or point), or a key that WebCrypto already holds. */
+export type KeyMaterial = Uint8Array | CryptoKeyLike
+
+export interface Signer {
+  sign(data: Uint8Array): MaybePromise<Bytes>
+}
+
+export interface Verifier {
+  verify(data: Uint8Array, signature: Uint8Array): MaybePromise<boolean>
+}
+
+/** AES-256-GCM with a 12-byte IV and the 16-byte tag after the ciphertext. */
+export interface Cipher {
+  seal(iv: Uint8Array, plaintext: Uint8Array, aad: Uint8Array): MaybePromise<Bytes>
+  /** Gives `undefined` unless the tag holds. */
+  open(iv: Uint8Array, sealed: Uint8Array, aad: Uint8Array): MaybePromise<Bytes | undefined>
+}
+
+/**
+ * The platform's primitives. Each key is imported once.
+ *
+ * Every method must have read or copied its byte arguments by the time it returns, even when it returns a
+ * promise: they may be views of the core's scratch memory.
+ */
+export interface CryptoProvider {
+  hmac(secret: KeyMaterial): Signer & Verifier
+  ed25519Signer(privateKey: KeyMaterial): Signer
+  /** The bare primitive. `createEd25519Verifier` adds the checks on which runtimes disagree. */
+  ed25519Verifier(publicKey: KeyMaterial): Verifier
+  sha256(data: Uint8Array): MaybePromise<Bytes>
+  aesGcm(key: Uint8Array): Cipher
+}

@@ -1,0 +1,50 @@
+import { randomHex } from '../crypto/random.js'
+import {
+  type Envelope,
+  type EnvelopeBody,
+  type Intent,
+  buildBody,
+  buildHeader,
+} from '../kernel/envelope-model.js'
+
+export const PROTOCOL_VERSION = '7h3/0.1'
+export const DEFAULT_TTL_MS = 60_000
+
+export interface MessageBody {
+  intent: Intent
+  content: string
+  capability?: string
+  correlationId?: string
+}
+
+export interface EnvelopeInput extends MessageBody {
+  sender: string
+  recipient?: string
+  ttlMs?: number
+  messageId?: string
+  nonce?: string
+  nowMs?: number
+}
+
+/** 7h3's implementations disagree on whether an empty optional field is signed, so none is ever written. */
+export function omitEmpty(text: string | undefined): string | undefined {
+  return text === '' ? undefined : (text ?? undefined)
+}
+
+export const createMessageId = (nowMs: number): string => `msg-${nowMs}-${randomHex(6)}`
+
+export const createNonce = (): string => randomHex(12)
+
+export function createBody({ intent, content, capability, correlationId }: MessageBody): EnvelopeBody {
+  return buildBody(intent, content, omitEmpty(capability), omitEmpty(correlationId))
+}
+
+/** An unsigned envelope, with a random id and nonce unless they are given. It is not validated. */
+export function createEnvelope(input: EnvelopeInput): Envelope {
+  const { sender, nowMs = Date.now(), ttlMs = DEFAULT_TTL_MS } = input
+  const { messageId = createMessageId(nowMs), nonce = createNonce() } = input
+  return {
+    header: buildHeader(PROTOCOL_VERSION, messageId, nowMs, ttlMs, sender, omitEmpty(input.recipient), nonce),
+    body: createBody(input),
+  }
+}

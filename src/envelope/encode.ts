@@ -1,0 +1,34 @@
+import { type Bytes, copyBytes } from '../bytes/bytes.js'
+import type { Dictionary } from '../frame/dictionary.js'
+import { kernel } from '../kernel/backend.js'
+import type { Envelope } from '../kernel/envelope-model.js'
+import { invalidArgument } from '../support/options.js'
+import { ENVELOPE_FRAME, wrapInFrame } from './framing.js'
+import { type JsonFormat, encodeJson } from './json-formats.js'
+
+/** A further wire format, such as `cborFormat` from `sealwire/cbor`. */
+export interface EnvelopeCodec {
+  /** Tells this format from the others by its first bytes. */
+  matches(bytes: Uint8Array): boolean
+  encode(envelope: Envelope): Bytes
+  /** May throw. What it returns is checked like any untrusted object. */
+  decode(bytes: Uint8Array): unknown
+}
+
+export type Format = 'binary' | 'frame' | JsonFormat | EnvelopeCodec
+
+/** What a format is written as. */
+export type Encoded<F extends Format> = F extends JsonFormat ? string : Bytes
+
+export function checkFormat(format: Format): void {
+  if (['binary', 'frame', 'json', 'compact'].includes(format as string)) return
+  if (typeof (format as EnvelopeCodec | null)?.encode === 'function') return
+  throw invalidArgument("format must be 'binary', 'json', 'compact', 'frame' or a codec such as cborFormat")
+}
+
+export function encodeAs(envelope: Envelope, format: Format, dictionary?: Dictionary): string | Bytes {
+  if (typeof format === 'object') return format.encode(envelope)
+  if (format === 'json' || format === 'compact') return encodeJson(envelope, format)
+  const binary = copyBytes(kernel().encodeBinaryEnvelope(envelope))
+  return format === 'frame' ? wrapInFrame(ENVELOPE_FRAME, binary, dictionary) : binary
+}

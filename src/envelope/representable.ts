@@ -1,0 +1,26 @@
+import type { Envelope } from '../kernel/envelope-model.js'
+import { LARGEST_MESSAGE_BYTES, WireDecoder } from './decode.js'
+import { Fault } from './fault.js'
+import { isWholeTime } from './validate.js'
+
+const MAX_UINT32 = 0xffffffff
+
+const decoder = /* @__PURE__ */ new WireDecoder({ maxBytes: LARGEST_MESSAGE_BYTES })
+
+/** A private copy of an envelope object, if every format can carry it. It need not be one that would be accepted. */
+export function copyRepresentable(value: unknown): Envelope | Fault {
+  const parcel = decoder.decodeObject(value)
+  if (parcel instanceof Fault) return parcel
+  const { timestampMs, ttlMs } = parcel.envelope.header
+  if (isWholeTime(timestampMs) && isWholeTime(ttlMs) && ttlMs <= MAX_UINT32) return parcel.envelope
+  return new Fault(
+    'invalid_envelope',
+    'timestampMs and ttlMs must be whole, non-negative numbers of milliseconds in range',
+  )
+}
+
+export function requireRepresentable(value: unknown): Envelope {
+  const envelope = copyRepresentable(value)
+  if (envelope instanceof Fault) throw envelope.toError()
+  return envelope
+}

@@ -1,0 +1,31 @@
+import { decodeBase64Url, encodeBase64Url } from '../bytes/base64.js'
+import type { Signer, Verifier } from '../crypto/provider.js'
+import { kernel } from '../kernel/backend.js'
+import type { Algorithm, Envelope } from '../kernel/envelope-model.js'
+import { type MaybePromise, andThen } from '../support/maybe-promise.js'
+import { type Parcel, SIGNATURE_BYTES } from './batch.js'
+
+export interface ImportedSigningKey {
+  alg: Algorithm
+  keyId: string
+  signer: Signer
+}
+
+/** The length of a signature's only spelling: unpadded base64url. */
+export const signatureLength = (alg: Algorithm): number => Math.ceil((SIGNATURE_BYTES[alg] * 4) / 3)
+
+export function signEnvelope(envelope: Envelope, key: ImportedSigningKey): MaybePromise<Envelope> {
+  return andThen(key.signer.sign(kernel().canonicalEnvelope(envelope)), (signature) => ({
+    header: envelope.header,
+    body: envelope.body,
+    signature: { alg: key.alg, keyId: key.keyId, value: encodeBase64Url(signature) },
+  }))
+}
+
+/** The parcel must be signed, fresh from the decoder, and have times that are whole numbers. */
+export function verifyParcel({ envelope, batch }: Parcel, verifier: Verifier): MaybePromise<boolean> {
+  const { alg, value } = envelope.signature!
+  const signature = value.length === signatureLength(alg) ? decodeBase64Url(value) : undefined
+  if (!signature) return false
+  return verifier.verify(batch ? batch.signed : kernel().canonicalUntouchedEnvelope(envelope), signature)
+}

@@ -1,0 +1,76 @@
+import { type Bytes, type BytesLike, requireBytes } from '../bytes/bytes.js'
+import { SealwireError } from '../errors.js'
+import { kernel } from '../kernel/backend.js'
+import {
+  FRAME_HEADER_BYTES,
+  FRAME_OVERHEAD_BYTES,
+  type FrameFault,
+  MAX_PAYLOAD_BYTES,
+  frameLength,
+  writeFrameHeader,
+} from '../kernel/frame-layout.js'
+import { describeValue } from '../support/options.js'
+
+export interface Frame {
+  type: number
+  /** A view of the input, not a copy. */
+  payload: Uint8Array
+}
+
+export type DecodedFrame = (Frame & { ok: true; length: number }) | { ok: false; code: FrameFault }
+
+/** CRC-32C (Castagnoli). It detects accidents only: anyone can recompute it. */
+export function crc32c(bytes: BytesLike): number {
+  return kernel().crc32c(requireBytes('bytes', bytes))
+}
+
+export function checkFrameType(type: number): void {
+  if (typeof type === 'number' && (type & 255) === type) return
+  throw new SealwireError(
+    'out_of_range',
+    `A frame type is a whole number from 0 to 255, got ${describeValue(type)}`,
+  )
+}
+
+export function checkPayloadLength(length: number): void {
+  if (length <= MAX_PAYLOAD_BYTES) return
+  throw new SealwireError(
+    'length_too_large',
+    `A frame holds at most ${MAX_PAYLOAD_BYTES} bytes, got ${length}`,
+  )
+}
+
+/** The first `length` bytes of the caller's buffer if there is one, else a new buffer. */
+export function outputBuffer(length: number, target: Uint8Array | undefined): Bytes {
+  if (target === undefined) return new Uint8Array(length)
+  const bytes = requireBytes('target', target)
+  if (length <= bytes.length) return bytes.subarray(0, length) as Bytes
+  throw new SealwireError(
+    'buffer_too_small',
+    `The target has ${bytes.length} bytes, and ${length} are needed`,
+  )
+}
+
+/** Wraps a payload in an AATP frame. Given a `target`, writes there and returns a view of it. */
+export function encodeFrame(type: number, payload: BytesLike, target?: Uint8Array): Bytes {
+  const bytes = requireBytes('payload', payload)
+  checkFrameType(type)
+  checkPayloadLength(bytes.length)
+  const frame = outputBuffer(bytes.length + FRAME_OVERHEAD_BYTES, target)
+  frame.set(bytes, FRAME_HEADER_BYTES)
+  writeFrameHeader(frame, 0, type, bytes.length)
+  kernel().sealFrames(frame)
+  return frame
+}
+
+/** Reads one frame from the front of `input`, and leaves what follows. Never throws on bad bytes. */
+export function decodeFrame(input: BytesLike): DecodedFrame {
+  const bytes = requireBytes('bytes', input)
+  const length = frameLength(bytes, 0)
+  const { end, fault } = kernel().scanFrames(
+    length < bytes.length ? bytes.subarray(0, length) : bytes,
+    MAX_PAYLOAD_BYTES,
+  )
+  if (end === 0) return { ok: false, code: fault }
+  return { ok: true, type: bytes[5]!, payload: bytes.subarray(FRAME_HEADER_BYTES, length - 4), length }
+}

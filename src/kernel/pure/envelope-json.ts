@@ -1,0 +1,38 @@
+import { decodeUtf8 } from '../../bytes/utf8.js'
+import { isRecord } from '../../support/options.js'
+import { type DecodeFault, type Envelope, INVALID_JSON, INVALID_UTF8 } from '../envelope-model.js'
+import { readEnvelopeObject } from '../envelope-object.js'
+import { COLON, QUOTE, endOfString } from '../json-text.js'
+
+function countWrittenMembers(json: string): number {
+  let count = 0
+  for (let at = 0; at < json.length; at++) {
+    const code = json.charCodeAt(at)
+    if (code === QUOTE) at = endOfString(json, at)
+    else if (code === COLON) count++
+  }
+  return count
+}
+
+function countParsedMembers(value: unknown): number {
+  let count = 0
+  if (isRecord(value)) for (const key in value) count += 1 + countParsedMembers(value[key])
+  return count
+}
+
+export function decodeJsonEnvelope(input: string | Uint8Array): Envelope | DecodeFault {
+  const json = typeof input === 'string' ? input : decodeUtf8(input)
+  if (!json?.isWellFormed()) return INVALID_UTF8
+  let value: unknown
+  try {
+    value = JSON.parse(json)
+  } catch {
+    return INVALID_JSON
+  }
+  const envelope = readEnvelopeObject(value)
+  if (typeof envelope === 'string') return envelope
+  // JSON.parse keeps the last of two equal keys, where another parser may keep the first.
+  return countWrittenMembers(json) === countParsedMembers(value)
+    ? envelope
+    : 'Envelope JSON has a duplicate key'
+}

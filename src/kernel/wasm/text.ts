@@ -1,0 +1,46 @@
+import type { Kernel } from '../kernel.js'
+import { type SpanDecoder, decodeInSpans } from '../texts.js'
+import { type Core, after } from './core.js'
+
+// The core has validated the text by the time that these see it.
+const asciiDecoder = /* @__PURE__ */ new TextDecoder()
+const utf16Decoder = /* @__PURE__ */ new TextDecoder('utf-16le', { ignoreBOM: true })
+
+/** Joins texts into one string, and leaves where each ends in it at `ends`. See assembly/text.ts. */
+export function gatherSpan(
+  core: Core,
+  base: number,
+  bounds: number,
+  count: number,
+  ends: number,
+): string | undefined {
+  const target = after(ends, count * 4)
+  const width = core.exports.gatherTexts(base, bounds, count, ends, target)
+  if (width < 0) return undefined
+  const length = core.words[(ends >> 2) + count - 1]!
+  return (width === 1 ? asciiDecoder : utf16Decoder).decode(core.view(target, length * width))
+}
+
+export function textOperations(core: Core): Pick<Kernel, 'decodeTexts'> {
+  const decodeSpan: SpanDecoder = (bytes, bounds, from, to, texts) => {
+    const first = bounds[from * 2]!
+    const length = bounds[to * 2 - 1]! - first
+    const count = to - from
+    const table = after(core.start, length)
+    const ends = table + count * 8
+    core.reserve(after(ends, count * 4) + length * 2)
+    const { words } = core
+    core.bytes.set(bytes.subarray(first, first + length), core.start)
+    for (let index = 0; index < count * 2; index++)
+      words[(table >> 2) + index] = bounds[from * 2 + index]! - first
+
+    const span = gatherSpan(core, core.start, table, count, ends)
+    if (span === undefined) return false
+    for (let index = 0, offset = 0; index < count; index++) {
+      texts[from + index] = span.slice(offset, (offset = words[(ends >> 2) + index]!))
+    }
+    return true
+  }
+
+  return { decodeTexts: (bytes, bounds, count) => decodeInSpans(decodeSpan, bytes, bounds, count) }
+}

@@ -1,0 +1,22 @@
+import type { SigningMaterial, VerificationMaterial } from '../crypto/keys.js'
+import type { Signature } from '../kernel/envelope-model.js'
+import type { MaybePromise } from '../support/maybe-promise.js'
+
+export type SigningKey = SigningMaterial & { keyId: string }
+
+/** Gives a sender its key for each message, as a keyring does. */
+export interface SigningKeySource {
+  signingKey(sender: string, nowMs: number): MaybePromise<SigningKey>
+}
+
+/** A key that a receiver accepts from one sender. */
+export type TrustedKey = VerificationMaterial & { sender: string; keyId: string }
+
+/**
+ * Finds the key for a message. Its arguments are unverified: use them only to look a key up, by both the sender
+ * and the `keyId`. Give nothing for an unknown key; a throw makes the refusal retryable.
+ */
+export type KeyResolver = (
+  signature: Signature,
+  sender: string,
+) => MaybePromise<VerificationMaterial | null | undefined>

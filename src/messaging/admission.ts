@@ -1,0 +1,82 @@
+// The checks that need no key. They come first, so that junk costs no cryptography.
+import type { Parcel } from '../envelope/batch.js'
+import { Fault } from '../envelope/fault.js'
+import {
+  DEFAULT_TIME_LIMITS,
+  MAX_TTL_MS,
+  type TimeLimits,
+  checkBody,
+  contentFault,
+  expiryFault,
+  skewFault,
+} from '../envelope/validate.js'
+import type { Envelope, EnvelopeBody, EnvelopeHeader } from '../kernel/envelope-model.js'
+import { requireInteger } from '../support/options.js'
+import { type Binding, isReserved } from './binding.js'
+
+const LARGEST_CLOCK_SKEW_MS = 900_000
+
+export interface AdmissionRules extends TimeLimits {
+  /** Who is receiving. Only 7h3's `receiveEnvelope` can leave it open. */
+  id: string | undefined
+}
+
+export function admissionRules(id: string | undefined, limits: Partial<TimeLimits>): AdmissionRules {
+  const { maxTtlMs = DEFAULT_TIME_LIMITS.maxTtlMs, maxClockSkewMs = DEFAULT_TIME_LIMITS.maxClockSkewMs } =
+    limits
+  const unit = 'milliseconds'
+  return {
+    id,
+    maxTtlMs: requireInteger('maxTtlMs', maxTtlMs, { max: MAX_TTL_MS, unit }),
+    maxClockSkewMs: requireInteger('maxClockSkewMs', maxClockSkewMs, {
+      min: 0,
+      max: LARGEST_CLOCK_SKEW_MS,
+      unit,
+    }),
+  }
+}
+
+function addressFault(
+  { sender, recipient }: EnvelopeHeader,
+  id: string | undefined,
+  binding: Binding,
+): Fault | undefined {
+  if (id === undefined || recipient === id) return undefined
+  if (sender === id) return new Fault('reflected', "The message is this receiver's own, sent back")
+  if (recipient !== undefined)
+    return new Fault('wrong_recipient', 'Recipient mismatch: envelope not addressed to this agent')
+  return binding.capability
+    ? new Fault('wrong_recipient', 'This transport takes no message without a recipient')
+    : undefined
+}
+
+function capabilityFault({ capability }: EnvelopeBody, binding: Binding): Fault | undefined {
+  if (binding.capability ? capability === binding.capability : !isReserved(capability)) return undefined
+  return new Fault('wrong_capability', 'The message was signed for another transport')
+}
+
+function messagesFault(messages: Envelope[], binding: Binding): Fault | undefined {
+  const faults: Fault[] = []
+  for (const { header, body } of messages) {
+    checkBody(body, header.version, faults)
+    const fault = faults.length > 0 ? faults[0] : capabilityFault(body, binding)
+    if (fault) return fault
+  }
+  return undefined
+}
+
+export function admissionFault(
+  parcel: Parcel,
+  rules: AdmissionRules,
+  binding: Binding,
+  nowMs: number,
+): Fault | undefined {
+  const { envelope, batch } = parcel
+  return (
+    skewFault(envelope.header, nowMs, rules.maxClockSkewMs) ??
+    contentFault(envelope, rules.maxTtlMs) ??
+    expiryFault(envelope.header, nowMs) ??
+    addressFault(envelope.header, rules.id, binding) ??
+    (batch ? messagesFault(batch.messages, binding) : capabilityFault(envelope.body, binding))
+  )
+}

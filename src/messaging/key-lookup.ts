@@ -1,0 +1,69 @@
+import type { KeyImporter, VerificationMaterial } from '../crypto/keys.js'
+import type { Verifier } from '../crypto/provider.js'
+import { Fault } from '../envelope/fault.js'
+import { SealwireError } from '../errors.js'
+import type { KeyResolver, TrustedKey } from '../keys/types.js'
+import type { Algorithm, Signature } from '../kernel/envelope-model.js'
+import { type MaybePromise, isPending } from '../support/maybe-promise.js'
+import { invalidArgument } from '../support/options.js'
+import { requireId } from './ids.js'
+
+export type KeyLookup = (signature: Signature, sender: string) => MaybePromise<Verifier | Fault>
+
+const unknownKey = (): Fault =>
+  new Fault('unknown_key', 'No signature verification material found for keyId/sender')
+
+// The resolver's own error is dropped: it could name hosts or hold secrets, and results travel to peers.
+const lookupFailed = (): Fault => new Fault('key_lookup_failed', 'The key could not be looked up: try again')
+
+function fromList(keys: readonly TrustedKey[], importer: KeyImporter): KeyLookup {
+  const bySender = new Map<string, { keyId: string; alg: Algorithm; verifier: Verifier }[]>()
+  const find = ({ keyId, alg }: Pick<Signature, 'keyId' | 'alg'>, sender: string): Verifier | undefined =>
+    bySender.get(sender)?.find((known) => known.keyId === keyId && known.alg === alg)?.verifier
+
+  keys.forEach((key, index) => {
+    const verifier = importer.verifier(key)
+    const sender = requireId(`keys[${index}].sender`, key.sender)
+    const keyId = requireId(`keys[${index}].keyId`, key.keyId)
+    if (find(key, sender))
+      throw invalidArgument(`keys[${index}] repeats an earlier key's sender, keyId and alg`)
+    if (!bySender.has(sender)) bySender.set(sender, [])
+    bySender.get(sender)!.push({ keyId, alg: key.alg, verifier })
+  })
+  return (signature, sender) => find(signature, sender) ?? unknownKey()
+}
+
+/** Asks the resolver for every message, so that a revocation takes effect at once. */
+function fromResolver(resolve: KeyResolver, importer: KeyImporter): KeyLookup {
+  function toVerifier(material: VerificationMaterial | null | undefined, alg: Algorithm): Verifier | Fault {
+    if (material?.alg !== alg) return unknownKey()
+    try {
+      return importer.verifier(material)
+    } catch (error) {
+      return new Fault(
+        'invalid_key',
+        'The resolved key is unfit',
+        error instanceof SealwireError ? error.message : undefined,
+      )
+    }
+  }
+
+  return ({ alg, keyId, value }, sender) => {
+    try {
+      const material = resolve({ alg, keyId, value }, sender)
+      return isPending(material)
+        ? material.then((found) => toVerifier(found, alg), lookupFailed)
+        : toVerifier(material, alg)
+    } catch {
+      return lookupFailed()
+    }
+  }
+}
+
+export function createKeyLookup(keys: readonly TrustedKey[] | KeyResolver, importer: KeyImporter): KeyLookup {
+  if (typeof keys === 'function') return fromResolver(keys, importer)
+  if (Array.isArray(keys)) return fromList(keys, importer)
+  throw invalidArgument(
+    'keys must be a list of { sender, alg, keyId, publicKey or secret }, or a resolver function',
+  )
+}

@@ -1,0 +1,134 @@
+// Builds, checks and signs what a sender sends. It refuses whatever a receiver would.
+import { writeBase64Url } from '../bytes/base64.js'
+import { type Bytes, copyBytes } from '../bytes/bytes.js'
+import type { CryptoProvider } from '../crypto/provider.js'
+import { BATCH_MESSAGE_ID, SIGNATURE_BYTES, batchCountFault, encodeBatch } from '../envelope/batch.js'
+import {
+  DEFAULT_TTL_MS,
+  type MessageBody,
+  PROTOCOL_VERSION,
+  createBody,
+  createMessageId,
+  createNonce,
+  omitEmpty,
+} from '../envelope/create.js'
+import { LARGEST_MESSAGE_BYTES } from '../envelope/decode.js'
+import { type Encoded, type Format, encodeAs } from '../envelope/encode.js'
+import { type Fault, tooLarge } from '../envelope/fault.js'
+import { BATCH_FRAME, ENVELOPE_FRAME, wrapInFrame } from '../envelope/framing.js'
+import { type ImportedSigningKey, signEnvelope, signatureLength } from '../envelope/signature.js'
+import { MAX_TTL_MS, checkBody } from '../envelope/validate.js'
+import type { Dictionary } from '../frame/dictionary.js'
+import { kernel } from '../kernel/backend.js'
+import { type EnvelopeBody, type EnvelopeHeader, buildHeader } from '../kernel/envelope-model.js'
+import { type MaybePromise, andThen } from '../support/maybe-promise.js'
+import { type Clock, describeValue, invalidArgument, isRecord, requireInteger } from '../support/options.js'
+import type { BatchOptions, Message, SenderPort } from './binding.js'
+import { requireId } from './ids.js'
+
+export interface OutboxParts {
+  id: string
+  crypto: CryptoProvider
+  now: Clock
+  format: Format
+  ttlMs: number | undefined
+  dictionary: Dictionary | undefined
+  keyAt(nowMs: number): MaybePromise<ImportedSigningKey>
+}
+
+const TTL_RANGE = { max: MAX_TTL_MS, unit: 'milliseconds' }
+const PLACEHOLDERS = {
+  HS256: 'A'.repeat(signatureLength('HS256')),
+  ED25519: 'A'.repeat(signatureLength('ED25519')),
+}
+
+export const requireTtl = (ttlMs: unknown): number => requireInteger('ttlMs', ttlMs, TTL_RANGE)
+
+function requireText(name: string, text: unknown): void {
+  if (typeof text !== 'string') throw invalidArgument(`${name} must be a string, got ${describeValue(text)}`)
+  if (!text.isWellFormed())
+    throw invalidArgument(`${name} has a lone surrogate: was it cut in the middle of an emoji?`)
+}
+
+function checkedBody(message: MessageBody): EnvelopeBody {
+  if (!isRecord(message)) throw invalidArgument('A message must be an object with an intent and content')
+  const body = createBody(message)
+  requireText('content', body.content)
+  if (body.capability !== undefined) requireText('capability', body.capability)
+  if (body.correlationId !== undefined) requireText('correlationId', body.correlationId)
+  if (body.content.length > LARGEST_MESSAGE_BYTES) throw tooLarge(LARGEST_MESSAGE_BYTES).toError()
+  const faults: Fault[] = []
+  checkBody(body, PROTOCOL_VERSION, faults)
+  if (faults.length > 0) throw invalidArgument(faults[0]!.message)
+  return body
+}
+
+/** The signature is the binary format's last field, so it can be filled in after one trip into the core. */
+function signBinary(
+  header: EnvelopeHeader,
+  body: EnvelopeBody,
+  key: ImportedSigningKey,
+): MaybePromise<Bytes> {
+  const value = PLACEHOLDERS[key.alg]
+  const draft = { header, body, signature: { alg: key.alg, keyId: key.keyId, value } }
+  const wire = copyBytes(kernel().encodeBinaryEnvelope(draft))
+  return andThen(key.signer.sign(kernel().canonicalUntouchedEnvelope(draft)), (signature) => {
+    writeBase64Url(signature, wire, wire.length - value.length)
+    return wire
+  })
+}
+
+export class Outbox implements SenderPort {
+  readonly crypto: CryptoProvider
+  readonly now: Clock
+  readonly format: Format
+  readonly ttlMs: number | undefined
+  readonly #parts: OutboxParts
+
+  constructor(parts: OutboxParts) {
+    this.crypto = parts.crypto
+    this.now = parts.now
+    this.format = parts.format
+    this.ttlMs = parts.ttlMs
+    this.#parts = parts
+  }
+
+  sign<F extends Format>(message: Message, format: F): MaybePromise<Encoded<F>> {
+    const body = checkedBody(message)
+    const nowMs = this.now()
+    const messageId =
+      message.messageId === undefined ? createMessageId(nowMs) : requireId('messageId', message.messageId)
+    const header = this.#header(message, messageId, nowMs)
+    return andThen(this.#parts.keyAt(nowMs), (key): MaybePromise<string | Bytes> => {
+      if (format === 'binary') return signBinary(header, body, key)
+      if (format !== 'frame')
+        return andThen(signEnvelope({ header, body }, key), (signed) => encodeAs(signed, format))
+      return andThen(signBinary(header, body, key), (wire) =>
+        wrapInFrame(ENVELOPE_FRAME, wire, this.#parts.dictionary),
+      )
+    }) as MaybePromise<Encoded<F>>
+  }
+
+  signBatch(messages: readonly MessageBody[], options: BatchOptions): MaybePromise<Bytes> {
+    const countFault = batchCountFault(messages.length)
+    if (countFault) throw invalidArgument(countFault.message)
+    const bodies = Array.from(messages, checkedBody)
+    const nowMs = this.now()
+    const header = this.#header(options, BATCH_MESSAGE_ID, nowMs)
+    return andThen(this.#parts.keyAt(nowMs), ({ alg, keyId, signer }) => {
+      const batch = encodeBatch(header, alg, keyId, bodies)
+      const signedLength = batch.length - SIGNATURE_BYTES[alg]
+      return andThen(signer.sign(batch.subarray(0, signedLength)), (signature) => {
+        batch.set(signature, signedLength)
+        return wrapInFrame(BATCH_FRAME, batch, this.#parts.dictionary)
+      })
+    })
+  }
+
+  #header(options: BatchOptions, messageId: string, nowMs: number): EnvelopeHeader {
+    const ttlMs = options.ttlMs === undefined ? (this.ttlMs ?? DEFAULT_TTL_MS) : requireTtl(options.ttlMs)
+    const recipient = omitEmpty(options.recipient)
+    if (recipient !== undefined) requireId('recipient', recipient)
+    return buildHeader(PROTOCOL_VERSION, messageId, nowMs, ttlMs, this.#parts.id, recipient, createNonce())
+  }
+}

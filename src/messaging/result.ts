@@ -1,0 +1,58 @@
+import type { Fault } from '../envelope/fault.js'
+import type { RejectionCode } from '../error-codes/rejection.js'
+import type { Envelope } from '../kernel/envelope-model.js'
+
+export type RejectionPhase =
+  | 'rejected_clock_skew'
+  | 'rejected_validation'
+  | 'rejected_replay'
+  | 'rejected_missing_signature'
+  | 'rejected_missing_material'
+  | 'rejected_bad_signature'
+
+export interface Accepted {
+  ok: true
+  envelope: Envelope
+}
+
+/** A refusal. It holds nothing of the message, which is unverified. */
+export interface Rejection {
+  ok: false
+  phase: RejectionPhase
+  code: RejectionCode
+  message: string
+  /** Whether the same bytes may be accepted later. */
+  retryable: boolean
+}
+
+export type ReceiveResult = Accepted | Rejection
+
+const PHASES: Partial<Record<RejectionCode, RejectionPhase>> = {
+  clock_skew: 'rejected_clock_skew',
+  missing_signature: 'rejected_missing_signature',
+  unknown_key: 'rejected_missing_material',
+  invalid_key: 'rejected_missing_material',
+  key_lookup_failed: 'rejected_missing_material',
+  bad_signature: 'rejected_bad_signature',
+  replayed: 'rejected_replay',
+  in_progress: 'rejected_replay',
+  store_full: 'rejected_replay',
+  store_unavailable: 'rejected_replay',
+}
+
+const RETRYABLE: readonly RejectionCode[] = [
+  'key_lookup_failed',
+  'in_progress',
+  'store_full',
+  'store_unavailable',
+]
+
+export function toRejection({ code, message }: Fault): Rejection {
+  return {
+    ok: false,
+    phase: PHASES[code] ?? 'rejected_validation',
+    code,
+    message,
+    retryable: RETRYABLE.includes(code),
+  }
+}

@@ -1,0 +1,105 @@
+import type { Bytes } from '../bytes/bytes.js'
+import { KeyImporter } from '../crypto/keys.js'
+import type { CryptoProvider } from '../crypto/provider.js'
+import { requireProvider } from '../crypto/web-crypto.js'
+import type { MessageBody } from '../envelope/create.js'
+import { type Encoded, type Format, checkFormat } from '../envelope/encode.js'
+import type { ImportedSigningKey } from '../envelope/signature.js'
+import type { Dictionary } from '../frame/dictionary.js'
+import type { SigningKey, SigningKeySource } from '../keys/types.js'
+import { andThen } from '../support/maybe-promise.js'
+import { type Clock, checkedClock, invalidArgument, isRecord } from '../support/options.js'
+import { type BatchOptions, type Message, SENDER_PORT, type SenderPort, isReserved } from './binding.js'
+import { requireId } from './ids.js'
+import { Outbox, type OutboxParts, requireTtl } from './outbox.js'
+
+export interface SenderOptions<F extends Format = Format> {
+  /** The name under which receivers know this sender's key. */
+  id: string
+  /** A key, or a keyring to take the current one from. */
+  key: SigningKey | SigningKeySource
+  /** Default `'binary'`. */
+  format?: F
+  /** How long a message stays acceptable. Default one minute, at most 24 hours. */
+  ttlMs?: number
+  /** Compresses the `frame` format and signed batches. Receivers need the same one. */
+  dictionary?: Dictionary
+  /** Default: WebCrypto. */
+  crypto?: CryptoProvider
+  now?: Clock
+}
+
+export interface Sender<F extends Format = Format> {
+  readonly id: string
+  sign(message: Message): Promise<Encoded<F>>
+  /** Puts up to 10,000 messages in one frame, under one signature. */
+  signBatch(messages: readonly MessageBody[], options?: BatchOptions): Promise<Bytes>
+  readonly [SENDER_PORT]: SenderPort
+}
+
+function keySelector(id: string, key: SenderOptions['key'], importer: KeyImporter): OutboxParts['keyAt'] {
+  const importKey = (found: SigningKey): ImportedSigningKey => ({
+    signer: importer.signer(found),
+    alg: found.alg,
+    keyId: requireId('key.keyId', found.keyId),
+  })
+  if (isRecord(key) && 'signingKey' in key) {
+    return (nowMs) => andThen((key as unknown as SigningKeySource).signingKey(id, nowMs), importKey)
+  }
+  const fixed = importKey(key as SigningKey)
+  return () => fixed
+}
+
+function refuseReserved(message: MessageBody | undefined): void {
+  if (typeof message?.capability !== 'string' || !isReserved(message.capability)) return
+  throw invalidArgument("Capabilities that start with 'sealwire:' are reserved for Sealwire's transports")
+}
+
+function checkBatch(messages: readonly Message[], options: BatchOptions): void {
+  if (!Array.isArray(messages)) throw invalidArgument('messages must be an array')
+  for (const message of messages as readonly (Message | undefined)[]) {
+    refuseReserved(message)
+    // Ignoring it would send the message to someone else, or to everyone.
+    if (message?.recipient !== undefined && message.recipient !== options.recipient) {
+      throw invalidArgument('A batch has one recipient: name it in signBatch(messages, { recipient })')
+    }
+    if (
+      message?.messageId !== undefined ||
+      (message?.ttlMs !== undefined && message.ttlMs !== options.ttlMs)
+    ) {
+      throw invalidArgument('Messages in a batch take their ids and ttlMs from the batch')
+    }
+  }
+}
+
+/** Checks its options and key at once. It reads no clock and draws no randomness, so it can run at global scope. */
+export function createSender<F extends Format = 'binary'>(options: SenderOptions<F>): Sender<F> {
+  const id = requireId('id', options?.id)
+  const { format = 'binary' as F, ttlMs, dictionary } = options
+  checkFormat(format)
+  if (dictionary !== undefined && typeof dictionary?.compress !== 'function') {
+    throw invalidArgument("dictionary must come from createDictionary() in 'sealwire/frame'")
+  }
+  const crypto = requireProvider(options.crypto)
+  const outbox = new Outbox({
+    id,
+    crypto,
+    format,
+    dictionary,
+    now: checkedClock(options.now),
+    ttlMs: ttlMs === undefined ? undefined : requireTtl(ttlMs),
+    keyAt: keySelector(id, options.key, new KeyImporter(crypto)),
+  })
+  return {
+    id,
+    async sign(message) {
+      refuseReserved(message)
+      return outbox.sign(message, format)
+    },
+    async signBatch(messages, batchOptions = {}) {
+      checkBatch(messages, batchOptions)
+      return outbox.signBatch(messages, batchOptions)
+    },
+    [SENDER_PORT]: outbox,
+  }
+}

@@ -1,0 +1,106 @@
+import * as native from 'node:crypto'
+import type { Bytes } from '../../bytes/bytes.js'
+import { toPkcs8, toSpki } from '../../crypto/der.js'
+import type { Cipher, CryptoKeyLike, CryptoProvider, Signer, Verifier } from '../../crypto/provider.js'
+
+const BLOCK_BYTES = 64
+const DIGEST_BYTES = 32
+const TAG_BYTES = 16
+/** Past this, copying the message behind the pad costs more than `createHmac` does. */
+const MAX_ONE_SHOT_BYTES = 16_384
+
+const innerInput = new Uint8Array(BLOCK_BYTES + MAX_ONE_SHOT_BYTES)
+const innerBuffer = innerInput.buffer
+
+const toKeyObject = (key: CryptoKeyLike): native.KeyObject => native.KeyObject.from(key as CryptoKey)
+
+// Digests travel as Latin-1 strings: a new Buffer costs twice as much as hashing a short message.
+const digestText = (data: Uint8Array): string => native.hash('sha256', data, 'binary')
+
+function writeDigest(digest: string, target: Bytes, offset: number): Bytes {
+  for (let index = 0; index < DIGEST_BYTES; index++) target[offset + index] = digest.charCodeAt(index)
+  return target
+}
+
+/** RFC 2104 as two one-shot hashes over prepared pads, which takes half the time of `createHmac`. */
+function createHmac(secret: Uint8Array): Signer & Verifier {
+  const key = secret.length > BLOCK_BYTES ? native.hash('sha256', secret, 'buffer') : secret
+  const innerPad = Uint8Array.from({ length: BLOCK_BYTES }, (_, index) => (key[index] ?? 0) ^ 0x36)
+  const outerInput = Uint8Array.from(
+    { length: BLOCK_BYTES + DIGEST_BYTES },
+    (_, index) => (key[index] ?? 0) ^ 0x5c,
+  )
+
+  function mac(data: Uint8Array): string {
+    if (data.length > MAX_ONE_SHOT_BYTES)
+      return native.createHmac('sha256', key).update(data).digest('binary')
+    innerInput.set(innerPad)
+    innerInput.set(data, BLOCK_BYTES)
+    const inner = digestText(new Uint8Array(innerBuffer, 0, BLOCK_BYTES + data.length))
+    return digestText(writeDigest(inner, outerInput, BLOCK_BYTES))
+  }
+
+  return {
+    sign: (data) => writeDigest(mac(data), new Uint8Array(DIGEST_BYTES), 0),
+    verify(data, signature) {
+      if (signature.length !== DIGEST_BYTES) return false
+      const expected = mac(data)
+      let difference = 0
+      for (let index = 0; index < DIGEST_BYTES; index++)
+        difference |= expected.charCodeAt(index) ^ signature[index]!
+      return difference === 0
+    },
+  }
+}
+
+function createCipher(key: native.KeyObject): Cipher {
+  // Without this, Node accepts tags as short as four bytes.
+  const options = { authTagLength: TAG_BYTES }
+  return {
+    seal(iv, plaintext, aad) {
+      const cipher = native.createCipheriv('aes-256-gcm', key, iv, options).setAAD(aad)
+      return Buffer.concat([cipher.update(plaintext), cipher.final(), cipher.getAuthTag()])
+    },
+    open(iv, sealed, aad) {
+      try {
+        const decipher = native.createDecipheriv('aes-256-gcm', key, iv, options).setAAD(aad)
+        const plaintext = decipher
+          .setAuthTag(sealed.subarray(-TAG_BYTES))
+          .update(sealed.subarray(0, -TAG_BYTES))
+        decipher.final()
+        return plaintext
+      } catch {
+        return undefined
+      }
+    },
+  }
+}
+
+/** The same bytes as the default provider, without WebCrypto's trip through Node's thread pool. */
+export const nodeCrypto: CryptoProvider = {
+  hmac: (secret) => createHmac(secret instanceof Uint8Array ? secret : toKeyObject(secret).export()),
+
+  ed25519Signer(seed) {
+    const key =
+      seed instanceof Uint8Array
+        ? native.createPrivateKey({
+            key: Buffer.from(toPkcs8('Ed25519', seed)),
+            format: 'der',
+            type: 'pkcs8',
+          })
+        : toKeyObject(seed)
+    return { sign: (data) => native.sign(null, data, key) }
+  },
+
+  ed25519Verifier(point) {
+    const key =
+      point instanceof Uint8Array
+        ? native.createPublicKey({ key: Buffer.from(toSpki('Ed25519', point)), format: 'der', type: 'spki' })
+        : toKeyObject(point)
+    return { verify: (data, signature) => native.verify(null, data, key, signature) }
+  },
+
+  sha256: (data) => writeDigest(digestText(data), new Uint8Array(DIGEST_BYTES), 0),
+
+  aesGcm: (key) => createCipher(native.createSecretKey(key)),
+}

@@ -1,0 +1,39 @@
+import type { MaybePromise } from '../support/maybe-promise.js'
+
+/** Ids, nonces and names may be this long, in UTF-16 code units. */
+export const MAX_ID_LENGTH = 1024
+
+/** One verified message. The three texts, each at most `MAX_ID_LENGTH` long, identify it. */
+export interface ReplayEntry {
+  readonly sender: string
+  readonly messageId: string
+  readonly nonce: string
+  /** The last instant at which the message could be accepted. A store holds it through that instant. */
+  readonly expiresAtMs: number
+}
+
+/** A claim that lapses unless it is committed, so that a consumer that dies loses no message. */
+export interface Lease {
+  /** Random, and unique to this claim. */
+  readonly token: string
+  /** The last instant at which the lease holds. */
+  readonly untilMs: number
+}
+
+/**
+ * - `claimed`: the message is new, and now this caller's.
+ * - `replayed`: it was committed before.
+ * - `leased`: someone is handling it now.
+ * - `full`, `unavailable`: the store cannot take it or cannot tell; it may be offered again.
+ */
+export type ClaimStatus = 'claimed' | 'replayed' | 'leased' | 'full' | 'unavailable'
+
+/** Of any number of claims to one entry, however concurrent, at most one gets `claimed`. */
+export interface ReplayStore {
+  /** Without a lease, claims and commits in one step. A throw counts as `unavailable`. */
+  claim(entry: ReplayEntry, nowMs: number, lease?: Lease): MaybePromise<ClaimStatus>
+  /** Marks the entry as handled until it expires, even if the lease has lapsed. Throws if that cannot be stored. */
+  commit(entry: ReplayEntry, nowMs: number, lease: Lease): MaybePromise<void>
+  /** Frees the entry, if this lease still holds it. Never undoes a commit or another's lease. */
+  release(entry: ReplayEntry, nowMs: number, lease: Lease): MaybePromise<void>
+}
