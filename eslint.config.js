@@ -70,8 +70,8 @@ export default defineConfig(
   },
   {
     files: ['assembly/**/*.ts'],
-    // AssemblyScript has 64-bit integer literals.
-    rules: { 'no-loss-of-precision': 'off' },
+    // AssemblyScript has 64-bit integer literals, and its enums are plain constants.
+    rules: { 'no-loss-of-precision': 'off', '@typescript-eslint/prefer-literal-enum-member': 'off' },
   },
   { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
 )
