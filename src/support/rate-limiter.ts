@@ -1,0 +1,64 @@
+import { BoundedMap } from './bounded-map.js'
+import { type Clock, checkedClock, requireInteger } from './options.js'
+
+export interface RateLimiterOptions {
+  /** How many calls a key may make in one window, which opens with its first call. */
+  limit: number
+  windowMs: number
+  /** How many keys are counted, and how many more are held blocked. Default 10,000. */
+  maxKeys?: number
+  now?: Clock
+}
+
+export type RateDecision = { allowed: true } | { allowed: false; retryAfterMs: number }
+
+export interface RateLimiter {
+  /** Counts one call for `key`, unless it is refused. */
+  consume(key: string): RateDecision
+}
+
+const ALLOWED: RateDecision = { allowed: true }
+
+/**
+ * Counts calls per key in bounded memory. A flood of keys can push out another key's count, but never its block:
+ * when no more blocks fit, every call is refused until one ends.
+ */
+export function createRateLimiter(options: RateLimiterOptions): RateLimiter {
+  const limit = requireInteger('limit', options?.limit)
+  const windowMs = requireInteger('windowMs', options.windowMs, { unit: 'milliseconds' })
+  const maxKeys = requireInteger('maxKeys', options.maxKeys ?? 10_000)
+  const now = checkedClock(options.now)
+  const windows = new BoundedMap<string, { calls: number; endsAtMs: number }>(maxKeys)
+  const blockedUntil = new Map<string, number>()
+
+  /** When there is room for one more block. */
+  function roomAt(nowMs: number): number {
+    if (blockedUntil.size < maxKeys) return nowMs
+    for (const [key, untilMs] of blockedUntil) {
+      if (untilMs > nowMs) return blockedUntil.size < maxKeys ? nowMs : untilMs
+      blockedUntil.delete(key)
+    }
+    return nowMs
+  }
+
+  return {
+    consume(key) {
+      const nowMs = now()
+      const retryAfterMs = Math.max(blockedUntil.get(key) ?? 0, roomAt(nowMs)) - nowMs
+      if (retryAfterMs > 0) return { allowed: false, retryAfterMs }
+
+      let window = windows.get(key)
+      if (!window || window.endsAtMs <= nowMs) {
+        window = { calls: 0, endsAtMs: nowMs + windowMs }
+        blockedUntil.delete(key)
+        windows.delete(key)
+        windows.set(key, window)
+      }
+      if (++window.calls === limit) {
+        windows.delete(key)
+        blockedUntil.set(key, window.endsAtMs)
+      }
+      return ALLOWED
+    },
+  }
+}
