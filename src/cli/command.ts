@@ -1,0 +1,124 @@
+// A file in commands/ exports `defineCommand(...)` or `defineGroup(...)` as its default.
+import { parseArgs } from 'node:util'
+import { SealwireError } from '../errors.js'
+import { type Heading, type HelpText, type Option, commandHelp, groupHelp } from './help.js'
+import { warn } from './terminal.js'
+
+export const EXIT = { good: 0, failed: 1, wrongUse: 2 } as const
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT]
+
+/** A mistake in the command line. Like anything else that a command throws, it gives exit code 2. */
+export class UsageError extends SealwireError {
+  constructor(message: string) {
+    super('invalid_argument', message)
+  }
+}
+
+type Values<O extends Record<string, Option>> = {
+  [Name in keyof O]: O[Name] extends { multiple: true }
+    ? string[]
+    : O[Name] extends { required: true } | { default: string }
+      ? string
+      : O[Name] extends { value: string }
+        ? string | undefined
+        : boolean
+}
+
+export interface CommandSpec<O extends Record<string, Option>> extends HelpText {
+  options: O
+  /** How many operands it takes, counting those after `--`. Default: none. */
+  operands?: readonly [min: number, max: number]
+  /** Giving nothing means `EXIT.good`. The process ends once the command has closed what it opened. */
+  run(options: Values<O>, operands: string[]): Promise<ExitCode | undefined> | Promise<void>
+}
+
+export interface Command {
+  summary?: string
+  execute(args: string[], heading: Heading): Promise<ExitCode>
+}
+
+export const JSON_OPTION = { help: 'Report as JSON' } as const
+
+function parse(
+  args: string[],
+  options: Record<string, Option>,
+): { values: Record<string, unknown>; positionals: string[] } {
+  const config = Object.entries(options).map(([name, { value, default: fallback }]) => [
+    name,
+    value ? { type: 'string', multiple: true, default: fallback ? [fallback] : [] } : { type: 'boolean' },
+  ])
+  try {
+    const help = { type: 'boolean', short: 'h' } as const
+    return parseArgs({ args, options: { ...Object.fromEntries(config), help }, allowPositionals: true })
+  } catch (error) {
+    throw new UsageError((error as Error).message.split(/\.\s/)[0]!)
+  }
+}
+
+function optionValue(name: string, option: Option, given: unknown): unknown {
+  if (!option.value) return given === true
+  const texts = given as string[]
+  if (option.required && texts.length === 0) throw new UsageError(`--${name} ${option.value} is required`)
+  if (option.choices && texts.some((text) => !option.choices!.includes(text)))
+    throw new UsageError(`--${name} must be one of ${option.choices.join(', ')}`)
+  if (option.multiple) return texts
+  if (texts.length > 1) throw new UsageError(`--${name} is given more than once`)
+  return texts[0]
+}
+
+export function defineCommand<const O extends Record<string, Option>>(spec: CommandSpec<O>): Command {
+  const [min, max] = spec.operands ?? [0, 0]
+  return {
+    summary: spec.summary,
+    async execute(args, heading) {
+      const { values, positionals } = parse(args, spec.options)
+      if (values.help) {
+        process.stdout.write(commandHelp(heading, spec, spec.options))
+        return EXIT.good
+      }
+      if (positionals.length < min || positionals.length > max) {
+        const problem = positionals.length < min ? 'An argument is missing' : 'Too many arguments'
+        throw new UsageError(`${problem}. Usage: ${heading.path} ${spec.usage}`)
+      }
+      const options = Object.entries(spec.options).map(([name, option]) => [
+        name,
+        optionValue(name, option, values[name]),
+      ])
+      return (await spec.run(Object.fromEntries(options) as Values<O>, positionals)) ?? EXIT.good
+    },
+  }
+}
+
+/** A command that is a list of subcommands, each with its own `summary`. */
+export function defineGroup(spec: { commands: Record<string, Command>; example: string }): Command {
+  return {
+    async execute([name = '', ...args], heading) {
+      if (Object.hasOwn(spec.commands, name)) {
+        const command = spec.commands[name]!
+        return runCommand(command, { path: `${heading.path} ${name}`, summary: command.summary! }, args)
+      }
+      if (name !== '--help' && name !== '-h')
+        throw new UsageError(`Name a subcommand: ${Object.keys(spec.commands).join(', ')}`)
+      process.stdout.write(groupHelp(heading, spec.commands, spec.example))
+      return EXIT.good
+    },
+  }
+}
+
+/** Reports whatever the command throws as one line. */
+export async function runCommand(command: Command, heading: Heading, args: string[]): Promise<ExitCode> {
+  try {
+    return await command.execute(args, heading)
+  } catch (error) {
+    warn(`${heading.path}: ${error instanceof Error ? error.message : String(error)}`)
+    if (error instanceof UsageError) warn(`See '${heading.path} --help'.`)
+    return EXIT.wrongUse
+  }
+}
+
+/** Reads an option's text as a whole number in range. */
+export function integerOption(name: string, text: string, min: number, max: number): number {
+  const value = /^\d+$/.test(text) ? Number(text) : NaN
+  if (value >= min && value <= max) return value
+  throw new UsageError(`--${name} must be a whole number from ${min} to ${max}`)
+}
