@@ -1,1 +1,1 @@
-export type AuditErrorCode = never
+export type AuditErrorCode = 'audit_locked' | 'audit_damaged' | 'audit_backlog_full'

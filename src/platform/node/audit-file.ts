@@ -1,1 +1,71 @@
-export {}
+import { createReadStream } from 'node:fs'
+import { transientBytes } from '../../audit/chain.js'
+import { type AuditEntry, signedText } from '../../audit/entry.js'
+import { type AuditLog, type AuditLogOptions, createAuditLog } from '../../audit/log.js'
+import { type AuditQuery, queryLines } from '../../audit/query.js'
+import { type AuditChainResult, type VerifyAuditOptions, verifyAuditChain } from '../../audit/verify.js'
+import { encodeBase64Url } from '../../bytes/base64.js'
+import type { KeyInput } from '../../crypto/key-formats.js'
+import { KeyImporter } from '../../crypto/keys.js'
+import { SealwireError } from '../../errors.js'
+import { AuditFileStore, storeError } from './audit-file-store.js'
+import { auditLines } from './audit-lines.js'
+import { nodeCrypto } from './node-crypto.js'
+
+/** As for `createAuditLog`, except that `crypto` defaults to `nodeCrypto`. */
+export type AuditFileOptions = Omit<AuditLogOptions, 'store' | 'maxEntries'>
+
+/**
+ * Opens or creates a log in a JSON Lines file, and carries on its chain. An entry is on disk before `log`
+ * resolves. It drops a torn last line, and refuses a file that is open for writing or has another key's entries.
+ */
+export async function openAuditLog(
+  path: string,
+  privateKey: KeyInput,
+  options: AuditFileOptions = {},
+): Promise<AuditLog> {
+  const signer = new KeyImporter(nodeCrypto).signer({ alg: 'ED25519', privateKey })
+  // Ed25519 is deterministic, so signing again tells whether this key wrote the entry.
+  const store = await AuditFileStore.open(path, async (last) => {
+    if (encodeBase64Url(await signer.sign(transientBytes(signedText(last)))) === last.entrySignature) return
+    throw new SealwireError(
+      'invalid_key',
+      `The last entry of ${path} was edited or signed with another key: a new key needs a new file`,
+    )
+  })
+  try {
+    return createAuditLog(privateKey, { ...options, crypto: options.crypto ?? nodeCrypto, store })
+  } catch (error) {
+    await store.close()
+    throw error
+  }
+}
+
+async function* readFile(path: string): AsyncGenerator<Uint8Array> {
+  try {
+    yield* createReadStream(path)
+  } catch (error) {
+    throw storeError('read', path, error)
+  }
+}
+
+/** Verifies a file of any size in constant memory. It takes no lock and changes nothing. */
+export function verifyAuditFile(
+  path: string,
+  publicKey: KeyInput,
+  options?: VerifyAuditOptions,
+): Promise<AuditChainResult> {
+  return verifyAuditChain(
+    auditLines(() => readFile(path), path),
+    publicKey,
+    options,
+  )
+}
+
+/** Finds entries without a key or a lock. It verifies nothing. */
+export function queryAuditFile(path: string, query?: AuditQuery): Promise<AuditEntry[]> {
+  return queryLines(
+    auditLines(() => readFile(path), path),
+    query,
+  )
+}

@@ -1,0 +1,49 @@
+import { sha256 } from '@noble/hashes/sha2.js'
+import { encodeHex } from '../bytes/hex.js'
+import { encodeUtf8, encodeUtf8Into } from '../bytes/utf8.js'
+import type { CryptoProvider } from '../crypto/provider.js'
+import { webCrypto } from '../crypto/web-crypto.js'
+import { type MaybePromise, andThen } from '../support/maybe-promise.js'
+import { invalidArgument, isRecord } from '../support/options.js'
+import { type AuditEntry, isEntry, signedText } from './entry.js'
+
+export const AUDIT_GENESIS_HASH = '0000000000000000000000000000000000000000000000000000000000000000'
+
+/** Where a log stood at some moment. Keep it where the log's writer cannot reach, and a cut tail shows. */
+export interface AuditHead {
+  /** How many entries had been written. */
+  readonly length: number
+  /** The hash of the last of them. */
+  readonly hash: string
+}
+
+export const GENESIS: AuditHead = /* @__PURE__ */ Object.freeze({ length: 0, hash: AUDIT_GENESIS_HASH })
+
+const scratch = /* @__PURE__ */ new Uint8Array(4096)
+
+/** UTF-8 that holds until the next call, which is as long as a provider may read it. */
+export function transientBytes(text: string): Uint8Array {
+  return text.length * 3 > scratch.length
+    ? encodeUtf8(text)
+    : scratch.subarray(0, encodeUtf8Into(text, scratch))
+}
+
+export function linkHash(crypto: CryptoProvider, signed: string, signature: string): MaybePromise<string> {
+  const bytes = transientBytes(signed + signature)
+  // WebCrypto's digest would cost a second trip through the thread pool for every entry.
+  return andThen(crypto === webCrypto ? sha256(bytes) : crypto.sha256(bytes), encodeHex)
+}
+
+/** The `prevHash` of the entry that follows this one. */
+export function auditEntryHash(entry: AuditEntry): string {
+  if (!isEntry(entry)) throw invalidArgument('entry must be an audit entry')
+  return linkHash(webCrypto, signedText(entry), entry.entrySignature) as string
+}
+
+export function requireHead(name: string, head: unknown): AuditHead {
+  const { length, hash } = isRecord(head) ? head : ({} as Record<string, unknown>)
+  const isLength = typeof length === 'number' && Number.isSafeInteger(length) && length >= 0
+  const isHash = typeof hash === 'string' && /^[\da-f]{64}$/.test(hash)
+  if (isLength && isHash && (length === 0) === (hash === AUDIT_GENESIS_HASH)) return { length, hash }
+  throw invalidArgument(`${name} must be a log's head: { length, hash }, with 64 lower-case hex digits`)
+}

@@ -1,0 +1,36 @@
+// An audit file of version 1 holds nothing but 7h3's entries, one a line. A later one starts with its version.
+import { MAX_LINE_BYTES } from '../../audit/entry.js'
+import { type Line, LineSplitter } from '../../bytes/lines.js'
+import { decodeUtf8 } from '../../bytes/utf8.js'
+import { SealwireError } from '../../errors.js'
+
+const VERSION_LINE = /^\s*\{\s*"sealwireAudit"\s*:\s*(\d{1,9})/
+
+/** A line that is too long or not UTF-8 becomes text that is no entry. */
+export const lineText = (line: Line): string => (line && decodeUtf8(line)) ?? '\ufffd'
+
+export function refuseLaterVersion(firstLine: string, name: string): void {
+  const version = VERSION_LINE.exec(firstLine)?.[1]
+  if (version === undefined) return
+  throw new SealwireError(
+    'unsupported_store',
+    `${name} is an audit log of version ${version}, and this Sealwire reads version 1: upgrade Sealwire`,
+  )
+}
+
+/** `open` is called only once a line is wanted, so that a reader who never starts leaves nothing open. */
+export async function* auditLines(
+  open: () => AsyncIterable<Uint8Array>,
+  name: string,
+): AsyncGenerator<string> {
+  const splitter = new LineSplitter(MAX_LINE_BYTES)
+  let isFirst = true
+  function read(line: Line): string {
+    const text = lineText(line)
+    if (isFirst) refuseLaterVersion(text, name)
+    isFirst = false
+    return text
+  }
+  for await (const chunk of open()) for (const line of splitter.push(chunk)) yield read(line)
+  yield* splitter.end().map(read)
+}
