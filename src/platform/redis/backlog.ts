@@ -1,0 +1,89 @@
+import { inBackground } from './node-timers.js'
+import { Tally } from './sender-quota.js'
+import { type Outcome, WRITES_PER_SCRIPT, type Write, type Writer } from './writer.js'
+
+const CAPACITY = 500_000
+const SENDER_CAPACITY = CAPACITY / 4
+const RETRY_MS = 50
+const PRUNE_INTERVAL_MS = 1000
+
+interface Chore {
+  id: string
+  write: Write
+  /** On the monotonic clock. By then the key would have expired. */
+  lapsesAt: number
+}
+
+const idOf = (key: string, value: string): string => `${value} ${key}`
+
+/** Releases and commits that Redis has yet to confirm. They are sent until it does, or they no longer matter. */
+export class Backlog {
+  /** Whether the last attempt failed. */
+  isStalled = false
+  readonly #writer: Writer
+  readonly #chores = new Map<string, Chore>()
+  readonly #bySender = new Tally()
+  #isRunning = false
+  #pruneAt = 0
+
+  constructor(writer: Writer) {
+    this.#writer = writer
+  }
+
+  get size(): number {
+    return this.#chores.size
+  }
+
+  hasRoomFor(sender: string): boolean {
+    return this.size === 0 || (this.size < CAPACITY && this.#bySender.of(sender) < SENDER_CAPACITY)
+  }
+
+  isReleasing(key: string, value: string): boolean {
+    return this.#chores.get(idOf(key, value))?.write.isRelease === true
+  }
+
+  add(write: Write): void {
+    const id = idOf(write.key, write.value)
+    if (!this.#chores.has(id)) this.#bySender.add(write.sender, 1)
+    this.#chores.set(id, { id, write, lapsesAt: performance.now() + write.holdMs })
+    if (!this.#isRunning) this.#runAfter(0)
+  }
+
+  #runAfter(delayMs: number): void {
+    this.#isRunning = true
+    inBackground(() => void this.#run(), delayMs)
+  }
+
+  async #run(): Promise<void> {
+    this.#prune()
+    // While Redis is away one chore probes for it, so that the client's own queue does not fill with copies.
+    const size = this.isStalled ? 1 : WRITES_PER_SCRIPT
+    const round: Promise<boolean>[] = []
+    for (const chore of this.#chores.values()) if (round.push(this.#attempt(chore)) === size) break
+    this.isStalled = (await Promise.all(round)).includes(false)
+    this.#isRunning = false
+    if (this.size > 0) this.#runAfter(this.isStalled ? RETRY_MS : 0)
+  }
+
+  async #attempt(chore: Chore): Promise<boolean> {
+    const failure = await new Promise<Outcome>((settle) => this.#writer.send(chore.write, settle))
+    // If it was added again meanwhile, there is reason to send it again.
+    if (this.#chores.get(chore.id) !== chore) return !failure
+    this.#chores.delete(chore.id)
+    // To the back, so that one dead master does not hold up what is meant for the others.
+    if (failure) this.#chores.set(chore.id, chore)
+    else this.#bySender.add(chore.write.sender, -1)
+    return !failure
+  }
+
+  #prune(): void {
+    const now = performance.now()
+    if (now < this.#pruneAt) return
+    this.#pruneAt = now + PRUNE_INTERVAL_MS
+    for (const { id, write, lapsesAt } of this.#chores.values()) {
+      if (lapsesAt > now) continue
+      this.#chores.delete(id)
+      this.#bySender.add(write.sender, -1)
+    }
+  }
+}

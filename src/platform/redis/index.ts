@@ -1,0 +1,8 @@
+export type { RedisClient } from './client.js'
+export type { RedisOptions } from './connection.js'
+export {
+  type RedisReplayStore,
+  type RedisReplayStoreOptions,
+  type Reservation,
+  createRedisReplayStore,
+} from './replay-store.js'

@@ -1,0 +1,13 @@
+// What the stores that several nodes share have in common.
+import { requireInteger } from '../support/options.js'
+import type { ReplayEntry } from './store.js'
+
+/** Entries outlive their messages by this much, so that a node whose clock is behind still finds them. */
+export const CLOCK_GRACE_MS = 60_000
+
+/** 7h3's key. It is ASCII, and has no braces that would choose a slot in a Redis Cluster. */
+export const replayKey = ({ sender, messageId, nonce }: ReplayEntry): string =>
+  `${encodeURIComponent(sender)}|${encodeURIComponent(messageId)}|${encodeURIComponent(nonce)}`
+
+export const requireSenderCapacity = (entries: number = 16_000_000): number =>
+  requireInteger('senderCapacity', entries, { unit: 'entries' })

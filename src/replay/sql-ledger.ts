@@ -1,0 +1,143 @@
+// Replay state in SQLite, for both the embedded store and Durable Objects. Whatever the number of requests, they
+// cost a few statements: rows travel as JSON.
+import { CLOCK_GRACE_MS, replayKey } from './shared.js'
+import type { ClaimStatus, Lease, ReplayEntry } from './store.js'
+
+export const LEDGER_VERSION = 1
+export const LEDGER_SCHEMA = `
+  CREATE TABLE claims (key TEXT PRIMARY KEY, held_through INTEGER NOT NULL, leased INTEGER NOT NULL, token TEXT)
+    WITHOUT ROWID;
+  CREATE INDEX claims_by_expiry ON claims (held_through);
+  CREATE TABLE senders (sender TEXT PRIMARY KEY, entries INTEGER NOT NULL, forgotten_through INTEGER NOT NULL)
+    WITHOUT ROWID`
+
+const ROWS_PER_SWEEP = 5000
+const EXPIRED = `FROM claims WHERE held_through < ? ORDER BY held_through, key LIMIT ${ROWS_PER_SWEEP}`
+
+export interface LedgerRequest {
+  action: 'claim' | 'commit' | 'release'
+  key: string
+  nowMs: number
+  expiresAtMs: number
+  /** Names the claim, so that it can be released. */
+  token?: string | undefined
+  leasedUntilMs?: number | undefined
+}
+
+export function ledgerRequest(
+  action: LedgerRequest['action'],
+  entry: ReplayEntry,
+  nowMs: number,
+  lease: Lease | undefined,
+): LedgerRequest {
+  const { expiresAtMs } = entry
+  return {
+    action,
+    key: replayKey(entry),
+    nowMs,
+    expiresAtMs,
+    token: lease?.token,
+    leasedUntilMs: lease?.untilMs,
+  }
+}
+
+export interface Sql {
+  /** Gives each row as an array. */
+  read(statement: string, ...values: (string | number)[]): unknown[]
+  write(statement: string, ...values: (string | number)[]): void
+}
+
+type ClaimRow = [key: string, heldThroughMs: number, leased: 0 | 1, token: string | null]
+type SenderRow = [sender: string, entries: number, forgottenThroughMs: number]
+
+const senderOf = (key: string): string => key.slice(0, key.indexOf('|'))
+
+function verdict(
+  { nowMs, expiresAtMs }: LedgerRequest,
+  held: ClaimRow | undefined,
+  [, entries, forgottenThroughMs]: SenderRow,
+  senderCapacity: number,
+): ClaimStatus {
+  // The caller's clock is so far behind that the message may have been seen and since forgotten.
+  if (expiresAtMs <= forgottenThroughMs) return 'replayed'
+  if (!held) return entries < senderCapacity ? 'claimed' : 'full'
+  const [, heldThroughMs, leased] = held
+  if (!leased) return 'replayed'
+  return nowMs <= heldThroughMs ? 'leased' : 'claimed'
+}
+
+function claimRow({ action, key, expiresAtMs, token, leasedUntilMs }: LedgerRequest): ClaimRow {
+  if (action === 'commit') return [key, expiresAtMs, 0, null]
+  return [key, leasedUntilMs ?? expiresAtMs, leasedUntilMs === undefined ? 0 : 1, token ?? null]
+}
+
+function load<Row extends ClaimRow | SenderRow>(sql: Sql, source: string, ids: string[]): Map<string, Row> {
+  const rows = sql.read(
+    `SELECT t.* FROM json_each(?) AS wanted CROSS JOIN ${source} = wanted.value`,
+    JSON.stringify(ids),
+  )
+  return new Map((rows as Row[]).map((row) => [row[0], row]))
+}
+
+/** Applies requests in order. Call it inside a transaction. A commit or a release always gives `claimed`. */
+export function applyRequests(sql: Sql, requests: LedgerRequest[], senderCapacity: number): ClaimStatus[] {
+  const keys = requests.map(({ key }) => key)
+  const names = keys.map(senderOf)
+  const claims = load<ClaimRow>(sql, 'claims AS t ON t.key', keys)
+  const senders = load<SenderRow>(sql, 'senders AS t ON t.sender', [...new Set(names)])
+  const written = new Set<ClaimRow>()
+  const released: string[] = []
+
+  const statuses = requests.map((request, index): ClaimStatus => {
+    const name = names[index]!
+    if (!senders.has(name)) senders.set(name, [name, 0, -1])
+    const sender = senders.get(name)!
+    const held = claims.get(request.key)
+    const status = request.action === 'claim' ? verdict(request, held, sender, senderCapacity) : 'claimed'
+    if (request.action === 'release') {
+      if (!held || held[3] !== request.token) return status
+      claims.delete(request.key)
+      released.push(request.key)
+    } else if (status === 'claimed') {
+      const row = claimRow(request)
+      claims.set(request.key, row)
+      written.add(row)
+      sender[1]++
+    } else return status
+    if (held) {
+      written.delete(held)
+      sender[1]--
+    }
+    return status
+  })
+
+  if (released.length > 0)
+    sql.write('DELETE FROM claims WHERE key IN (SELECT value FROM json_each(?))', JSON.stringify(released))
+  if (released.length + written.size === 0) return statuses
+  sql.write(
+    'REPLACE INTO claims SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?)',
+    JSON.stringify([...written]),
+  )
+  sql.write(
+    'REPLACE INTO senders SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each(?)',
+    JSON.stringify([...senders.values()]),
+  )
+  return statuses
+}
+
+/** Drops some of what has expired, inside a transaction. Gives the instant at which there is more to drop, if any. */
+export function sweepLedger(sql: Sql, nowMs: number): number | undefined {
+  const cutoffMs = nowMs - CLOCK_GRACE_MS
+  sql.write(
+    `UPDATE senders SET entries = entries - dropped, forgotten_through = max(forgotten_through, latest)
+     FROM (
+       SELECT substr(key, 1, instr(key, '|') - 1) AS name, count(*) AS dropped,
+         max(CASE WHEN leased THEN -1 ELSE held_through END) AS latest
+       FROM (SELECT * ${EXPIRED}) GROUP BY name
+     ) WHERE sender = name`,
+    cutoffMs,
+  )
+  sql.write(`DELETE FROM claims WHERE key IN (SELECT key ${EXPIRED})`, cutoffMs)
+  const [[soonestMs]] = sql.read('SELECT min(held_through) FROM claims') as [[number | null]]
+  return soonestMs === null ? undefined : soonestMs + CLOCK_GRACE_MS + 1
+}
