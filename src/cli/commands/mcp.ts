@@ -1,0 +1,16 @@
+import { serveStdio } from '@modelcontextprotocol/server/stdio'
+import { defineCommand } from '../command.js'
+import { createToolServer } from '../gateway/tool-server.js'
+import { warn } from '../terminal.js'
+
+export default defineCommand({
+  usage: '[options]',
+  details:
+    'The tools are aip_generate_secret, aip_generate_keypair, aip_wrap_mcp_server, aip_sign and aip_verify.\n' +
+    'The last two take their key from $AIP_SECRET, $AIP_PRIVATE_KEY or $AIP_PUBLIC_KEY unless a call gives one.',
+  example: 'claude mcp add sealwire -- sealwire mcp',
+  options: {},
+  async run() {
+    serveStdio(createToolServer, { onerror: (error) => warn(`sealwire mcp: ${error.message}`) })
+  },
+})
