@@ -22,8 +22,13 @@ function setUp(options: object = {}) {
       const server = new McpServer(INFO, { capabilities: { logging: {} } })
       server.registerTool('hello', {}, () => text('hello'))
       server.registerTool('secret', {}, () => text('secret'))
-      server.registerTool('hold', {}, ({ mcpReq }) =>
-        new Promise((resolve) => seen.held.push({ ...mcpReq, answer: (value: string) => resolve(text(value)) })),
+      server.registerTool(
+        'hold',
+        {},
+        ({ mcpReq }) =>
+          new Promise((resolve) =>
+            seen.held.push({ ...mcpReq, answer: (value: string) => resolve(text(value)) }),
+          ),
       )
       server.registerPrompt('greet', {}, () => ({ messages: [] }))
       far.onmessage = (message) => seen.forwarded.push(message)
@@ -52,23 +57,33 @@ function setUp(options: object = {}) {
 }
 
 const names = (response: any) => response.result.tools.map(({ name }: any) => name)
-const steps = (events: any[]) => events.splice(0).map(({ phase, policy }) => (policy ? `${policy.stage} ${policy.decision}` : phase))
+const steps = (events: any[]) =>
+  events.splice(0).map(({ phase, policy }) => (policy ? `${policy.stage} ${policy.decision}` : phase))
 
 describe('policy', () => {
   test('allows no tool and no other method until they are named', async () => {
     const { alice, forwarded } = setUp({ allowedTools: undefined })
     expect(names(await alice.ask(request(1, 'tools/list')))).toEqual([])
-    expect((await alice.ask(toolCall(2, 'hello'))).error).toEqual({ code: -32601, message: "Tool 'hello' is not allowed" })
+    expect((await alice.ask(toolCall(2, 'hello'))).error).toEqual({
+      code: -32601,
+      message: "Tool 'hello' is not allowed",
+    })
     expect((await alice.ask(request(3, 'prompts/list'))).error).toEqual({
       code: -32601,
       message: "JSON-RPC method 'prompts/list' is not allowed",
     })
     expect(await alice.ask(toolCall(undefined, 'hello'))).toBeNull()
-    expect(forwarded.map(({ method }) => method)).toEqual(['initialize', 'notifications/initialized', 'tools/list'])
+    expect(forwarded.map(({ method }) => method)).toEqual([
+      'initialize',
+      'notifications/initialized',
+      'tools/list',
+    ])
   })
 
   test('lists and calls for each caller only its own tools', async () => {
-    const { alice, bob } = setUp({ allowedTools: (tool: string, { sender }: any) => tool === 'hello' || sender === 'bob' })
+    const { alice, bob } = setUp({
+      allowedTools: (tool: string, { sender }: any) => tool === 'hello' || sender === 'bob',
+    })
     expect(names(await alice.ask(request(1, 'tools/list')))).toEqual(['hello'])
     expect(names(await bob.ask(request(1, 'tools/list')))).toEqual(['hello', 'secret', 'hold'])
     expect((await alice.ask(toolCall(2, 'secret'))).error.code).toBe(-32601)
@@ -82,7 +97,10 @@ describe('policy', () => {
     const carrier = await alice.sign(toolCall(1, 'hello', extras))
     carrier.params.name = 'secret'
     expect((await alice.submit(carrier)).result).toEqual(text('hello'))
-    expect(forwarded.at(-1).params).toEqual({ name: 'hello', _meta: { 'sealwire/sender': 'alice', trace: 't' } })
+    expect(forwarded.at(-1).params).toEqual({
+      name: 'hello',
+      _meta: { 'sealwire/sender': 'alice', trace: 't' },
+    })
   })
 
   test('announces only the capabilities that callers can use', async () => {
@@ -118,7 +136,12 @@ describe('policy', () => {
       correlationId: '7',
       createdAtMs: expect.any(Number),
     })
-    expect(events.at(-1)).toMatchObject({ id: 7, sender: 'alice', tool: 'hello', timestampMs: expect.any(Number) })
+    expect(events.at(-1)).toMatchObject({
+      id: 7,
+      sender: 'alice',
+      tool: 'hello',
+      timestampMs: expect.any(Number),
+    })
     const admitted = ['request_received', 'allowlist allow', 'authorize allow']
     expect(steps(events)).toEqual([...admitted, 'rateLimit allow', 'request_success'])
 
@@ -164,7 +187,9 @@ describe('policy', () => {
 
 describe('verification', () => {
   test('refuses unsigned requests, strangers and replays, which cost the real caller nothing', async () => {
-    const { gateway, alice, caller, events } = setUp({ rateLimiter: createRateLimiter({ limit: 2, windowMs: 600_000 }) })
+    const { gateway, alice, caller, events } = setUp({
+      rateLimiter: createRateLimiter({ limit: 2, windowMs: 600_000 }),
+    })
     const genuine = await alice.sign(toolCall(1, 'hello'))
     await alice.submit(genuine)
     for (const [carrier, code] of [
@@ -207,8 +232,16 @@ describe('verification', () => {
   test('no line makes it throw or start the server', async () => {
     const { gateway, servers } = setUp()
     const member = fc.oneof(fc.jsonValue(), fc.record({ _meta: fc.jsonValue() }))
-    const shaped = fc.record({ jsonrpc: fc.constant('2.0'), id: fc.integer(), method: fc.string(), params: member })
-    const lines = fc.oneof(fc.json(), shaped.map((message) => JSON.stringify(message)))
+    const shaped = fc.record({
+      jsonrpc: fc.constant('2.0'),
+      id: fc.integer(),
+      method: fc.string(),
+      params: member,
+    })
+    const lines = fc.oneof(
+      fc.json(),
+      shaped.map((message) => JSON.stringify(message)),
+    )
     await fc.assert(
       fc.asyncProperty(lines, async (line) => {
         expect(JSON.parse((await gateway.handleLine(line))!).error.code).toBe(-32600)
@@ -227,7 +260,10 @@ describe('callers that share the server', () => {
     await holding(1)
     const forBob = bob.ask(hold)
     await holding(2)
-    const progress = (progressToken: string) => ({ method: 'notifications/progress', params: { progressToken, progress: 5 } })
+    const progress = (progressToken: string) => ({
+      method: 'notifications/progress',
+      params: { progressToken, progress: 5 },
+    })
     await held[1].notify(progress(held[1]._meta.progressToken))
     await held[1].notify(progress('same'))
     await held[1].notify({ method: 'notifications/message', params: { level: 'info', data: 'private' } })
@@ -261,7 +297,8 @@ describe('callers that share the server', () => {
 
   test('cannot crowd each other out', async () => {
     const { gateway, alice, bob, holding } = setUp()
-    for (let id = 0; id < 1024; id++) void gateway.handleLine(JSON.stringify(await alice.sign(toolCall(id, 'hold'))))
+    for (let id = 0; id < 1024; id++)
+      void gateway.handleLine(JSON.stringify(await alice.sign(toolCall(id, 'hold'))))
     await holding(1024)
     expect((await alice.ask(toolCall(-1, 'hello'))).error.code).toBe(-32002)
     expect((await bob.ask(toolCall(1, 'hello'))).result).toBeDefined()
@@ -284,7 +321,8 @@ describe('callers that share the server', () => {
 })
 
 describe('over HTTP', () => {
-  const post = (body: any, headers = {}) => new Request('http://127.0.0.1/mcp', { method: 'POST', body, headers })
+  const post = (body: any, headers = {}) =>
+    new Request('http://127.0.0.1/mcp', { method: 'POST', body, headers })
   const modern = (version: string) => ({ _meta: { 'io.modelcontextprotocol/protocolVersion': version } })
   const headersFor = (version: string, name: string) => ({
     'mcp-protocol-version': version,
@@ -303,7 +341,9 @@ describe('over HTTP', () => {
 
   test.each(Object.entries(CLIENTS))('a client of %s calls and cancels', async (_, create) => {
     const { gateway, held, holding } = setUp()
-    const client = await connect(create, 'http://127.0.0.1/mcp', (url: URL, init: any) => gateway.fetch(new Request(url, init)))
+    const client = await connect(create, 'http://127.0.0.1/mcp', (url: URL, init: any) =>
+      gateway.fetch(new Request(url, init)),
+    )
     expect(await call(client, 'hello')).toBe('hello')
     const stop = new AbortController()
     const pending = call(client, 'hold', {}, { signal: stop.signal })
@@ -327,7 +367,10 @@ describe('over HTTP', () => {
     const refused = await gateway.fetch(post(body, headersFor('2026-07-28', 'hold')))
     expect([refused.status, (await refused.json()).error.code]).toEqual([400, -32020])
     const served = await gateway.fetch(post(body, headersFor('2026-07-28', '=?base64?aGVsbG8=?=')))
-    expect((await alice.take(await eventOf(served))).result).toMatchObject({ ...text('hello'), resultType: 'complete' })
+    expect((await alice.take(await eventOf(served))).result).toMatchObject({
+      ...text('hello'),
+      resultType: 'complete',
+    })
   })
 
   test('an unknown revision is refused with the known one', async () => {
@@ -337,8 +380,14 @@ describe('over HTTP', () => {
 
   test('refuses other verbs, invalid UTF-8 and huge bodies', async () => {
     const { gateway } = setUp()
-    const requests = [new Request('http://127.0.0.1/mcp'), post(new Uint8Array([0xff])), post(' '.repeat(3 << 20))]
-    expect((await Promise.all(requests.map(gateway.fetch))).map(({ status }) => status)).toEqual([405, 400, 413])
+    const requests = [
+      new Request('http://127.0.0.1/mcp'),
+      post(new Uint8Array([0xff])),
+      post(' '.repeat(3 << 20)),
+    ]
+    expect((await Promise.all(requests.map(gateway.fetch))).map(({ status }) => status)).toEqual([
+      405, 400, 413,
+    ])
   })
 
   test('runs in workerd', async () => {

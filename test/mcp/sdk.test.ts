@@ -21,7 +21,10 @@ function withTools(server: any, seen: string[] = []) {
   server.registerTool('wait', {}, async (context: any) => {
     const { signal, _meta, notify = context.sendNotification } = context.mcpReq ?? context
     signal.addEventListener('abort', () => seen.push('cancelled'))
-    await notify({ method: 'notifications/progress', params: { progressToken: _meta.progressToken, progress: 1 } })
+    await notify({
+      method: 'notifications/progress',
+      params: { progressToken: _meta.progressToken, progress: 1 },
+    })
     return new Promise(() => {})
   })
   return server
@@ -56,15 +59,18 @@ test.each([
   await exercise(client, seen)
 })
 
-test.each(Object.entries(CLIENTS))('serveStdio with withAuthInfo serves a client of %s', async (_, create) => {
-  const seen: string[] = []
-  const { clientSide, serverSide } = pipes()
-  const transport = asServer(serverSide)
-  serveStdio(() => withAuthInfo(withTools(new McpServer(INFO), seen), transport), { transport })
-  const client = create()
-  await client.connect(asClient(clientSide))
-  await exercise(client, seen)
-})
+test.each(Object.entries(CLIENTS))(
+  'serveStdio with withAuthInfo serves a client of %s',
+  async (_, create) => {
+    const seen: string[] = []
+    const { clientSide, serverSide } = pipes()
+    const transport = asServer(serverSide)
+    serveStdio(() => withAuthInfo(withTools(new McpServer(INFO), seen), transport), { transport })
+    const client = create()
+    await client.connect(asClient(clientSide))
+    await exercise(client, seen)
+  },
+)
 
 test.each([
   ['version 1', HttpTransportV1],

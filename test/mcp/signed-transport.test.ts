@@ -48,16 +48,19 @@ describe.each(PROVIDERS)('on $name', ({ crypto }) => {
     ['method', 'binding_mismatch', (carrier) => (carrier.method = 'ping')],
     ['signature', 'missing_signature', (carrier) => delete envelopeOf(carrier).signature],
     ['params', 'missing_signature', (carrier) => delete carrier.params],
-  ])('answers a request with altered %s by an error, and still takes the genuine one', async (_, code, alter) => {
-    const { client, server } = pair()
-    const genuine = await client.sign(toolCall(1, 'echo'))
-    const altered = structuredClone(genuine)
-    alter(altered)
-    await server.take(altered)
-    expect(server.received).toEqual([])
-    expect(server.wire.sent).toMatchObject([{ id: altered.id, error: { code: -32600, data: { code } } }])
-    expect(await server.take(genuine)).toEqual(toolCall(1, 'echo'))
-  })
+  ])(
+    'answers a request with altered %s by an error, and still takes the genuine one',
+    async (_, code, alter) => {
+      const { client, server } = pair()
+      const genuine = await client.sign(toolCall(1, 'echo'))
+      const altered = structuredClone(genuine)
+      alter(altered)
+      await server.take(altered)
+      expect(server.received).toEqual([])
+      expect(server.wire.sent).toMatchObject([{ id: altered.id, error: { code: -32600, data: { code } } }])
+      expect(await server.take(genuine)).toEqual(toolCall(1, 'echo'))
+    },
+  )
 
   test('refuses a replay, without answering for an original that is still open', async () => {
     const { client, server } = pair()
@@ -73,7 +76,8 @@ describe.each(PROVIDERS)('on $name', ({ crypto }) => {
 
   test('binds a response and a cancellation to the request, not to its id', async () => {
     const [first, second] = [pair(), pair()]
-    for (const { client, server } of [first, second]) await server.take(await client.sign(toolCall(1, 'echo')))
+    for (const { client, server } of [first, second])
+      await server.take(await client.sign(toolCall(1, 'echo')))
     const answer = await second.client.take(await first.server.sign(result(1, 'for the first')))
     expect(answer.error.data).toEqual({ code: 'binding_mismatch', verified: false })
     await second.server.take(await first.client.sign(cancellation(1)))
@@ -138,7 +142,11 @@ test("replaces the transport's authInfo, and drops what it concluded from the ca
   const carrier = await endpoint('client', 'server').sign(note(1))
   const extra = await new Promise((resolve) => {
     server.transport.onmessage = (_: unknown, given: unknown) => resolve(given)
-    server.wire.onmessage(carrier, { authInfo: { clientId: 'admin', scopes: ['all'] }, classification: {}, request: 1 })
+    server.wire.onmessage(carrier, {
+      authInfo: { clientId: 'admin', scopes: ['all'] },
+      classification: {},
+      request: 1,
+    })
   })
   expect(extra).toEqual({ authInfo: { token: '', clientId: 'client', scopes: [] }, request: 1 })
 })
