@@ -1,1 +1,1 @@
-export type TransportErrorCode = never
+export type TransportErrorCode = 'body_consumed' | 'too_many_redirects'

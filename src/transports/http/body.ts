@@ -1,0 +1,47 @@
+import type { Bytes } from '../../bytes/bytes.js'
+import { readAtMost } from '../../bytes/read-stream.js'
+import { type Fault, malformed, tooLarge } from '../../envelope/fault.js'
+import { SealwireError } from '../../errors.js'
+import { requireInteger } from '../../support/options.js'
+
+const LARGEST_BODY_BYTES = 2 ** 30
+
+export const NO_BODY: Bytes = /* @__PURE__ */ new Uint8Array(0)
+
+export const requireBodyLimit = (name: string, maxBytes: unknown): number =>
+  requireInteger(name, maxBytes, { max: LARGEST_BODY_BYTES, unit: 'bytes' })
+
+export const brokenBody = (): Fault => malformed('The body was cut short')
+
+export const bodyConsumed = (fix: string): SealwireError =>
+  new SealwireError('body_consumed', `The body was read before Sealwire could see its bytes: ${fix}`)
+
+// Some versions of Node cancel a message's body when its clone is collected, so each clone lives as long.
+const clones = /* @__PURE__ */ new WeakMap<object, object[]>()
+
+/** A copy whose body can be read while the original's stays unread. */
+export function cloneUnread<T extends Request | Response>(message: T): T {
+  if (message.bodyUsed || message.body?.locked)
+    throw bodyConsumed('sign or verify first, and read it afterwards')
+  const clone = message.clone() as T
+  clones.set(message, [...(clones.get(message) ?? []), clone])
+  return clone
+}
+
+/** Reads a body up to a limit, and leaves it for the next reader. */
+export async function peekBody(message: Request | Response, maxBytes: number): Promise<Bytes | Fault> {
+  if (!message.body) return NO_BODY
+  const copy = cloneUnread(message).body!
+  try {
+    return (await readAtMost(copy.values({ preventCancel: true }), maxBytes)) ?? tooLarge(maxBytes)
+  } catch {
+    return brokenBody()
+  } finally {
+    discard(copy)
+  }
+}
+
+/** Not awaited: cancelling one branch of a cloned body settles only when the other is cancelled too. */
+export function discard(body: ReadableStream | null): void {
+  body?.cancel().catch(() => {})
+}

@@ -1,0 +1,58 @@
+// What every middleware shares: its options, and the mark that it leaves on a request.
+import type { Receiver } from '../../messaging/receiver.js'
+import type { Sender } from '../../messaging/sender.js'
+import { invalidArgument } from '../../support/options.js'
+import { requireOneParty } from './parties.js'
+import { RequestVerifier, type VerifiedRequest, type VerifyRequestOptions } from './request.js'
+import { type ResponseOptions, ResponseSigner } from './response-signer.js'
+
+export interface MiddlewareOptions extends VerifyRequestOptions, ResponseOptions {
+  receiver: Receiver
+  /** Signs responses. Required unless `signResponses` is false. */
+  sender?: Sender
+  signResponses?: boolean
+}
+
+const VERIFIED = Symbol.for('sealwire.http.verified')
+const GUARD = Symbol.for('sealwire.http.guard')
+
+interface Marked {
+  [VERIFIED]?: VerifiedRequest
+  [GUARD]?: Guard
+  raw?: Marked
+}
+
+export class Guard {
+  readonly requests: RequestVerifier
+  readonly responses: ResponseSigner | undefined
+
+  constructor(options: MiddlewareOptions) {
+    this.requests = new RequestVerifier(options?.receiver, options)
+    if (options.signResponses === false) return
+    if (!options.sender) throw invalidArgument('Pass a sender to sign responses, or set signResponses: false')
+    requireOneParty(options.sender, options.receiver)
+    this.responses = new ResponseSigner(options.sender, options)
+  }
+
+  mark(request: object, verified: VerifiedRequest): void {
+    const marked: Marked = request
+    marked[VERIFIED] = verified
+    marked[GUARD] = this
+  }
+
+  /** A request that meets the same middleware on a second route is not a replay. */
+  hasPassed(request: object): boolean {
+    return (request as Marked)[GUARD] === this
+  }
+}
+
+/**
+ * Who sent a request, and its raw body. Takes Express's, Fastify's or Node's request, or Hono's context.
+ * Throws if no middleware accepted it, so that a route left unprotected fails closed.
+ */
+export function verifiedRequest(request: object): VerifiedRequest {
+  const marked: Marked | undefined = request
+  const verified = marked?.[VERIFIED] ?? marked?.raw?.[VERIFIED]
+  if (verified) return verified
+  throw invalidArgument("The request was not verified: mount Sealwire's middleware before this handler")
+}

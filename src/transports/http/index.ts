@@ -1,0 +1,22 @@
+export type { VerifiedBody } from './content.js'
+export { type MiddlewareOptions, verifiedRequest } from './guard.js'
+export { honoMiddleware } from './hono.js'
+export { keepRawBody } from './node-body.js'
+export { type NodeMiddlewareOptions, expressMiddleware, fastifyHook, nodeHandler } from './node-middleware.js'
+export { refusalResponse } from './refusal.js'
+export {
+  type RequestResult,
+  type SignRequestOptions,
+  type VerifiedRequest,
+  type VerifyRequestOptions,
+  signRequest,
+  verifyRequest,
+} from './request.js'
+export type { ResponseOptions } from './response-signer.js'
+export { type ResponseResult, signResponse, verifyResponse } from './response.js'
+export {
+  type SignedFetch,
+  type SignedFetchOptions,
+  UnverifiedResponseError,
+  createSignedFetch,
+} from './signed-fetch.js'
