@@ -1,0 +1,40 @@
+import { KeyImporter } from '../../crypto/keys.js'
+import type { CryptoProvider, Signer } from '../../crypto/provider.js'
+import { requireProvider } from '../../crypto/web-crypto.js'
+import { type Clock, checkedClock } from '../../support/options.js'
+import { type WebhookKeys, invalidKey, listKeys, refuseKeyPairHalf } from './keys.js'
+import { type Scheme, type WebhookScheme, requireScheme } from './schemes.js'
+
+export interface WebhookOptions {
+  /** An HMAC secret, or several during a rotation. */
+  secret?: WebhookKeys
+  /** Default `'standard'`, for Standard Webhooks. */
+  scheme?: WebhookScheme
+  /** Default: WebCrypto. */
+  crypto?: CryptoProvider
+  now?: Clock
+}
+
+/** What a signer and a verifier both make of their options. */
+export interface WebhookParts {
+  scheme: Scheme
+  crypto: CryptoProvider
+  now: Clock
+  importer: KeyImporter
+  hmacs: Signer[]
+}
+
+export function readOptions(options: WebhookOptions = {}): WebhookParts {
+  const scheme = requireScheme(options.scheme)
+  const crypto = requireProvider(options.crypto)
+  const importer = new KeyImporter(crypto)
+  const hmacs = listKeys(options.secret).map((secret) =>
+    importer.signer({ alg: 'HS256', secret: scheme.readSecret(refuseKeyPairHalf(secret)) }),
+  )
+  return { scheme, crypto, importer, hmacs, now: checkedClock(options.now) }
+}
+
+export function requireKeyCount(count: number, max: number, half: string): void {
+  if (count === 0) throw invalidKey(`Pass a secret or a ${half}: is its environment variable set?`)
+  if (count > max) throw invalidKey(`There are ${count} keys, and at most ${max} can be used at once`)
+}

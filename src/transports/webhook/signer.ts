@@ -1,0 +1,51 @@
+import type { Signer } from '../../crypto/provider.js'
+import type { Algorithm } from '../../kernel/envelope-model.js'
+import { isPending } from '../../support/maybe-promise.js'
+import { invalidArgument } from '../../support/options.js'
+import { type WebhookKeys, listKeys, readKeyPairHalf } from './keys.js'
+import { type WebhookOptions, readOptions, requireKeyCount } from './options.js'
+import { type WebhookBody, requireRawBody, signedBytes } from './signed-bytes.js'
+
+export interface WebhookSignerOptions extends WebhookOptions {
+  /** An Ed25519 key, or several during a rotation. */
+  privateKey?: WebhookKeys
+}
+
+export interface WebhookMessage {
+  /** Names the event, and stays the same in every retry. Required, except that 7h3's scheme has no id. */
+  id?: string
+  body: WebhookBody
+}
+
+export interface WebhookSigner {
+  /** Gives the headers for one attempt, with a signature from every key. Sign again for each retry. */
+  sign(message: WebhookMessage): Promise<Record<string, string>>
+}
+
+/** Checks its keys at once. It reads no clock, so it can run at global scope. */
+export function createWebhookSigner(options: WebhookSignerOptions): WebhookSigner {
+  const { scheme, now, importer, hmacs } = readOptions(options)
+  const keys: { alg: Algorithm; signer: Signer }[] = hmacs.map((signer) => ({ alg: 'HS256', signer }))
+  for (const key of listKeys(options?.privateKey))
+    keys.push({
+      alg: 'ED25519',
+      signer: importer.signer({ alg: 'ED25519', privateKey: readKeyPairHalf(key) }),
+    })
+  requireKeyCount(keys.length, scheme.maxSignatures, 'privateKey')
+
+  return {
+    async sign(message) {
+      const body = requireRawBody(message?.body)
+      if (typeof body === 'string' && !body.isWellFormed())
+        throw invalidArgument('body has a lone surrogate: was it cut in the middle of an emoji?')
+      const stamp = scheme.stamp(message.id, now())
+      const data = signedBytes(stamp, body)
+      const signing = keys.map(({ signer }) => signer.sign(data))
+      const signed = signing.some(isPending) ? await Promise.all(signing) : (signing as Uint8Array[])
+      return scheme.write(
+        stamp,
+        keys.map(({ alg }, index) => ({ alg, bytes: signed[index]! })),
+      )
+    },
+  }
+}
