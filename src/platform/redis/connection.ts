@@ -43,7 +43,7 @@ export class Connection {
   /** What the last check found. */
   isEvicting = false
   readonly #commands: Commands
-  readonly #timeoutMs: number
+  readonly timeoutMs: number
   readonly #onDegraded: (error: SealwireError) => unknown
   readonly #unsafePolicy: RegExp
   #isTrusted = false
@@ -57,14 +57,14 @@ export class Connection {
     this.#commands = commandsOf(client)
     this.keyPrefix = keyPrefix
     this.isCluster = this.#commands.isCluster
-    this.#timeoutMs = requireTimeout(timeoutMs)
+    this.timeoutMs = requireTimeout(timeoutMs)
     this.#onDegraded = onDegraded
     this.#unsafePolicy = unsafePolicy
   }
 
   /** Rejects unless every master answers and none says that it evicts. */
   check(): Promise<void> {
-    return (this.#checking ??= withDeadline(this.#readPolicies(), this.#timeoutMs, 'Redis')
+    return (this.#checking ??= withDeadline(this.#readPolicies(), this.timeoutMs, 'Redis')
       .catch((cause) => Promise.reject(toStoreError(cause)))
       .finally(() => (this.#checking = undefined)))
   }
@@ -72,7 +72,7 @@ export class Connection {
   /** Rejects with a `SealwireError`. The script may run all the same: `onLateReply` is called if it is seen to. */
   run(script: string, keys: string[], values: string[], onLateReply?: () => void): Promise<unknown> {
     const reply = this.#send(script, keys, values)
-    return withDeadline(reply, this.#timeoutMs, 'Redis').catch((cause) => {
+    return withDeadline(reply, this.timeoutMs, 'Redis').catch((cause) => {
       const error = toStoreError(cause)
       // Another server may answer next time.
       this.#recheckAt = 0

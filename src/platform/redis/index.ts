@@ -6,3 +6,8 @@ export {
   type Reservation,
   createRedisReplayStore,
 } from './replay-store.js'
+export {
+  type RedisRevocationStore,
+  type RedisRevocationStoreOptions,
+  createRedisRevocationStore,
+} from './revocation-store.js'

@@ -1,0 +1,134 @@
+import { readAtMost } from '../bytes/read-stream.js'
+import { decodeUtf8 } from '../bytes/utf8.js'
+import { SealwireError } from '../errors.js'
+import { withDeadline } from '../support/deadline.js'
+import { andThen } from '../support/maybe-promise.js'
+import { type Clock, checkedClock, invalidArgument } from '../support/options.js'
+import { ReadCache } from '../support/read-cache.js'
+import { requireTimeout } from '../support/timeout-option.js'
+import {
+  type KeyDocument,
+  MAX_DOCUMENT_BYTES,
+  type PublishedKey,
+  WELL_KNOWN_KEYS_PATH,
+  invalidDocument,
+  parseWellKnownKeys,
+} from './key-document.js'
+import type { KeyResolver } from './types.js'
+
+export interface FetchKeysOptions {
+  /** For the whole exchange, body included. Default 5 seconds. */
+  timeoutMs?: number
+  fetch?: (url: string, init: RequestInit) => Promise<Response>
+}
+
+export interface WellKnownResolverOptions extends FetchKeysOptions {
+  /** The only hosts that are ever asked, such as `example.com`. Each speaks for all the senders named after it. */
+  hosts: readonly string[]
+  /** How long a document is reused. Default one minute. */
+  cacheMs?: number
+  now?: Clock
+}
+
+const DEFAULT_TIMEOUT_MS = 5000
+/** The least time between fetches that an unknown key or a failure can cause. */
+const REFETCH_MS = 5000
+
+function requireHost(host: string): void {
+  if (
+    typeof host === 'string' &&
+    URL.canParse(`https://${host}`) &&
+    new URL(`https://${host}`).host === host &&
+    !host.includes('*')
+  )
+    return
+  throw invalidArgument(
+    "A host must be a bare name in lower case, such as 'example.com': no scheme, path or wildcard",
+  )
+}
+
+async function download(
+  host: string,
+  send: NonNullable<FetchKeysOptions['fetch']>,
+  signal: AbortSignal,
+): Promise<string> {
+  const response = await send(`https://${host}${WELL_KNOWN_KEYS_PATH}`, { redirect: 'manual', signal })
+  if (response.status !== 200)
+    throw invalidDocument(
+      `of ${host} came with status ${response.status}: only 200 is taken, and no redirect is followed`,
+    )
+  const bytes = await readAtMost(response.body, MAX_DOCUMENT_BYTES)
+  if (!bytes) throw invalidDocument(`of ${host} is over ${MAX_DOCUMENT_BYTES} bytes`)
+  const text = decodeUtf8(bytes)
+  if (text === undefined) throw invalidDocument(`of ${host} is not UTF-8`)
+  return text
+}
+
+/** Fetches a host's document over HTTPS. Never pass it a host that a peer chose. */
+export async function fetchWellKnownKeys(host: string, options: FetchKeysOptions = {}): Promise<KeyDocument> {
+  requireHost(host)
+  const timeoutMs = requireTimeout(options.timeoutMs ?? DEFAULT_TIMEOUT_MS)
+  const exchange = new AbortController()
+  try {
+    const text = download(host, options.fetch ?? fetch, exchange.signal)
+    return parseWellKnownKeys(await withDeadline(text, timeoutMs, `Fetching the keys of ${host}`))
+  } catch (cause) {
+    if (cause instanceof SealwireError) throw cause
+    throw new SealwireError('key_lookup_failed', `The keys of ${host} could not be fetched`, { cause })
+  } finally {
+    exchange.abort()
+  }
+}
+
+/** Live entries by `id`. A key that is revoked under one label is revoked under all. */
+function liveKeysById({ keys }: KeyDocument): Map<string, PublishedKey[]> {
+  const revoked = new Set(keys.filter((key) => key.revoked).map((key) => key.publicKey))
+  const byId = new Map<string, PublishedKey[]>()
+  for (const key of keys) {
+    if (key.algorithm !== 'Ed25519' || revoked.has(key.publicKey)) continue
+    if (!byId.has(key.id)) byId.set(key.id, [])
+    byId.get(key.id)!.push(key)
+  }
+  return byId
+}
+
+/**
+ * Finds Ed25519 keys as 7h3 does: the host is what follows `@` in the sender, or else its last two labels.
+ * A sender of any host that is not listed is unknown, and causes no request.
+ */
+export function createWellKnownResolver(options: WellKnownResolverOptions): KeyResolver {
+  if (!Array.isArray(options?.hosts) || options.hosts.length === 0)
+    throw invalidArgument("hosts must list the hosts to trust, such as ['example.com']")
+  const hosts = new Set<string>(options.hosts)
+  hosts.forEach(requireHost)
+  if (options.fetch !== undefined && typeof options.fetch !== 'function')
+    throw invalidArgument('fetch must be a function')
+  const now = checkedClock(options.now)
+  const documents = new ReadCache({
+    what: 'Fetching keys',
+    read: async (host) => liveKeysById(await fetchWellKnownKeys(host, options)),
+    cacheMs: options.cacheMs ?? 60_000,
+    failureMs: REFETCH_MS,
+    timeoutMs: requireTimeout(options.timeoutMs ?? DEFAULT_TIMEOUT_MS),
+    now,
+  })
+
+  return ({ alg, keyId }, sender) => {
+    const at = sender.lastIndexOf('@')
+    const host = at >= 0 ? sender.slice(at + 1) : sender.split('.').slice(-2).join('.')
+    if (alg !== 'ED25519' || !hosts.has(host)) return undefined
+
+    function find(byId: Map<string, PublishedKey[]>): { alg: 'ED25519'; publicKey: string } | undefined {
+      const nowMs = now()
+      const entries = byId.get(sender) ?? (at >= 0 ? byId.get(sender.slice(0, at)) : undefined)
+      const key = entries?.find(
+        (entry) => (entry.keyId ?? keyId) === keyId && nowMs < (entry.expires ?? Infinity),
+      )
+      return key && { alg: 'ED25519', publicKey: key.publicKey }
+    }
+    return andThen(
+      documents.get(host),
+      (known) => find(known) ?? andThen(documents.get(host, REFETCH_MS), find),
+    )
+  }
+}

@@ -1,0 +1,118 @@
+// 7h3's /.well-known/7h3-keys.
+import { PROTOCOL_VERSION } from '../envelope/create.js'
+import { SealwireError } from '../errors.js'
+import { invalidArgument, isRecord } from '../support/options.js'
+import { spellPublicKey } from './fingerprint.js'
+import { type KeyRecord, hasEnded, isSigner, signsFrom } from './key-record.js'
+import type { Keyring } from './keyring.js'
+
+export const WELL_KNOWN_KEYS_PATH = '/.well-known/7h3-keys'
+export const MAX_DOCUMENT_BYTES = 262_144
+
+export interface PublishedKey {
+  /** The sender. */
+  id: string
+  /** Sealwire's addition, which lets two keys of one sender be live at once. */
+  keyId?: string
+  algorithm: string
+  publicKey: string
+  created: number
+  expires?: number
+  revoked?: boolean
+  revokedAt?: number
+}
+
+export interface KeyDocument {
+  version: typeof PROTOCOL_VERSION
+  updated: number
+  keys: PublishedKey[]
+}
+
+export function invalidDocument(reason: string): SealwireError {
+  return new SealwireError('invalid_key_document', `The key document ${reason}`)
+}
+
+const isOptional = (value: unknown, type: string): boolean => value === undefined || typeof value === type
+
+const isPublishedKey = (key: unknown): key is PublishedKey =>
+  isRecord(key) &&
+  [key.id, key.algorithm, key.publicKey].every((text) => typeof text === 'string') &&
+  typeof key.created === 'number' &&
+  isOptional(key.keyId, 'string') &&
+  isOptional(key.expires, 'number') &&
+  isOptional(key.revoked, 'boolean') &&
+  isOptional(key.revokedAt, 'number')
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text.trim())
+  } catch {
+    throw invalidDocument('is not JSON')
+  }
+}
+
+/** Throws `invalid_key_document` unless every entry is well formed: one that was skipped could be a revocation. */
+export function parseWellKnownKeys(text: string): KeyDocument {
+  if (typeof text !== 'string') throw invalidArgument('parseWellKnownKeys takes the text of the document')
+  if (text.length > MAX_DOCUMENT_BYTES) throw invalidDocument(`is over ${MAX_DOCUMENT_BYTES} bytes`)
+  const document = parseJson(text)
+  if (!isRecord(document) || document.version !== PROTOCOL_VERSION)
+    throw invalidDocument(`is not of version ${PROTOCOL_VERSION}`)
+  const { updated, keys } = document
+  if (typeof updated !== 'number' || !Array.isArray(keys))
+    throw invalidDocument('needs a time in updated and a list of keys')
+  const faulty = keys.findIndex((key) => !isPublishedKey(key))
+  if (faulty >= 0) throw invalidDocument(`has a missing or mistyped member in keys[${faulty}]`)
+  return { version: PROTOCOL_VERSION, updated, keys }
+}
+
+async function publish(record: KeyRecord & { alg: 'ED25519' }, nowMs: number): Promise<PublishedKey> {
+  const { sender: id, keyId, notAfterMs: expires } = record
+  const publicKey = await spellPublicKey(record.publicKey)
+  const key: PublishedKey = { id, keyId, algorithm: 'Ed25519', publicKey, created: signsFrom(record) }
+  if (expires !== undefined) key.expires = expires
+  if (hasEnded(record, nowMs)) return { ...key, revoked: true, revokedAt: expires }
+  return record.status === 'revoked' ? { ...key, revoked: true } : key
+}
+
+function requireSenders(senders: readonly string[]): void {
+  if (Array.isArray(senders) && senders.every((sender) => typeof sender === 'string')) return
+  throw invalidArgument("senders must list whose keys to publish, such as ['planner@example.com']")
+}
+
+/** The public halves of these senders' Ed25519 keys. Secrets are never published. */
+export async function createWellKnownKeys(
+  keyring: Keyring,
+  senders: readonly string[],
+): Promise<KeyDocument> {
+  requireSenders(senders)
+  const nowMs = keyring.now()
+  // 7h3 takes a sender's first live entry, so the key that signs now leads.
+  const rank = (record: KeyRecord): number =>
+    signsFrom(record) > nowMs ? 2 : isSigner(record, nowMs) ? 0 : 1
+  const records = senders
+    .flatMap((sender) => keyring.records(sender).reverse())
+    .filter((record) => record.alg === 'ED25519')
+    .sort((left, right) => rank(left) - rank(right))
+  const keys = await Promise.all(records.map((record) => publish(record, nowMs)))
+  return { version: PROTOCOL_VERSION, updated: nowMs, keys }
+}
+
+/** A handler for `WELL_KNOWN_KEYS_PATH`. It reads the keyring for each request, and answers 404 on other paths. */
+export function serveWellKnownKeys(
+  keyring: Keyring,
+  senders: readonly string[],
+): (request: Request) => Promise<Response> {
+  if (typeof keyring?.records !== 'function') throw invalidArgument('keyring must come from createKeyring()')
+  requireSenders(senders)
+  return async ({ url, method }) => {
+    if (new URL(url).pathname !== WELL_KNOWN_KEYS_PATH) return new Response(null, { status: 404 })
+    if (method !== 'GET' && method !== 'HEAD')
+      return new Response(null, { status: 405, headers: { allow: 'GET, HEAD' } })
+    const body = method === 'GET' ? JSON.stringify(await createWellKnownKeys(keyring, senders)) : null
+    // A cache on the way would add its own time to how long a revoked key lives.
+    return new Response(body, {
+      headers: { 'content-type': 'application/json', 'cache-control': 'no-cache' },
+    })
+  }
+}

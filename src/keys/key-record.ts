@@ -1,0 +1,74 @@
+import { equalBytes } from '../bytes/bytes.js'
+import { type KeyInput, isCryptoKey, readEd25519Key, readSecret } from '../crypto/key-formats.js'
+import type { KeyImporter } from '../crypto/keys.js'
+import type { KeyMaterial } from '../crypto/provider.js'
+import { invalidArgument, isRecord, requireInteger } from '../support/options.js'
+import { requireKeyName } from './names.js'
+
+export type KeyStatus = 'active' | 'verify-only' | 'revoked'
+
+/** A key with its private half can also sign. */
+export type KeyringMaterial =
+  { alg: 'HS256'; secret: KeyInput } | { alg: 'ED25519'; publicKey: KeyInput; privateKey?: KeyInput }
+
+export type KeyRecord = KeyringMaterial & {
+  sender: string
+  keyId: string
+  /** Default `'active'`. */
+  status?: KeyStatus
+  /** The first instant at which the key is valid. */
+  notBeforeMs?: number
+  /** The first instant at which it no longer is. */
+  notAfterMs?: number
+  /** When it starts to sign, which can be later than it starts to verify. Default: `notBeforeMs`. */
+  signFromMs?: number
+}
+
+const STATUSES: readonly unknown[] = ['active', 'verify-only', 'revoked', undefined]
+
+export const signsFrom = (record: KeyRecord): number => record.signFromMs ?? record.notBeforeMs ?? 0
+
+export const hasEnded = ({ notAfterMs = Infinity }: KeyRecord, nowMs: number): boolean => nowMs >= notAfterMs
+
+export const verifiesAt = (record: KeyRecord, nowMs: number): boolean =>
+  record.status !== 'revoked' && nowMs >= (record.notBeforeMs ?? 0) && !hasEnded(record, nowMs)
+
+/** Whether it signs now or will later. */
+export const isSigner = (record: KeyRecord, nowMs: number): boolean =>
+  (record.status ?? 'active') === 'active' &&
+  !hasEnded(record, nowMs) &&
+  (record.alg === 'HS256' || record.privateKey !== undefined)
+
+const materials = new WeakMap<KeyRecord, KeyMaterial>()
+
+/** Read once, since each new key is compared with all the others. */
+function materialOf(record: KeyRecord): KeyMaterial {
+  if (!materials.has(record))
+    materials.set(
+      record,
+      record.alg === 'HS256' ? readSecret(record.secret) : readEd25519Key(record.publicKey, 'public'),
+    )
+  return materials.get(record)!
+}
+
+/** A CryptoKey hides its bytes, so it equals only itself. */
+export function isSameKey(left: KeyRecord, right: KeyRecord): boolean {
+  const [one, other] = [materialOf(left), materialOf(right)]
+  return isCryptoKey(one) || isCryptoKey(other) ? one === other : equalBytes(one, other)
+}
+
+/** Gives a frozen copy, or throws. */
+export function checkedRecord(record: KeyRecord, importer: KeyImporter): KeyRecord {
+  if (!isRecord(record)) throw invalidArgument('A key must be an object with a sender, a keyId and an alg')
+  requireKeyName(record.sender, record.keyId)
+  importer.verifier(record)
+  if (record.alg === 'ED25519' && record.privateKey !== undefined)
+    importer.signer({ alg: record.alg, privateKey: record.privateKey })
+  if (!STATUSES.includes(record.status))
+    throw invalidArgument("status must be 'active', 'verify-only' or 'revoked'")
+  for (const name of ['notBeforeMs', 'notAfterMs', 'signFromMs'] as const)
+    if (record[name] !== undefined) requireInteger(name, record[name], { min: 0, unit: 'milliseconds' })
+  if (hasEnded(record, record.notBeforeMs ?? 0))
+    throw invalidArgument('notAfterMs must be later than notBeforeMs')
+  return Object.freeze({ ...record })
+}

@@ -1,0 +1,163 @@
+import { KeyImporter, generateKeyPair } from '../crypto/keys.js'
+import { randomHex } from '../crypto/random.js'
+import { webCrypto } from '../crypto/web-crypto.js'
+import { DEFAULT_MAX_CLOCK_SKEW_MS, MAX_TTL_MS } from '../envelope/validate.js'
+import { SealwireError } from '../errors.js'
+import { type Clock, checkedClock, invalidArgument, requireInteger } from '../support/options.js'
+import {
+  type KeyRecord,
+  type KeyringMaterial,
+  checkedRecord,
+  hasEnded,
+  isSameKey,
+  isSigner,
+  signsFrom,
+  verifiesAt,
+} from './key-record.js'
+import type { KeyResolver, SigningKey, SigningKeySource } from './types.js'
+
+export interface RotateOptions {
+  /** The next key. Default: a new Ed25519 pair. */
+  key?: KeyringMaterial & { keyId?: string }
+  /** How long receivers get to learn the new key before it signs. Default two minutes. */
+  leadMs?: number
+  /** How long the old key verifies after it stops signing. Default: the longest that any message lives. */
+  overlapMs?: number
+  /** Do nothing unless the newest key has signed for this long. */
+  maxAgeMs?: number
+}
+
+export interface Keyring extends SigningKeySource {
+  /** For a receiver's `keys`. */
+  readonly resolve: KeyResolver
+  readonly now: Clock
+  /** The active key that most recently began to sign. Throws `no_signing_key` if there is none. */
+  signingKey(sender: string, nowMs?: number): SigningKey
+  add(record: KeyRecord): void
+  /** Stops a key from signing and verifying, in this keyring. Throws if it holds no such key. */
+  revoke(sender: string, keyId: string): void
+  /** Adds the sender's next key and sets an end to the present ones. Gives the newest key. */
+  rotate(sender: string, options?: RotateOptions): Promise<KeyRecord>
+  /** Every key, or one sender's, private halves included. `createKeyring` takes them back. */
+  records(sender?: string): KeyRecord[]
+}
+
+const DEFAULT_LEAD_MS = 120_000
+const DEFAULT_OVERLAP_MS = MAX_TTL_MS + 2 * DEFAULT_MAX_CLOCK_SKEW_MS
+const MAX_KEYS_PER_SENDER = 1000
+const DURATION = { min: 0, max: 2 ** 45, unit: 'milliseconds' }
+
+class Ring implements Keyring {
+  readonly now: Clock
+  readonly #importer = new KeyImporter(webCrypto)
+  /** Each list has the latest signer first. */
+  readonly #bySender = new Map<string, KeyRecord[]>()
+
+  constructor(now: Clock) {
+    this.now = now
+  }
+
+  readonly resolve: KeyResolver = ({ keyId, alg }, sender) => {
+    const record = this.#bySender.get(sender)?.find((known) => known.keyId === keyId && known.alg === alg)
+    return record && verifiesAt(record, this.now()) ? record : undefined
+  }
+
+  signingKey(sender: string, nowMs = this.now()): SigningKey {
+    const record = this.#bySender
+      .get(sender)
+      ?.find((known) => isSigner(known, nowMs) && verifiesAt(known, nowMs) && signsFrom(known) <= nowMs)
+    if (record) return record as SigningKey
+    throw new SealwireError(
+      'no_signing_key',
+      `The keyring has no active, private key for this sender that is valid at ${nowMs} (Unix milliseconds): add one, or call rotate()`,
+    )
+  }
+
+  add(record: KeyRecord): void {
+    const added = checkedRecord(record, this.#importer)
+    this.#insert(added, this.records(added.sender))
+  }
+
+  revoke(sender: string, keyId: string): void {
+    const records = this.records(sender)
+    if (!records.some((record) => record.keyId === keyId))
+      throw invalidArgument('The keyring has no key with that sender and keyId')
+    this.#bySender.set(
+      sender,
+      records.map((record) =>
+        record.keyId === keyId ? Object.freeze({ ...record, status: 'revoked' }) : record,
+      ),
+    )
+  }
+
+  async rotate(sender: string, options: RotateOptions = {}): Promise<KeyRecord> {
+    const leadMs = requireInteger('leadMs', options.leadMs ?? DEFAULT_LEAD_MS, DURATION)
+    const overlapMs = requireInteger('overlapMs', options.overlapMs ?? DEFAULT_OVERLAP_MS, DURATION)
+    const { maxAgeMs } = options
+    if (maxAgeMs !== undefined) requireInteger('maxAgeMs', maxAgeMs, { ...DURATION, min: 1 })
+    // The only wait comes first, so that two calls at once cannot both find a rotation due.
+    const key = options.key ?? { alg: 'ED25519', ...(await generateKeyPair()) }
+
+    const nowMs = this.now()
+    const kept = this.records(sender).filter(
+      (record) => record.status === 'revoked' || !hasEnded(record, nowMs),
+    )
+    const signers = kept.filter((record) => isSigner(record, nowMs))
+    const newest = signers.at(-1)
+    if (newest && maxAgeMs !== undefined && nowMs - signsFrom(newest) < maxAgeMs) return newest
+    if (newest?.alg === 'HS256' && !options.key)
+      throw invalidArgument(
+        'Receivers cannot fetch a secret: share the next one with them, and pass it as key',
+      )
+
+    // No gap: if the present keys end within the lead, or there are none, the new one starts that much sooner.
+    const coveredUntilMs = Math.max(
+      nowMs,
+      ...signers
+        .filter((record) => signsFrom(record) <= nowMs)
+        .map(({ notAfterMs }) => notAfterMs ?? Infinity),
+    )
+    const signFromMs = Math.min(nowMs + leadMs, coveredUntilMs)
+    const keyId = options.key?.keyId ?? `key-${nowMs}-${randomHex(4)}`
+    const added = checkedRecord({ ...key, sender, keyId, signFromMs }, this.#importer)
+    if (!isSigner(added, nowMs)) throw invalidArgument('key must be able to sign: give its privateKey too')
+    // A key that is scheduled for later still keeps its turn.
+    const retire = (record: KeyRecord): KeyRecord =>
+      signers.includes(record) && signsFrom(record) <= signFromMs
+        ? Object.freeze({
+            ...record,
+            notAfterMs: Math.min(record.notAfterMs ?? Infinity, signFromMs + overlapMs),
+          })
+        : record
+    this.#insert(added, kept.map(retire))
+    return added
+  }
+
+  records(sender?: string): KeyRecord[] {
+    const lists = sender === undefined ? [...this.#bySender.values()] : [this.#bySender.get(sender) ?? []]
+    return lists.flatMap((list) => list.toReversed())
+  }
+
+  #insert(added: KeyRecord, others: KeyRecord[]): void {
+    if (others.length >= MAX_KEYS_PER_SENDER)
+      throw invalidArgument(`A sender may have at most ${MAX_KEYS_PER_SENDER} keys`)
+    for (const other of others) {
+      if (other.alg !== added.alg) continue
+      if (other.keyId === added.keyId)
+        throw invalidArgument('The keyring already has that sender, keyId and alg')
+      // The label on the wire is unsigned, so a second one would outlive the first's window or revocation.
+      if (isSameKey(other, added))
+        throw invalidArgument('The keyring already has that key under another keyId')
+    }
+    const oldestFirst = [...others, added].sort((left, right) => signsFrom(left) - signsFrom(right))
+    this.#bySender.set(added.sender, oldestFirst.reverse())
+  }
+}
+
+/** Keys with validity windows. Pass it as a sender's `key`, and its `resolve` as a receiver's `keys`. */
+export function createKeyring(records: readonly KeyRecord[] = [], options: { now?: Clock } = {}): Keyring {
+  if (!Array.isArray(records)) throw invalidArgument('createKeyring takes a list of keys')
+  const keyring = new Ring(checkedClock(options.now))
+  for (const record of records as readonly KeyRecord[]) keyring.add(record)
+  return keyring
+}

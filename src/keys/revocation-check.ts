@@ -1,0 +1,140 @@
+// The keyId on the wire is not signed, and a resolver may ignore it or know one key by several. So a message is
+// judged by the key that would verify it.
+import { KeyImporter, type VerificationMaterial } from '../crypto/keys.js'
+import type { Verifier } from '../crypto/provider.js'
+import { webCrypto } from '../crypto/web-crypto.js'
+import type { Signature } from '../kernel/envelope-model.js'
+import { type MaybePromise, andThen } from '../support/maybe-promise.js'
+import { invalidArgument } from '../support/options.js'
+import { fingerprintKey } from './fingerprint.js'
+import { requireKeyName } from './names.js'
+import type { Revocation, RevocationStore } from './revocation-store.js'
+import type { KeyResolver, TrustedKey } from './types.js'
+
+/** A resolver can change its mind about a revoked label while the revocations stay the same. */
+const VERDICT_MS = 1000
+
+interface Verdict {
+  revocations: readonly Revocation[]
+  atMs: number
+  /** The revoked label that stands for this key, if one does. */
+  revokedAs: string | undefined
+}
+
+interface KnownKey {
+  fingerprint?: string
+  bySender: Map<string, Verdict>
+}
+
+function resolverOf(keys: readonly TrustedKey[]): KeyResolver {
+  if (!Array.isArray(keys)) throw invalidArgument('withRevocationCheck takes a list of keys or a resolver')
+  const importer = new KeyImporter(webCrypto)
+  const bySender = new Map<string, TrustedKey[]>()
+  const find = ({ keyId, alg }: Pick<Signature, 'keyId' | 'alg'>, sender: string): TrustedKey | undefined =>
+    bySender.get(sender)?.find((key) => key.keyId === keyId && key.alg === alg)
+  for (const key of keys as readonly TrustedKey[]) {
+    importer.verifier(key)
+    requireKeyName(key.sender, key.keyId)
+    if (find(key, key.sender)) throw invalidArgument('Two keys have the same sender, keyId and alg')
+    bySender.set(key.sender, [...(bySender.get(key.sender) ?? []), { ...key }])
+  }
+  return find
+}
+
+class RevocationCheck {
+  readonly #resolve: KeyResolver
+  /** Gives one object for one key, which is all that is wanted of it here. */
+  readonly #importer = new KeyImporter(webCrypto, { lenientSecrets: true })
+  readonly #keys = new WeakMap<Verifier, KnownKey>()
+  readonly #labels = new WeakMap<readonly Revocation[], Set<string>>()
+
+  constructor(resolve: KeyResolver) {
+    this.#resolve = resolve
+  }
+
+  isRevoked(
+    key: VerificationMaterial,
+    signature: Signature,
+    sender: string,
+    revocations: readonly Revocation[],
+  ): MaybePromise<boolean> {
+    if (!this.#labels.has(revocations))
+      this.#labels.set(revocations, new Set(revocations.map(({ keyId }) => keyId)))
+    if (this.#labels.get(revocations)!.has(signature.keyId)) return true
+    const { bySender } = this.#recall(key)
+    const last = bySender.get(sender)
+    const atMs = Date.now()
+    if (last?.revocations === revocations && Math.abs(atMs - last.atMs) < VERDICT_MS)
+      return last.revokedAs !== undefined
+    return this.#findLabel(key, signature, sender, revocations, last?.revokedAs).then((revokedAs) => {
+      bySender.set(sender, { revocations, atMs, revokedAs })
+      return revokedAs !== undefined
+    })
+  }
+
+  #recall(key: VerificationMaterial): KnownKey {
+    const identity = this.#importer.verifier(key)
+    let known = this.#keys.get(identity)
+    if (!known) this.#keys.set(identity, (known = { bySender: new Map() }))
+    return known
+  }
+
+  async #fingerprint(key: VerificationMaterial): Promise<string> {
+    return (this.#recall(key).fingerprint ??= await fingerprintKey(key))
+  }
+
+  async #findLabel(
+    key: VerificationMaterial,
+    signature: Signature,
+    sender: string,
+    revocations: readonly Revocation[],
+    earlier: string | undefined,
+  ): Promise<string | undefined> {
+    const fingerprint = await this.#fingerprint(key)
+    const named = revocations.find((revocation) => revocation.fingerprint === fingerprint)
+    if (named) return named.keyId
+
+    const labels = new Set(this.#labels.get(revocations))
+    // Where the key itself was revoked, the resolver has no say.
+    for (const { keyId, fingerprint: known } of revocations) if (known) labels.delete(keyId)
+    // The resolver may since have dropped that label, and kept another for the same key.
+    if (earlier !== undefined && labels.has(earlier)) return earlier
+    const matches = await Promise.all(
+      [...labels].map(async (keyId) => {
+        const revoked = await this.#resolve({ ...signature, keyId }, sender)
+        return revoked?.alg === key.alg && (await this.#fingerprint(revoked)) === fingerprint
+          ? keyId
+          : undefined
+      }),
+    )
+    return matches.find((keyId) => keyId !== undefined)
+  }
+}
+
+/**
+ * A resolver that gives nothing for a revoked key, under whatever label it is asked for. If the store cannot be
+ * read it throws, which a receiver turns into a retryable refusal.
+ */
+export function withRevocationCheck(
+  keys: readonly TrustedKey[] | KeyResolver,
+  store: RevocationStore,
+): KeyResolver {
+  const resolve = typeof keys === 'function' ? keys : resolverOf(keys)
+  if (typeof store?.list !== 'function')
+    throw invalidArgument('store must be a revocation store, such as createMemoryRevocationStore()')
+  const check = new RevocationCheck(resolve)
+
+  // The resolver goes first, so that invented senders never reach the store.
+  return (signature, sender) =>
+    andThen(resolve(signature, sender), (key) =>
+      key
+        ? andThen(store.list(sender), (revocations) =>
+            revocations.length === 0
+              ? key
+              : andThen(check.isRevoked(key, signature, sender, revocations), (isRevoked) =>
+                  isRevoked ? undefined : key,
+                ),
+          )
+        : undefined,
+    )
+}

@@ -1,0 +1,138 @@
+import type { VerificationMaterial } from '../crypto/keys.js'
+import { type MaybePromise, andThen } from '../support/maybe-promise.js'
+import { type Clock, checkedClock, invalidArgument, requireInteger } from '../support/options.js'
+import { ReadCache } from '../support/read-cache.js'
+import { fingerprintKey } from './fingerprint.js'
+import { requireKeyName } from './names.js'
+
+export interface Revocation {
+  readonly keyId: string
+  /** Of the key itself, or empty if only its label was given. */
+  readonly fingerprint: string
+  /** The first instant at which it no longer holds. */
+  readonly untilMs: number
+}
+
+export interface RevokeOptions {
+  /** In Unix milliseconds. Default: for good. A revocation can be lengthened, never shortened. */
+  untilMs?: number
+  /** The key itself. With it, the revocation no longer depends on what a resolver gives for the `keyId`. */
+  key?: VerificationMaterial
+}
+
+export interface RevocationStore {
+  revoke(sender: string, keyId: string, options?: RevokeOptions): Promise<void>
+  /** Goes by the label alone. Receivers use `withRevocationCheck`, which goes by the key. */
+  isRevoked(sender: string, keyId: string, nowMs?: number): Promise<boolean>
+  /** A sender's revocations that hold now. While they are cached it gives the same array, and at once. */
+  list(sender: string, nowMs?: number): MaybePromise<readonly Revocation[]>
+}
+
+export interface RevocationCacheOptions {
+  /** How long a read is reused, and so how long other nodes may go on accepting a revoked key. Default 5 seconds. */
+  cacheMs?: number
+  now?: Clock
+}
+
+/** Where revocations are kept. */
+export interface RevocationBackend<Read = Promise<readonly Revocation[]>> {
+  read(sender: string): Read
+  /** Of two with the same `keyId` and `fingerprint`, keeps the longer. */
+  write(sender: string, revocation: Revocation): MaybePromise<void>
+}
+
+const FOREVER = Number.MAX_SAFE_INTEGER
+const NONE: readonly Revocation[] = []
+
+/** A stretch of time in which no revocation lapses. */
+interface Period {
+  fromMs: number
+  untilMs: number
+  holding: readonly Revocation[]
+}
+
+function periodAt(all: readonly Revocation[], fromMs: number): Period {
+  const holding = all.filter(({ untilMs }) => fromMs < untilMs)
+  return {
+    fromMs,
+    untilMs: holding.reduce((soonest, { untilMs }) => Math.min(soonest, untilMs), Infinity),
+    holding,
+  }
+}
+
+function createStore(
+  backend: RevocationBackend<MaybePromise<readonly Revocation[]>>,
+  now: Clock,
+): RevocationStore {
+  const periods = new WeakMap<readonly Revocation[], Period>()
+
+  function withoutLapsed(all: readonly Revocation[], nowMs?: number): readonly Revocation[] {
+    if (all.length === 0) return all
+    const atMs = nowMs ?? now()
+    let period = periods.get(all)
+    if (!period || atMs < period.fromMs || atMs >= period.untilMs)
+      periods.set(all, (period = periodAt(all, atMs)))
+    return period.holding
+  }
+
+  const list: RevocationStore['list'] = (sender, nowMs) =>
+    andThen(backend.read(sender), (all) => withoutLapsed(all, nowMs))
+
+  return {
+    list,
+    async isRevoked(sender, keyId, nowMs = now()) {
+      requireInteger('nowMs', nowMs, { min: 0, unit: 'milliseconds' })
+      return (await list(sender, nowMs)).some((revocation) => revocation.keyId === keyId)
+    },
+    async revoke(sender, keyId, { untilMs = FOREVER, key } = {}) {
+      requireKeyName(sender, keyId)
+      const lateMs = now() - requireInteger('untilMs', untilMs, { unit: 'milliseconds' })
+      if (lateMs >= 0)
+        throw invalidArgument(
+          `untilMs passed ${lateMs} ms ago, so nothing would be revoked: give Unix milliseconds`,
+        )
+      const fingerprint = key === undefined ? '' : await fingerprintKey(key)
+      await backend.write(sender, { keyId, fingerprint, untilMs })
+    },
+  }
+}
+
+/** Puts a cache before a shared backend. A read that fails rejects, whatever was cached before. */
+export function createSharedRevocationStore(
+  backend: RevocationBackend,
+  options: RevocationCacheOptions,
+  timeoutMs: number,
+): RevocationStore {
+  const { cacheMs = 5000 } = options
+  const now = checkedClock(options.now)
+  const cache = new ReadCache({
+    what: 'The revocation store',
+    read: backend.read,
+    cacheMs,
+    failureMs: 0,
+    timeoutMs,
+    now,
+  })
+  async function write(sender: string, revocation: Revocation): Promise<void> {
+    try {
+      await backend.write(sender, revocation)
+    } finally {
+      cache.forget(sender)
+    }
+  }
+  return createStore({ read: (sender) => cache.get(sender), write }, now)
+}
+
+/** Serves one process, and forgets on restart. */
+export function createMemoryRevocationStore(options: { now?: Clock } = {}): RevocationStore {
+  const bySender = new Map<string, readonly Revocation[]>()
+  const read = (sender: string): readonly Revocation[] => bySender.get(sender) ?? NONE
+  function write(sender: string, added: Revocation): void {
+    const same = read(sender).find(
+      ({ keyId, fingerprint }) => keyId === added.keyId && fingerprint === added.fingerprint,
+    )
+    if (same && same.untilMs >= added.untilMs) return
+    bySender.set(sender, [...read(sender).filter((revocation) => revocation !== same), added])
+  }
+  return createStore({ read, write }, checkedClock(options.now))
+}

@@ -1,0 +1,80 @@
+import {
+  type Revocation,
+  type RevocationCacheOptions,
+  type RevocationStore,
+  createSharedRevocationStore,
+} from '../../keys/revocation-store.js'
+import { CLOCK_GRACE_MS } from '../../replay/shared.js'
+import { type DurableNamespace, type ShardOptions, Shards } from './shards.js'
+import { type DurableState, SqlObject } from './sql-object.js'
+
+/** There is no `shards`: another number would lose sight of revocations, and the cache keeps the load low. */
+export type DurableRevocationStoreOptions = Pick<ShardOptions, 'timeoutMs'> & RevocationCacheOptions
+
+interface Message {
+  sender: string
+  added?: Revocation
+}
+
+const KIND = 'revocation'
+// Names are stored percent-encoded, so that any text compares exactly.
+const SCHEMA = `CREATE TABLE revocations (
+  sender TEXT, key_id TEXT, fingerprint TEXT, until INTEGER NOT NULL, PRIMARY KEY (sender, key_id, fingerprint)
+) WITHOUT ROWID`
+
+/** workerd refuses an alarm that is centuries away. */
+const LATEST_ALARM_MS = Date.UTC(2150, 0)
+
+const cleanUpTime = (untilMs: number | null): number | undefined =>
+  untilMs === null || untilMs > LATEST_ALARM_MS ? undefined : untilMs + CLOCK_GRACE_MS
+
+/** One shard of the revocation store. Export it from the Worker, and bind it. */
+export class RevocationObject extends SqlObject<Message> {
+  constructor(state: DurableState) {
+    super(state, { kind: KIND, version: 1, schema: SCHEMA })
+  }
+
+  protected handle({ sender, added }: Message): [Revocation[], number | undefined] {
+    const name = encodeURIComponent(sender)
+    if (added) {
+      this.sql.write(
+        'INSERT INTO revocations VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET until = max(until, excluded.until)',
+        name,
+        encodeURIComponent(added.keyId),
+        added.fingerprint,
+        added.untilMs,
+      )
+      return [[], cleanUpTime(added.untilMs)]
+    }
+    const rows = this.sql.read('SELECT key_id, fingerprint, until FROM revocations WHERE sender = ?', name)
+    const revocations = (rows as [string, string, number][]).map(([keyId, fingerprint, untilMs]) => ({
+      keyId: decodeURIComponent(keyId),
+      fingerprint,
+      untilMs,
+    }))
+    return [revocations, undefined]
+  }
+
+  protected cleanUp(nowMs: number): number | undefined {
+    this.sql.write('DELETE FROM revocations WHERE until <= ?', nowMs - CLOCK_GRACE_MS)
+    const [[soonestMs]] = this.sql.read('SELECT min(until) FROM revocations') as [[number | null]]
+    return cleanUpTime(soonestMs)
+  }
+}
+
+/** Revocations for every isolate. Reads are cached, and reject when the object cannot be asked. */
+export function createDurableRevocationStore(
+  namespace: DurableNamespace,
+  options: DurableRevocationStoreOptions = {},
+): RevocationStore {
+  const shards = new Shards(namespace, KIND, { timeoutMs: options.timeoutMs })
+  const send = (message: Message): Promise<Revocation[]> => shards.call(message.sender, message)
+  return createSharedRevocationStore(
+    {
+      read: (sender) => send({ sender }),
+      write: async (sender, added) => void (await send({ sender, added })),
+    },
+    options,
+    shards.timeoutMs,
+  )
+}
