@@ -1,1 +1,15 @@
-export type VaultErrorCode = never
+/** AVP's own codes (section 6), then what the client finds for itself. */
+export type VaultErrorCode =
+  | 'bad_request'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'policy_denied'
+  | 'not_found'
+  | 'duplicate_repo'
+  | 'quota_exceeded'
+  | 'conflict'
+  | 'host_unavailable'
+  | 'outcome_unknown'
+  | 'decryption_failed'
+  | 'rollback'
+  | 'untrusted_key'
