@@ -1,0 +1,101 @@
+import { decodeInviteRequest } from '../../vault/federation.js'
+import { decodeInvitation } from '../../vault/invitation.js'
+import type { RepoContents } from '../../vault/repo.js'
+import { JSON_OPTION, defineCommand } from '../command.js'
+import { print, report } from '../terminal.js'
+import { HOME_OPTION, ensureIdentity } from './home.js'
+import { REPO_OPTIONS, asMember, inRepo } from './member.js'
+
+const SERVER_OPTIONS = {
+  server: { value: 'URL', required: true, help: "The vault's origin: https, or http on loopback" },
+  home: HOME_OPTION,
+} as const
+
+function printRotation({ keyEpoch, members }: RepoContents<unknown>): void {
+  print(`Key epoch ${keyEpoch}, ${members.length} on the roster`)
+}
+
+export const identity = defineCommand({
+  summary: 'Print your invite request for a server, making your keys if need be',
+  usage: '--server URL [options]',
+  details: 'The request holds only public keys. Send it to a member by a channel that the host cannot alter.',
+  example: 'sealwire vault identity --server https://vault.example',
+  options: { ...SERVER_OPTIONS, json: JSON_OPTION },
+  run: async ({ server, home, json }) =>
+    asMember(home, await ensureIdentity(home, server), async (client) => {
+      const inviteRequest = await client.inviteRequest()
+      report(json, { memberId: await client.memberId(), inviteRequest }, inviteRequest)
+    }),
+})
+
+export const create = defineCommand({
+  summary: 'Create an empty repository, and print its address',
+  usage: '--server URL [options] [ID]',
+  details: 'The id is a random UUID by default. The host can read it.',
+  example: 'export SEALWIRE_VAULT_REPO=$(sealwire vault create --server https://vault.example)',
+  operands: [0, 1],
+  options: SERVER_OPTIONS,
+  run: async ({ server, home }, [id]) =>
+    asMember(home, await ensureIdentity(home, server), async (client) => {
+      print((await client.create({}, { id })).address)
+    }),
+})
+
+export const invite = defineCommand({
+  summary: 'Add a member, and print the invitation to send back',
+  usage: '[options] REQUEST',
+  details: "REQUEST is what 'sealwire vault identity' printed for them. Inviting a member again is harmless.",
+  example: 'sealwire vault invite "$(cat request.txt)"',
+  operands: [1, 1],
+  options: REPO_OPTIONS,
+  run(options, [request]) {
+    decodeInviteRequest(request!)
+    return inRepo(options, async (repo) => print(await repo.invite(request!)))
+  },
+})
+
+export const join = defineCommand({
+  summary: 'Check a repository against an invitation, and print its address',
+  usage: '[options] INVITATION',
+  example: 'export SEALWIRE_VAULT_REPO=$(sealwire vault join "$(cat invitation.txt)")',
+  operands: [1, 1],
+  options: {
+    home: HOME_OPTION,
+    'trust-host': { help: 'Accept whatever key and version the host serves now; an address is then enough' },
+  },
+  run: (options, [invitation]) =>
+    asMember(options.home, decodeInvitation(invitation!).host, async (client) => {
+      print((await client.join(invitation!, { trustHost: options['trust-host'] })).address)
+    }),
+})
+
+export const members = defineCommand({
+  summary: 'List the member ids',
+  usage: '[options]',
+  example: 'sealwire vault members',
+  options: { ...REPO_OPTIONS, json: JSON_OPTION },
+  run: (options) =>
+    inRepo(options, async (repo) => {
+      const { members } = await repo.pull()
+      const lines = members.map(({ id, invited }) => (invited ? id : `${id} (invited by no member)`))
+      report(options.json, members, ...lines)
+    }),
+})
+
+export const remove = defineCommand({
+  summary: 'Remove members, and replace the data key',
+  usage: '[options] MEMBER_ID...',
+  details: 'They keep what they have read, so replace those secrets too.',
+  example: 'sealwire vault remove "$MEMBER_ID"',
+  operands: [1, Infinity],
+  options: REPO_OPTIONS,
+  run: (options, ids) => inRepo(options, (repo) => repo.remove(...ids).then(printRotation)),
+})
+
+export const rotate = defineCommand({
+  summary: 'Replace the data key, keeping every member',
+  usage: '[options]',
+  example: 'sealwire vault rotate',
+  options: REPO_OPTIONS,
+  run: (options) => inRepo(options, (repo) => repo.rotate().then(printRotation)),
+})

@@ -1,0 +1,112 @@
+import { decodeUtf8 } from '../../bytes/utf8.js'
+import { SealwireError } from '../../errors.js'
+import { invalidArgument, isRecord } from '../../support/options.js'
+import type { Json } from '../../vault/format.js'
+import { MAX_PAYLOAD_BYTES } from '../../vault/shapes.js'
+import { UsageError, defineCommand } from '../command.js'
+import { readFileBytes, readTextFile } from '../files.js'
+import { print, printable, warn } from '../terminal.js'
+import { REPO_OPTIONS, inRepo } from './member.js'
+
+function requireName(name: string): string {
+  if (/^[^=\p{Cc}]{1,256}$/u.test(name)) return name
+  throw new UsageError("A name has 1 to 256 characters and no '='. Values are never taken from arguments")
+}
+
+function valuesOf(data: Json): Record<string, Json> {
+  if (isRecord(data)) return data
+  throw invalidArgument('This repository does not hold named values: its data is not a JSON object')
+}
+
+function valueOf(data: Json, name: string): Json {
+  const values = valuesOf(data)
+  if (Object.hasOwn(values, name)) return values[name]!
+  throw new SealwireError('not_found', `Nothing is stored under ${name}`)
+}
+
+async function readSource(file: string, raw: boolean): Promise<string> {
+  if (file === '-' && process.stdin.isTTY) warn('Type the value, then Enter and Ctrl-D')
+  // The path is not repeated, in case it is the secret itself.
+  const options = { label: file === '-' ? 'Standard input' : 'The file', maxBytes: MAX_PAYLOAD_BYTES }
+  const text = raw ? decodeUtf8(await readFileBytes(file, options)) : await readTextFile(file, options)
+  if (text !== undefined) return text
+  throw invalidArgument(`${options.label} is not UTF-8 text: encode binary values as base64`)
+}
+
+async function readValue({ file, env, raw }: { file?: string; env?: string; raw: boolean }): Promise<string> {
+  if (file !== undefined && env !== undefined) throw new UsageError('Give --file or --env, not both')
+  const text = env === undefined ? await readSource(file ?? '-', raw) : process.env[env]
+  if (text === undefined) throw new UsageError('The variable that --env names is not set')
+  if (raw) return text
+  // A failed command at the head of a pipe must not wipe a secret.
+  if (text.trim() === '') throw invalidArgument('The value is empty: use --raw if that is meant')
+  return text.trim()
+}
+
+export const set = defineCommand({
+  summary: 'Store a value from standard input, a file or a variable',
+  usage: '[options] NAME',
+  details:
+    'Outer white space and a byte order mark are dropped, and line ends become \\n, unless --raw is given.',
+  example:
+    'sealwire vault set PLANNER_KEY --file planner.key\nopenssl rand -hex 32 | sealwire vault set API_SECRET',
+  operands: [1, 1],
+  options: {
+    file: { value: 'FILE', help: 'Read the value from this file' },
+    env: { value: 'VARIABLE', help: 'Read the value from this environment variable' },
+    raw: { help: 'Store the text exactly as it is' },
+    ...REPO_OPTIONS,
+  },
+  run: (options, [operand]) =>
+    inRepo(options, async (repo) => {
+      const name = requireName(operand!)
+      const value = await readValue(options)
+      const { payloadVersion } = await repo.push((data) => ({ ...valuesOf(data), [name]: value }))
+      print(`Set ${name} in version ${payloadVersion}`)
+    }),
+})
+
+export const unset = defineCommand({
+  summary: 'Delete a value',
+  usage: '[options] NAME',
+  example: 'sealwire vault unset API_SECRET',
+  operands: [1, 1],
+  options: REPO_OPTIONS,
+  run: (options, [operand]) =>
+    inRepo(options, async (repo) => {
+      const name = requireName(operand!)
+      const { payloadVersion } = await repo.push((data) => {
+        valueOf(data, name)
+        return Object.fromEntries(Object.entries(valuesOf(data)).filter(([key]) => key !== name))
+      })
+      print(`Deleted ${name} in version ${payloadVersion}`)
+    }),
+})
+
+export const get = defineCommand({
+  summary: 'Print a value, or with no name all of the data as JSON',
+  usage: '[options] [NAME]',
+  example: 'SEALWIRE_KEY=$(sealwire vault get PLANNER_KEY)',
+  operands: [0, 1],
+  options: { raw: { help: 'Add no line end' }, ...REPO_OPTIONS },
+  run: (options, [name]) =>
+    inRepo(options, async (repo) => {
+      const { data } = await repo.pull()
+      const value = name === undefined ? data : valueOf(data, name)
+      const text = typeof value === 'string' && name !== undefined ? value : JSON.stringify(value)
+      // A pipe gets the value exactly; a terminal is kept from acting on what a teammate wrote.
+      const shown = process.stdout.isTTY ? text.split('\n').map(printable).join('\n') : text
+      process.stdout.write(options.raw ? shown : `${shown}\n`)
+    }),
+})
+
+export const list = defineCommand({
+  summary: 'List the names of the values',
+  usage: '[options]',
+  example: 'sealwire vault list',
+  options: REPO_OPTIONS,
+  run: (options) =>
+    inRepo(options, async (repo) => {
+      for (const name of Object.keys(valuesOf((await repo.pull()).data)).sort()) print(name)
+    }),
+})
