@@ -1,1 +1,2 @@
-export type FetchproxyErrorCode = never
+export type FetchproxyErrorCode =
+  'decrypt_failed' | 'identity_mismatch' | 'not_approved' | 'request_failed' | 'busy'
