@@ -16,15 +16,20 @@ export const brokenBody = (): Fault => malformed('The body was cut short')
 export const bodyConsumed = (fix: string): SealwireError =>
   new SealwireError('body_consumed', `The body was read before Sealwire could see its bytes: ${fix}`)
 
-// Some versions of Node cancel a message's body when its clone is collected, so each clone lives as long.
-const clones = /* @__PURE__ */ new WeakMap<object, object[]>()
+const retained = /* @__PURE__ */ new WeakMap<object, object[]>()
+
+/** Keeps `held` from being collected before `owner` is, where Node's `fetch` would take that amiss. */
+export function retain(owner: object, held: object): void {
+  retained.set(owner, [...(retained.get(owner) ?? []), held])
+}
 
 /** A copy whose body can be read while the original's stays unread. */
 export function cloneUnread<T extends Request | Response>(message: T): T {
   if (message.bodyUsed || message.body?.locked)
     throw bodyConsumed('sign or verify first, and read it afterwards')
   const clone = message.clone() as T
-  clones.set(message, [...(clones.get(message) ?? []), clone])
+  // Some versions of Node cancel a message's body when its clone is collected.
+  retain(message, clone)
   return clone
 }
 

@@ -7,7 +7,7 @@ import type { Rejection } from '../../messaging/result.js'
 import type { Sender } from '../../messaging/sender.js'
 import { type MaybePromise, andThen } from '../../support/maybe-promise.js'
 import { invalidArgument } from '../../support/options.js'
-import { cloneUnread, peekBody, requireBodyLimit } from './body.js'
+import { cloneUnread, peekBody, requireBodyLimit, retain } from './body.js'
 import {
   REQUEST_CAPABILITY,
   REQUEST_HEADER,
@@ -128,7 +128,10 @@ export async function signRequest(
     ),
   )
   const mayHaveBody = method !== 'GET' && method !== 'HEAD'
-  return new Request(request, { headers, body: mayHaveBody ? body : null, redirect: 'manual' })
+  const signed = new Request(request, { headers, body: mayHaveBody ? body : null, redirect: 'manual' })
+  // The caller's abort signal reaches the copy through the original.
+  retain(signed, request)
+  return signed
 }
 
 /** Checks a request and uses up its signature. The request's body can still be read afterwards. */

@@ -1,0 +1,108 @@
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
+import { SealwireError } from 'sealwire'
+import { UnverifiedResponseError, createSignedFetch, nodeHandler, verifiedRequest } from 'sealwire/http'
+import { expect, test } from 'vitest'
+import { api, client, listen } from './support.js'
+
+const POST = { method: 'POST', body: 'order' }
+
+const redirecting = () =>
+  listen(
+    nodeHandler(api(), (request: any, response: any) => {
+      const query = new URL(request.url, 'http://127.0.0.1').searchParams
+      if (query.has('status'))
+        response.writeHead(Number(query.get('status')), { location: query.get('to') ?? request.url })
+      response.end(
+        `${request.method} ${request.headers['content-type']} ${Buffer.from(verifiedRequest(request).body)}`,
+      )
+    }),
+  )
+
+test.each([
+  [301, 'GET undefined '],
+  [302, 'GET undefined '],
+  [303, 'GET undefined '],
+  [307, 'POST text/plain;charset=UTF-8 order'],
+  [308, 'POST text/plain;charset=UTF-8 order'],
+])('follows a signed %i with a new signature', async (status, seen) => {
+  const origin = await redirecting()
+  const response = await client().fetch(`${origin}/?status=${status}&to=/next`, POST)
+  expect([response.url, await response.text()]).toEqual([`${origin}/next`, seen])
+})
+
+test('hands back a redirect to another origin, which hears nothing', async () => {
+  let calls = 0
+  const other = await listen((_request: any, response: any) => response.end(String(++calls)))
+  const url = `${await redirecting()}/?status=307&to=${other}`
+  expect((await client().fetch(url, POST)).status).toBe(307)
+  expect((await fetch(await client().sign(url, POST))).status).toBe(307)
+  expect(calls).toBe(0)
+})
+
+test('honours the redirect option, and ends a loop', async () => {
+  const url = `${await redirecting()}/?status=302`
+  const { fetch } = client()
+  expect((await fetch(url, { redirect: 'manual' })).status).toBe(302)
+  await expect(fetch(url, { redirect: 'error' })).rejects.toThrow(/redirect is 'error'/)
+  await expect(fetch(url)).rejects.toMatchObject({ code: 'too_many_redirects' })
+})
+
+test('throws on an unsigned response, and never follows one', async () => {
+  const paths: string[] = []
+  const origin = await listen((request: any, response: any) => {
+    paths.push(request.url)
+    response.writeHead(307, { location: '/admin' }).end()
+  })
+  const error = await client()
+    .fetch(origin)
+    .catch((thrown) => thrown)
+  expect(error).toBeInstanceOf(UnverifiedResponseError)
+  expect(error).toBeInstanceOf(SealwireError)
+  expect(error).toMatchObject({ code: 'missing_signature', status: 307 })
+  expect((await client({ verifyResponses: false }).fetch(origin)).status).toBe(307)
+  expect(paths).toEqual(['/', '/'])
+})
+
+test('throws when a proxy changes the body', async () => {
+  const tamper = async (request: Request) => new Response('changed', await fetch(request))
+  await expect(client({ fetch: tamper }).fetch(await redirecting())).rejects.toMatchObject({
+    code: 'binding_mismatch',
+  })
+})
+
+test('signs a form with its boundary', async () => {
+  const body = new FormData()
+  body.set('name', 'größe')
+  expect(await (await client().fetch(await redirecting(), { method: 'POST', body })).text()).toContain(
+    'größe',
+  )
+})
+
+test('can be aborted', async () => {
+  const controller = new AbortController()
+  const origin = await listen(() => controller.abort())
+  await expect(client().fetch(origin, { signal: controller.signal })).rejects.toMatchObject({
+    name: 'AbortError',
+  })
+})
+
+test('a signed request keeps its abort signal after the original is collected', async () => {
+  setFlagsFromString('--expose-gc')
+  const controller = new AbortController()
+  const signed = await client().sign('http://127.0.0.1/', { signal: controller.signal })
+  for (let round = 0; round < 3; round++) {
+    await new Promise((resolve) => setImmediate(resolve))
+    runInNewContext('gc')()
+  }
+  controller.abort()
+  expect(signed.signal.aborted).toBe(true)
+})
+
+test('checks its options at set-up', () => {
+  const { sender, receiver } = client()
+  expect(() => createSignedFetch({ sender, recipient: 'api' })).toThrow(/verifyResponses: false/)
+  expect(() => createSignedFetch({ sender, receiver } as any)).toThrow(/recipient/)
+  expect(() => client({ receiver: api().receiver })).toThrow(/same id/)
+  expect(() => client({ ttlMs: '60000' })).toThrow(/ttlMs/)
+})
