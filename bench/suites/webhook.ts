@@ -1,0 +1,101 @@
+import { type CryptoProvider, createMemoryReplayStore, webCrypto } from 'sealwire'
+import { nodeCrypto } from 'sealwire/node'
+import {
+  type WebhookVerifier,
+  createWebhookSigner,
+  createWebhookVerifier,
+  generateWebhookSecret,
+} from 'sealwire/webhook'
+import { Webhook } from 'standardwebhooks'
+import type { Comparison, Contender } from '../comparison.js'
+import { sizeLabel, toolCalls } from '../messages.js'
+
+const COUNT = 64
+const SIZES = [1024, 20 * 1024]
+const secret = generateWebhookSecret()
+const signer = createWebhookSigner({ secret, crypto: nodeCrypto })
+const reference = new Webhook(secret)
+
+interface Delivery {
+  id: string
+  body: Buffer
+  headers: Record<string, string>
+}
+
+function deliveries(bytes: number): Promise<Delivery[]> {
+  return Promise.all(
+    toolCalls(COUNT, bytes).map(async (text, index) => {
+      const message = { id: `msg_2KWPBgLlAfxdpx2AI54pPJ${index}`, body: Buffer.from(text) }
+      return { ...message, headers: await signer.sign(message) }
+    }),
+  )
+}
+
+function expect(isRight: boolean): void {
+  if (!isRight) throw new Error('Wrong result')
+}
+
+function receiving(
+  bytes: number,
+  crypto: CryptoProvider,
+  isAccepted: (verifier: WebhookVerifier, delivery: Delivery) => Promise<boolean>,
+): Contender {
+  return async () => {
+    const inputs = await deliveries(bytes)
+    let verifier: WebhookVerifier
+    return {
+      operations: COUNT,
+      prepare: () =>
+        (verifier = createWebhookVerifier({
+          name: 'bench',
+          secret,
+          crypto,
+          replayCache: createMemoryReplayStore(),
+        })),
+      run: async () =>
+        expect((await Promise.all(inputs.map((input) => isAccepted(verifier, input)))).every(Boolean)),
+    }
+  }
+}
+
+const verified = async (verifier: WebhookVerifier, { body, headers }: Delivery): Promise<boolean> =>
+  (await verifier.verify(body, headers)).ok
+
+async function handled(verifier: WebhookVerifier, { body, headers }: Delivery): Promise<boolean> {
+  let hasRun = false
+  await verifier.handle(body, headers, () => (hasRun = true))
+  return hasRun
+}
+
+function eachDelivery(bytes: number, work: (delivery: Delivery) => unknown): Contender {
+  return async () => {
+    const inputs = await deliveries(bytes)
+    return { operations: COUNT, run: () => Promise.all(inputs.map(work)) }
+  }
+}
+
+/** With its JSON parsing off. It checks no replay. */
+const referenceVerify = (bytes: number): Contender =>
+  eachDelivery(bytes, ({ body, headers }) => reference.verify(body, headers, { jsonParse: false }))
+
+const comparisons: Comparison[] = SIZES.flatMap((bytes) => [
+  {
+    work: `webhook verify, ${sizeLabel(bytes)}`,
+    ours: receiving(bytes, nodeCrypto, verified),
+    peers: { standardwebhooks: referenceVerify(bytes) },
+    context: { 'Sealwire on WebCrypto': receiving(bytes, webCrypto, verified) },
+    target: 3,
+  },
+  {
+    work: `webhook verify, lease and commit, ${sizeLabel(bytes)}`,
+    ours: receiving(bytes, nodeCrypto, handled),
+    peers: { standardwebhooks: referenceVerify(bytes) },
+  },
+  {
+    work: `webhook sign, ${sizeLabel(bytes)}`,
+    ours: eachDelivery(bytes, signer.sign),
+    peers: { standardwebhooks: eachDelivery(bytes, ({ id, body }) => reference.sign(id, new Date(), body)) },
+  },
+])
+
+export default comparisons
