@@ -3,11 +3,14 @@
 import { CRC_HEADROOM } from './crc32c'
 
 export { updateCrc32c } from './crc32c'
+export { compress, decompress, dictionaryIndex } from './dictionary'
 export { decodeBinaryEnvelope, encodeBinaryEnvelope } from './envelope-binary'
 export { canonicalEnvelope } from './envelope-canonical'
 export { envelopeTable, locateFields } from './envelope-fields'
 export { decodeJsonEnvelope } from './envelope-json'
 export { checksumFrames, scanFault, scanFrames } from './frame'
+export { canonicalizeJson, planJson } from './json-canonical'
+export { renderJson } from './json-tape'
 export { gatherTexts } from './text'
 
 export function scratchStart(): usize {

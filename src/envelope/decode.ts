@@ -6,7 +6,7 @@ import { kernel } from '../kernel/backend.js'
 import { BINARY_MAGIC, type DecodeFault, type Envelope, INVALID_JSON } from '../kernel/envelope-model.js'
 import { readEnvelopeObject } from '../kernel/envelope-object.js'
 import { FRAME_MAGIC, readUint32 } from '../kernel/frame-layout.js'
-import { OPEN_BRACKET } from '../kernel/json-text.js'
+import { OPEN_BRACKET, isJsonSpace } from '../kernel/json-text.js'
 import { requireInteger } from '../support/options.js'
 import { MAX_BATCH_MESSAGES, type Parcel, batchCountFault, decodeBatch, startsAsBatch } from './batch.js'
 import type { EnvelopeCodec } from './encode.js'
@@ -31,8 +31,6 @@ export interface DecodeOptions {
 
 const BOM = 0xfeff
 const UTF8_BOM = 0xbfbbef
-const isJsonSpace = (code: number | undefined): boolean =>
-  code === 32 || code === 10 || code === 13 || code === 9
 
 const toParcel = (decoded: Envelope | DecodeFault): Parcel | Fault =>
   typeof decoded === 'string' ? malformed(decoded) : { envelope: decoded, batch: undefined }

@@ -1,5 +1,5 @@
 // How envelopes and signed batches sit in AATP frames. See docs/wire-formats.md.
-import { type Bytes, concatBytes, copyBytes } from '../bytes/bytes.js'
+import { type Bytes, concatBytes } from '../bytes/bytes.js'
 import { SealwireError } from '../errors.js'
 import type { Dictionary } from '../frame/dictionary.js'
 import { decodeFrame, encodeFrame } from '../frame/frame.js'
@@ -18,7 +18,7 @@ export function wrapInFrame(type: number, payload: Uint8Array, dictionary: Dicti
   const header = new Uint8Array(COMPRESSED_HEADER_BYTES)
   writeUint32(header, 0, COMPRESSED_MAGIC)
   writeUint32(header, 4, dictionary.id)
-  return encodeFrame(type, concatBytes(header, dictionary.compress(copyBytes(payload))))
+  return encodeFrame(type, concatBytes(header, dictionary.compress(payload)))
 }
 
 // Signatures cover the expanded bytes, so even two lists with one id could not yield wrong text.

@@ -1,10 +1,91 @@
-import type { Bytes, BytesLike } from '../bytes/bytes.js'
+import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../bytes/bytes.js'
+import { encodeUtf8 } from '../bytes/utf8.js'
+import { SealwireError } from '../errors.js'
+import { kernel } from '../kernel/backend.js'
+import {
+  type ExpansionFault,
+  MAX_ENTRIES,
+  MAX_ENTRY_BYTES,
+  buildDictionaryIndex,
+} from '../kernel/dictionary-index.js'
+import { MAX_PAYLOAD_BYTES } from '../kernel/frame-layout.js'
+import { invalidArgument, requireInteger } from '../support/options.js'
+import { crc32c } from './frame.js'
+import { Writer } from './writer.js'
 
-export interface Dictionary {
+/** Iterating a dictionary gives its entries, so `createDictionary` can copy one. */
+export interface Dictionary extends Iterable<Uint8Array> {
   /** The CRC32C of the list. Messages carry it, so that a different list is noticed. */
   readonly id: number
   readonly entries: readonly Uint8Array[]
   compress(bytes: BytesLike): Bytes
   /** Throws `output_too_small` rather than expand past `maxBytes` (default 16 MiB). */
   decompress(bytes: BytesLike, options?: { maxBytes?: number }): Bytes
+}
+
+const AATP_ENTRIES = 'orchestrator web_search code_exec file_read assistant planner system tool user'.split(
+  ' ',
+)
+const MAX_PLAIN_BYTES = 4 * MAX_PAYLOAD_BYTES
+
+const PROBLEMS: Record<ExpansionFault, string> = {
+  truncated_escape: 'The compressed data ends inside an escape',
+  bad_code: 'The compressed data names an entry that this dictionary lacks',
+  output_too_small: 'The data would expand past maxBytes',
+}
+
+/** Text as UTF-8, and bytes as they are. */
+export function textOrBytes(name: string, value: string | BytesLike): Uint8Array {
+  if (typeof value !== 'string') return requireBytes(name, value)
+  if (value.isWellFormed()) return encodeUtf8(value)
+  throw invalidArgument(`${name} has a lone surrogate`)
+}
+
+export function requireList<T>(name: string, list: Iterable<T>): T[] {
+  if (typeof list === 'object' && list !== null && Symbol.iterator in list) return [...list]
+  throw invalidArgument(`${name} must be a list of strings or byte arrays`)
+}
+
+function boundedInput(input: BytesLike, maxBytes: number): Uint8Array {
+  const bytes = requireBytes('bytes', input)
+  if (bytes.length <= maxBytes) return bytes
+  throw new SealwireError(
+    'too_large',
+    `A dictionary takes at most ${maxBytes} bytes at once, got ${bytes.length}`,
+  )
+}
+
+/**
+ * AATP's dictionary compression, with its own list by default. The first entry that matches is taken, so put
+ * longer ones first. Up to 255 entries of 1 to 256 bytes.
+ */
+export function createDictionary(list: Iterable<string | BytesLike> = AATP_ENTRIES): Dictionary {
+  const entries = requireList('entries', list).map((entry, at) =>
+    copyBytes(textOrBytes(`entries[${at}]`, entry)),
+  )
+  requireInteger('The number of entries', entries.length, { min: 0, max: MAX_ENTRIES })
+  const listing = new Writer()
+  entries.forEach((entry, at) => {
+    requireInteger(`The length of entries[${at}]`, entry.length, { max: MAX_ENTRY_BYTES, unit: 'bytes' })
+    listing.bytes(entry)
+  })
+  const index = buildDictionaryIndex(entries)
+
+  return {
+    id: crc32c(listing.finish()),
+    entries,
+    [Symbol.iterator]: () => entries.values(),
+    compress: (input) => copyBytes(kernel().compress(index, boundedInput(input, MAX_PLAIN_BYTES))),
+    decompress(input, { maxBytes = MAX_PAYLOAD_BYTES } = {}) {
+      const bytes = boundedInput(input, MAX_PLAIN_BYTES * 2)
+      requireInteger('maxBytes', maxBytes, { min: 0, max: MAX_PLAIN_BYTES, unit: 'bytes' })
+      // Room grows with need, since little data expands by anything near the possible 128 times.
+      for (let room = bytes.length * 8 + MAX_ENTRY_BYTES; ; room *= 4) {
+        const result = kernel().decompress(index, bytes, Math.min(room, maxBytes))
+        if (typeof result !== 'string') return copyBytes(result)
+        if (result !== 'output_too_small' || room >= maxBytes)
+          throw new SealwireError(result, PROBLEMS[result])
+      }
+    },
+  }
 }

@@ -24,6 +24,18 @@ export function crc32c(bytes: BytesLike): number {
   return kernel().crc32c(requireBytes('bytes', bytes))
 }
 
+const PROBLEMS: Record<FrameFault, string> = {
+  too_short: 'The input ends inside the frame',
+  bad_magic: 'No frame starts',
+  unsupported_version: 'Unsupported version in the frame',
+  length_too_large: 'The length is over the limit in the frame',
+  checksum_mismatch: 'Wrong checksum in the frame',
+}
+
+export function frameError(fault: FrameFault, offset: number): SealwireError {
+  return new SealwireError(fault, `${PROBLEMS[fault]} at byte ${offset}`)
+}
+
 export function checkFrameType(type: number): void {
   if (typeof type === 'number' && (type & 255) === type) return
   throw new SealwireError(
@@ -41,7 +53,7 @@ export function checkPayloadLength(length: number): void {
 }
 
 /** The first `length` bytes of the caller's buffer if there is one, else a new buffer. */
-export function outputBuffer(length: number, target: Uint8Array | undefined): Bytes {
+function outputBuffer(length: number, target: Uint8Array | undefined): Bytes {
   if (target === undefined) return new Uint8Array(length)
   const bytes = requireBytes('target', target)
   if (length <= bytes.length) return bytes.subarray(0, length) as Bytes

@@ -47,10 +47,10 @@ const optionalText = (value: unknown, name: string): string | undefined =>
 const time = (value: unknown, name: string): number =>
   typeof value === 'number' ? value : refuse(`${name} must be a number of milliseconds`)
 
-const ENVELOPE_KEYS = ['header', 'body', 'signature']
-const HEADER_KEYS = ['version', 'messageId', 'timestampMs', 'ttlMs', 'sender', 'recipient', 'nonce']
-const BODY_KEYS = ['intent', 'content', 'capability', 'correlationId']
-const SIGNATURE_KEYS = ['alg', 'keyId', 'value']
+export const ENVELOPE_KEYS = ['header', 'body', 'signature']
+export const HEADER_KEYS = ['version', 'messageId', 'timestampMs', 'ttlMs', 'sender', 'recipient', 'nonce']
+export const BODY_KEYS = ['intent', 'content', 'capability', 'correlationId']
+export const SIGNATURE_KEYS = ['alg', 'keyId', 'value']
 const COMPACT_KEYS = ['v', 'mid', 'ts', 'ttl', 's', 'r', 'n', 'i', 'c', 'cap', 'cid', 'sig']
 const COMPACT_SIGNATURE_KEYS = ['a', 'k', 'v']
 

@@ -16,3 +16,12 @@ export function endOfString(json: string, at: number): number {
   }
   return json.length
 }
+
+// eslint-disable-next-line no-control-regex -- JSON gives control characters a meaning
+export const NEEDS_ESCAPE = /["\\\0-\x1f]/
+
+export const quoteString = (text: string): string =>
+  NEEDS_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`
+
+export const isJsonSpace = (code: number | undefined): boolean =>
+  code === 32 || code === 10 || code === 13 || code === 9

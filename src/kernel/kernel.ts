@@ -1,6 +1,8 @@
 import type { Bytes } from '../bytes/bytes.js'
+import type { DictionaryIndex, ExpansionFault } from './dictionary-index.js'
 import type { DecodeFault, Envelope } from './envelope-model.js'
 import type { FrameScan } from './frame-layout.js'
+import type { JsonTape } from './json-tape.js'
 
 export type Backend = 'wasm' | 'pure'
 
@@ -32,4 +34,12 @@ export interface Kernel {
   canonicalEnvelope(envelope: Envelope): Scratch
   /** The same, and faster, for an envelope that no user's code has seen since it was decoded or encoded. */
   canonicalUntouchedEnvelope(envelope: Envelope): Scratch
+
+  compress(index: DictionaryIndex, bytes: Uint8Array): Scratch
+  decompress(index: DictionaryIndex, bytes: Uint8Array, maxBytes: number): Scratch | ExpansionFault
+
+  /** RFC 8785, from JSON text. Throws a `JsonTextError` for what has no canonical form. */
+  canonicalizeJson(json: Uint8Array): Scratch
+  renderJson(tape: JsonTape): Scratch
+  renderJsonText(tape: JsonTape): string
 }

@@ -1,4 +1,5 @@
 import type { Bytes } from '../../bytes/bytes.js'
+import { encodeUtf8Into } from '../../bytes/utf8.js'
 
 /** What assembly/index.ts exports. Every number that names a place is an address in `memory`. */
 export interface CoreExports {
@@ -15,6 +16,12 @@ export interface CoreExports {
   decodeJsonEnvelope(start: number, length: number, texts: number): number
   encodeBinaryEnvelope(target: number): number
   canonicalEnvelope(target: number): number
+  dictionaryIndex(): number
+  compress(start: number, length: number, target: number): number
+  decompress(start: number, length: number, target: number, limit: number): number
+  planJson(start: number, length: number): number
+  canonicalizeJson(start: number, length: number): number
+  renderJson(start: number, length: number, texts: number, isAscii: number, target: number): number
 }
 
 export type CoreImports = Record<string, Record<string, (...args: number[]) => number>>
@@ -54,6 +61,17 @@ export class Core {
     if (missing <= 0) return
     this.exports.memory.grow(Math.ceil(missing / PAGE_BYTES))
     this.#renewViews()
+  }
+
+  /** Begins a job with its input at `start`, and returns the input's length there. */
+  load(input: string | Uint8Array): number {
+    if (typeof input === 'string') {
+      this.reserve(this.start + input.length * 3)
+      return encodeUtf8Into(input, this.view(this.start, input.length * 3))
+    }
+    this.reserve(this.start + input.length)
+    this.bytes.set(input, this.start)
+    return input.length
   }
 
   view(start: number, length: number): Bytes {

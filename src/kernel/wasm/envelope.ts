@@ -1,4 +1,3 @@
-import { encodeUtf8Into } from '../../bytes/utf8.js'
 import {
   ALGORITHMS,
   BINARY_FAULTS,
@@ -94,7 +93,7 @@ export function envelopeOperations(core: Core): EnvelopeOperations {
       text += fields[index]!
       core.words[boundsIndex + index * 2 + 1] = fields[index]!.length
     }
-    const length = copyIn(text)
+    const length = core.load(text)
     output = after(start, length)
     core.reserve(output + outputBytes(length))
     exports.locateFields(start, length, text.length)
@@ -105,29 +104,18 @@ export function envelopeOperations(core: Core): EnvelopeOperations {
     core.resident = envelope
   }
 
-  /** Puts the input at the start of scratch memory, and returns its length there. */
-  function copyIn(input: string | Uint8Array): number {
-    if (typeof input === 'string') {
-      core.reserve(start + input.length * 3)
-      return encodeUtf8Into(input, core.view(start, input.length * 3))
-    }
-    core.reserve(start + input.length)
-    core.bytes.set(input, start)
-    return input.length
-  }
-
   const canonicalOfTable = (): Scratch => core.view(output, exports.canonicalEnvelope(output))
 
   return {
     decodeBinaryEnvelope(bytes) {
-      output = after(start, copyIn(bytes))
+      output = after(start, core.load(bytes))
       core.reserve(output + outputBytes(bytes.length))
       const fault = exports.decodeBinaryEnvelope(start, bytes.length)
       return fault >= 0 ? BINARY_FAULTS[fault]! : (readTable() ?? INVALID_UTF8)
     },
 
     decodeJsonEnvelope(json) {
-      const length = copyIn(json)
+      const length = core.load(json)
       // Encoding turned any lone surrogate into U+FFFD, which must not pass for the signed text.
       const isFaithful = typeof json !== 'string' || length === json.length || json.isWellFormed()
       const texts = after(start, length)

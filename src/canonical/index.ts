@@ -1,0 +1,5 @@
+export { JsonTextError } from '../kernel/json-reader.js'
+export { CanonicalSerializationError } from './error.js'
+export type { Profile } from './outline.js'
+export { canonicalizeJson } from './text.js'
+export { canonicalBytes, canonicalize } from './value.js'

@@ -1,0 +1,149 @@
+// Walks a value, refusing what JSON cannot hold, and outlines its canonical form for the kernel.
+import type { ErrorCode } from '../errors.js'
+import { MAX_JSON_DEPTH } from '../kernel/json-reader.js'
+import { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET } from '../kernel/json-text.js'
+import { CanonicalSerializationError, formatPath } from './error.js'
+import { shapeOf } from './shapes.js'
+import { TapeWriter, packText } from './tape-writer.js'
+
+/** `integers` is the advisory profile: a bigint is written as bare digits, and a fraction is refused. */
+export type Profile = 'rfc8785' | 'integers'
+
+export const MAX_DOCUMENT_BYTES = 64 * 1_048_576
+/** A value is about twice as long on the tape as in JSON, when it is all small numbers five times. */
+const MAX_OUTLINE_SIZE = MAX_DOCUMENT_BYTES * 2
+/** Looking for a cycle at every level would slow down all documents for the sake of none. */
+const CYCLE_CHECK_INTERVAL = 8
+
+const NULL = /* @__PURE__ */ packText('null')
+const TRUE = /* @__PURE__ */ packText('true')
+const FALSE = /* @__PURE__ */ packText('false')
+
+/** Collects the path on its way up, so that the way down keeps none. */
+class Refusal {
+  readonly steps: (string | number)[] = []
+  readonly code: ErrorCode
+  readonly problem: string
+  readonly depth: number | undefined
+
+  constructor(code: ErrorCode, problem: string, depth?: number) {
+    this.code = code
+    this.problem = problem
+    this.depth = depth
+  }
+}
+
+function under(step: string | number, error: unknown): unknown {
+  if (error instanceof Refusal) error.steps.unshift(step)
+  return error
+}
+
+function isPlain(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value) as object | null
+  if (prototype === Object.prototype || prototype === null) return true
+  // Another realm has its own Object.prototype.
+  return Object.getPrototypeOf(prototype) === null && prototype.constructor?.name === 'Object'
+}
+
+export class Outliner {
+  readonly tape = new TapeWriter()
+  #integersOnly = false
+  #ancestors: object[] = []
+
+  /** Throws `CanonicalSerializationError`. An error from a getter passes through. */
+  outline(value: unknown, profile: Profile): void {
+    this.#integersOnly = profile === 'integers'
+    try {
+      this.#value(value, 0)
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error
+      throw new CanonicalSerializationError(
+        error.code,
+        error.problem,
+        formatPath(error.steps.slice(0, error.depth)),
+      )
+    } finally {
+      this.#ancestors = []
+    }
+  }
+
+  #value(value: unknown, depth: number): void {
+    if (typeof value === 'string') this.#string(value)
+    else if (typeof value === 'number') this.#number(value)
+    else if (typeof value === 'boolean') this.tape.packed(value ? TRUE : FALSE)
+    else if (value === null) this.tape.packed(NULL)
+    else if (typeof value === 'object') this.#container(value, depth)
+    else if (typeof value === 'bigint' && this.#integersOnly) this.tape.ascii(`${value}`)
+    else throw new Refusal('unsupported_value', `JSON has no ${typeof value}`)
+    if (this.tape.length + this.tape.textUnits > MAX_OUTLINE_SIZE) {
+      throw new Refusal('too_large', `The document is well past ${MAX_DOCUMENT_BYTES} bytes`)
+    }
+  }
+
+  #string(text: string): void {
+    if (!text.isWellFormed()) throw new Refusal('lone_surrogate', 'Lone surrogate in the string')
+    this.tape.string(text)
+  }
+
+  #number(value: number): void {
+    if (!Number.isFinite(value)) throw new Refusal('invalid_number', `JSON has no ${value}`)
+    if (this.#integersOnly && !Number.isInteger(value))
+      throw new Refusal('invalid_number', 'A fraction is not allowed')
+    this.tape.number(value)
+  }
+
+  #container(value: object, depth: number): void {
+    this.#ancestors[depth] = value
+    if (depth > 0 && depth % CYCLE_CHECK_INTERVAL === 0) this.#checkDescent(depth)
+    if (Array.isArray(value)) this.#array(value, depth + 1)
+    else if (isPlain(value)) this.#object(value as Record<string, unknown>, depth + 1)
+    else throw new Refusal('unsupported_value', 'Only plain objects and arrays are JSON')
+  }
+
+  #checkDescent(depth: number): void {
+    const ancestors = this.#ancestors
+    if (ancestors.indexOf(ancestors[depth]!) < depth) {
+      const firstRepeat = ancestors.findIndex((ancestor, index) => ancestors.indexOf(ancestor) < index)
+      throw new Refusal('cycle', 'A value contains itself', firstRepeat)
+    }
+    if (depth >= MAX_JSON_DEPTH) throw new Refusal('too_deep', `Nesting deeper than ${MAX_JSON_DEPTH} levels`)
+  }
+
+  #array(items: unknown[], depth: number): void {
+    this.tape.byte(OPEN_BRACKET)
+    let index = 0
+    try {
+      for (; index < items.length; index++) {
+        if (index > 0) this.tape.byte(COMMA)
+        this.#value(items[index], depth)
+      }
+    } catch (error) {
+      throw under(index, error)
+    }
+    this.tape.byte(CLOSE_BRACKET)
+  }
+
+  #object(members: Record<string, unknown>, depth: number): void {
+    const keys = Object.keys(members)
+    if (keys.length === 0) return this.tape.ascii('{}')
+    const { sorted, openings } = shapeOf(keys)
+    let index = 0
+    try {
+      for (; index < sorted.length; index++) {
+        const key = sorted[index]!
+        if (openings) this.tape.packed(openings[index]!)
+        else this.#opening(key, index)
+        this.#value(members[key], depth)
+      }
+    } catch (error) {
+      throw under(sorted[index]!, error)
+    }
+    this.tape.byte(CLOSE_BRACE)
+  }
+
+  #opening(key: string, index: number): void {
+    this.tape.byte(index === 0 ? OPEN_BRACE : COMMA)
+    this.#string(key)
+    this.tape.byte(COLON)
+  }
+}

@@ -1,0 +1,79 @@
+import { writeUtf8 } from '../bytes/utf8.js'
+import { type JsonTape, NUMBER_MARKER, STRING_MARKER, isPlainNumber } from '../kernel/json-tape.js'
+
+const INITIAL_BYTES = 16_384
+
+/** Finished JSON, packed so that it is copied four bytes at a time. */
+export interface PackedText {
+  words: number[]
+  length: number
+}
+
+export function packText(text: string): PackedText {
+  const bytes = new Uint8Array(text.length * 3 + 4)
+  const length = writeUtf8(text, bytes, 0)
+  const view = new DataView(bytes.buffer)
+  return {
+    words: Array.from({ length: Math.ceil(length / 4) }, (_, word) => view.getInt32(word * 4, true)),
+    length,
+  }
+}
+
+export class TapeWriter implements JsonTape {
+  bytes = new Uint8Array(INITIAL_BYTES)
+  view = new DataView(this.bytes.buffer)
+  length = 0
+  strings: string[] = []
+  /** The UTF-16 units in `strings`. */
+  textUnits = 0
+
+  clear(): void {
+    this.length = this.textUnits = 0
+    this.strings = []
+  }
+
+  byte(byte: number): void {
+    const at = this.#advance(1)
+    this.bytes[at] = byte
+  }
+
+  packed({ words, length }: PackedText): void {
+    const at = this.#advance(length)
+    for (let word = 0; word < words.length; word++) this.view.setInt32(at + word * 4, words[word]!, true)
+  }
+
+  ascii(text: string): void {
+    const at = this.#advance(text.length)
+    writeUtf8(text, this.bytes, at)
+  }
+
+  string(text: string): void {
+    const at = this.#advance(5)
+    this.bytes[at] = STRING_MARKER
+    this.view.setUint32(at + 1, text.length, true)
+    this.strings.push(text)
+    this.textUnits += text.length
+  }
+
+  number(value: number): void {
+    if (!isPlainNumber(value)) return this.ascii(`${value}`)
+    const at = this.#advance(9)
+    this.bytes[at] = NUMBER_MARKER
+    this.view.setFloat64(at + 1, value, true)
+  }
+
+  /** Returns where to write. A word may run past the end. */
+  #advance(count: number): number {
+    const at = this.length
+    this.length += count
+    if (this.length + 4 > this.bytes.length) this.#grow()
+    return at
+  }
+
+  #grow(): void {
+    const grown = new Uint8Array(this.length * 2)
+    grown.set(this.bytes)
+    this.bytes = grown
+    this.view = new DataView(grown.buffer)
+  }
+}

@@ -1,0 +1,32 @@
+import { type Bytes, copyBytes } from '../bytes/bytes.js'
+import { kernel } from '../kernel/backend.js'
+import type { JsonTape } from '../kernel/json-tape.js'
+import { Outliner, type Profile } from './outline.js'
+
+const MAX_KEPT_TAPE_BYTES = 1_048_576
+
+let idle: Outliner | undefined
+
+function render<T>(value: unknown, profile: Profile, finish: (tape: JsonTape) => T): T {
+  // A getter may canonicalize something else meanwhile, so the outliner is taken, not shared.
+  const outliner = idle ?? new Outliner()
+  idle = undefined
+  outliner.outline(value, profile)
+  const result = finish(outliner.tape)
+  outliner.tape.clear()
+  if (outliner.tape.bytes.length <= MAX_KEPT_TAPE_BYTES) idle = outliner
+  return result
+}
+
+const toText = (tape: JsonTape): string => kernel().renderJsonText(tape)
+const toBytes = (tape: JsonTape): Bytes => copyBytes(kernel().renderJson(tape))
+
+/** RFC 8785. Throws `CanonicalSerializationError`, with the path, for anything that JSON cannot hold. */
+export function canonicalize(value: unknown, profile: Profile = 'rfc8785'): string {
+  return render(value, profile, toText)
+}
+
+/** The UTF-8 of `canonicalize(value)`, without making the string. */
+export function canonicalBytes(value: unknown, profile: Profile = 'rfc8785'): Bytes {
+  return render(value, profile, toBytes)
+}

@@ -1,0 +1,96 @@
+// `sealwire/cbor`: 7h3's CBOR envelope, nested maps with small integer keys.
+import { type Token, Tokenizer, Type, decode, encode } from 'cborg'
+import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../bytes/bytes.js'
+import type { Envelope } from '../kernel/envelope-model.js'
+import { BODY_KEYS, ENVELOPE_KEYS, HEADER_KEYS, SIGNATURE_KEYS } from '../kernel/envelope-object.js'
+import { WireDecoder } from './decode.js'
+import type { EnvelopeCodec } from './encode.js'
+import { Fault, malformed } from './fault.js'
+import { requireRepresentable } from './representable.js'
+import { contentFault } from './validate.js'
+
+export const CBOR_CONTENT_TYPE = 'application/7h3-cbor'
+
+/** A field's key is its position in the JSON order, counted from 1. */
+const PARTS = [HEADER_KEYS, BODY_KEYS, SIGNATURE_KEYS]
+const MAP_MAJOR_TYPE = 5
+/** A full envelope has 35 items. Counting them also bounds the nesting. */
+const MAX_ITEMS = 35
+const FLOAT64_BYTES = 9
+
+const STRICT = {
+  strict: true,
+  useMaps: true,
+  rejectDuplicateMapKeys: true,
+  rejectInvalidUtf8: true,
+  allowIndefinite: false,
+  allowUndefined: false,
+  allowBigInt: false,
+}
+
+class EnvelopeTokenizer extends Tokenizer {
+  #items = 0
+
+  override next(): Token {
+    const token = super.next()
+    if (++this.#items > MAX_ITEMS) throw new RangeError('more items than an envelope has')
+    // A float key would otherwise be read as the integer that it equals.
+    const isTime = this.#items % 2 === 1 && token.encodedLength === FLOAT64_BYTES
+    if (token.type === Type.float && !isTime) throw new RangeError('a short or misplaced float')
+    return token
+  }
+}
+
+function toMap(values: unknown[]): Map<number, unknown> {
+  return new Map(values.flatMap((value, index) => (value === undefined ? [] : [[index + 1, value]])))
+}
+
+function fromMap(map: unknown, names: readonly string[]): Record<string, unknown> {
+  if (!(map instanceof Map)) throw new TypeError('a part is not a map')
+  const fields: Record<string, unknown> = {}
+  for (const [key, value] of map as Map<unknown, unknown>) {
+    const name = typeof key === 'number' ? names[key - 1] : undefined
+    if (name === undefined) throw new RangeError('an unknown key')
+    fields[name] = value
+  }
+  return fields
+}
+
+/** Give it to a sender as `format`, and to a receiver in `formats`. */
+export const cborFormat: EnvelopeCodec = {
+  matches: (bytes) => bytes[0]! >> 5 === MAP_MAJOR_TYPE,
+
+  encode({ header, body, signature }) {
+    const parts = [header, body, signature] as unknown as (Record<string, unknown> | undefined)[]
+    return copyBytes(
+      encode(toMap(parts.map((part, index) => part && toMap(PARTS[index]!.map((name) => part[name]))))),
+    )
+  },
+
+  decode(bytes) {
+    const parts = fromMap(
+      decode(bytes, { ...STRICT, tokenizer: new EnvelopeTokenizer(bytes, STRICT) }),
+      ENVELOPE_KEYS,
+    )
+    return Object.fromEntries(
+      ENVELOPE_KEYS.map((name, index) => [name, parts[name] && fromMap(parts[name], PARTS[index]!)]),
+    )
+  },
+}
+
+export function encodeEnvelopeCbor(envelope: Envelope): Bytes {
+  return cborFormat.encode(requireRepresentable(envelope))
+}
+
+/** Reads an envelope without verifying it. As in 7h3, bad bytes throw: here a `SealwireError`. */
+export function decodeEnvelopeCbor(input: BytesLike, options: { maxBytes?: number } = {}): Envelope {
+  const bytes = requireBytes('bytes', input)
+  const decoder = new WireDecoder({ ...options, formats: [cborFormat] })
+  const parcel = cborFormat.matches(bytes)
+    ? decoder.decodeOne(bytes)
+    : malformed('A CBOR envelope must be a map')
+  if (parcel instanceof Fault) throw parcel.toError()
+  const fault = contentFault(parcel.envelope, Infinity)
+  if (fault) throw fault.toError()
+  return parcel.envelope
+}

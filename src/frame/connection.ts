@@ -1,0 +1,83 @@
+import type { BytesLike } from '../bytes/bytes.js'
+import { SealwireError } from '../errors.js'
+import { withDeadline } from '../support/deadline.js'
+import { requireInteger } from '../support/options.js'
+import { type ByteStream, channelOf } from './byte-stream.js'
+import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
+import { type Frame, encodeFrame } from './frame.js'
+import { Session, type SessionEvent } from './session.js'
+
+export interface ConnectionOptions extends FrameDecoderOptions {
+  /** How long the peer has to say hello. Default 10 seconds. */
+  helloTimeoutMs?: number
+}
+
+/** Iterating gives each payload until the peer says bye, and throws if the stream breaks or just stops. */
+export interface Connection extends AsyncIterable<Uint8Array> {
+  /** Resolves when the stream has taken the frame, so awaiting it respects backpressure. */
+  send(payload: BytesLike): Promise<void>
+  /** Says bye and ends this side. What the peer still sends can be read. */
+  close(): Promise<void>
+}
+
+/** A frame's type is its event's position here, counted from 1. */
+const EVENTS: readonly SessionEvent[] = ['Hello', 'Data', 'Bye']
+const EMPTY = /* @__PURE__ */ new Uint8Array(0)
+
+/** Exchanges hellos over a byte stream. It adds framing, not security: send signed envelopes through it. */
+export async function openConnection(
+  stream: ByteStream,
+  options: ConnectionOptions = {},
+): Promise<Connection> {
+  const timeoutMs = requireInteger('helloTimeoutMs', options.helloTimeoutMs ?? 10_000, {
+    max: 2 ** 31 - 1,
+    unit: 'milliseconds',
+  })
+  const decoder = new FrameDecoder(options)
+  const channel = channelOf(stream)
+  const [outgoing, incoming] = [new Session(), new Session()]
+  let unread: Iterator<Frame, undefined> = [].values()
+
+  async function send(event: SessionEvent, payload: BytesLike): Promise<void> {
+    const frame = encodeFrame(EVENTS.indexOf(event) + 1, payload)
+    outgoing.apply(event)
+    return channel.write(frame)
+  }
+
+  async function receive(): Promise<Uint8Array> {
+    for (;;) {
+      const frame = unread.next().value
+      if (frame) {
+        incoming.apply(EVENTS[frame.type - 1] ?? (`Type ${frame.type}` as SessionEvent))
+        return frame.payload
+      }
+      const chunk = decoder.error ? undefined : await channel.read()
+      if (!chunk) {
+        decoder.end()
+        throw new SealwireError('closed', 'The stream ended before the peer said bye')
+      }
+      unread = decoder.push(chunk).values()
+    }
+  }
+
+  function abandon(error: unknown): never {
+    channel.destroy()
+    throw error
+  }
+
+  await withDeadline(Promise.all([send('Hello', EMPTY), receive()]), timeoutMs, 'The handshake').catch(
+    abandon,
+  )
+  let closing: Promise<void> | undefined
+  const isActive = (): boolean => incoming.state === 'Active'
+  return {
+    send: (payload) => send('Data', payload),
+    close: () => (closing ??= send('Bye', EMPTY).then(() => void channel.end())),
+    async *[Symbol.asyncIterator]() {
+      while (isActive()) {
+        const payload = await receive().catch(abandon)
+        if (isActive()) yield payload
+      }
+    },
+  }
+}

@@ -1,0 +1,21 @@
+import { SealwireError } from '../errors.js'
+
+export type SessionState = 'Handshake' | 'Active' | 'Closed'
+export type SessionEvent = 'Hello' | 'Data' | 'Bye'
+
+/** AATP's session: one `Hello`, any number of `Data`, one `Bye`. */
+export class Session {
+  #state: SessionState = 'Handshake'
+
+  get state(): SessionState {
+    return this.#state
+  }
+
+  /** Returns the new state. Any other order throws `illegal_transition` and changes nothing. */
+  apply(event: SessionEvent): SessionState {
+    if (this.#state === 'Handshake' && event === 'Hello') return (this.#state = 'Active')
+    if (this.#state === 'Active' && event === 'Data') return this.#state
+    if (this.#state === 'Active' && event === 'Bye') return (this.#state = 'Closed')
+    throw new SealwireError('illegal_transition', `${event} is not allowed in the state ${this.#state}`)
+  }
+}

@@ -1,0 +1,48 @@
+import { decodeUtf8, writeUtf8 } from '../../bytes/utf8.js'
+import { type JsonTape, MAX_TAPE_GROWTH } from '../json-tape.js'
+import type { Kernel, Scratch } from '../kernel.js'
+import { canonicalNumber, canonicalizeJson as explainRefusal } from '../pure/json-canonical.js'
+import { type Core, after } from './core.js'
+import { gatherSpan } from './text.js'
+
+/** The core's one import: see assembly/host.ts. */
+export function respellNumber(core: Core, start: number, length: number, target: number): number {
+  return writeUtf8(canonicalNumber(decodeUtf8(core.view(start, length))!) ?? '', core.bytes, target)
+}
+
+export function jsonOperations(
+  core: Core,
+): Pick<Kernel, 'canonicalizeJson' | 'renderJson' | 'renderJsonText'> {
+  const { start, exports } = core
+
+  function renderJson({ bytes, length, strings }: JsonTape): Scratch {
+    const text = strings.join('')
+    const textBytes = core.load(text)
+    const outline = after(start, textBytes)
+    const target = after(outline, length)
+    // A control character takes six bytes, and any other UTF-16 unit at most three.
+    core.reserve(target + length * MAX_TAPE_GROWTH + text.length * 6)
+    core.bytes[start + textBytes] = 0
+    core.bytes.set(bytes.subarray(0, length), outline)
+    return core.view(target, exports.renderJson(outline, length, start, +(textBytes === text.length), target))
+  }
+
+  return {
+    canonicalizeJson(json) {
+      core.reserve(exports.planJson(start, core.load(json)))
+      const length = exports.canonicalizeJson(start, json.length)
+      return length > 0 ? core.view(start, length) : explainRefusal(json)
+    },
+
+    renderJson,
+
+    renderJsonText(tape) {
+      const { byteOffset, length } = renderJson(tape)
+      const bounds = after(byteOffset, length)
+      core.reserve(after(bounds, 16) + length * 2)
+      core.words[bounds >> 2] = 0
+      core.words[(bounds >> 2) + 1] = length
+      return gatherSpan(core, byteOffset, bounds, 1, bounds + 8)!
+    },
+  }
+}
