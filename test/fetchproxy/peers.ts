@@ -31,6 +31,7 @@ async function commonOptions() {
     approve: (request) => asked.push(request) > 0,
     onDrop: (error) => drops.push(error.code),
     handshakeTimeoutMs: 100_000,
+    keepAliveMs: 200_000,
     asked,
     drops,
   }
