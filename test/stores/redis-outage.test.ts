@@ -1,0 +1,241 @@
+import { once } from 'node:events'
+import { createClient } from 'redis'
+import { withRevocationCheck } from 'sealwire/keys'
+import { nodeCrypto } from 'sealwire/node'
+import { createRedisReplayStore, createRedisRevocationStore } from 'sealwire/redis'
+import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest'
+import { SECRET, party } from '../support/parties.js'
+import { findProgram } from '../support/programs.js'
+import { coded, eventually, newEntry, newLease, tally } from './fixtures.js'
+import { signMany } from './fleet.js'
+import { HOST, type RedisServer, connect, startRedis } from './redis-server.js'
+import { startRelay } from './relay.js'
+
+const TIMEOUT_MS = 200
+
+describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
+  let server: RedisServer
+  beforeEach(async () => void (server = await startRedis('--appendonly', 'yes', '--appendfsync', 'always')))
+  afterEach(() => server.stop())
+
+  async function clientAt(port: number, options = {}) {
+    const client = connect(port, options)
+    onTestFinished(() => client.disconnect())
+    await once(client, 'ready')
+    return client
+  }
+
+  async function openNode(options = {}, client?: any) {
+    const store = createRedisReplayStore(client ?? (await clientAt(server.port)), {
+      timeoutMs: TIMEOUT_MS,
+      ...options,
+    })
+    await eventually(() => store.check())
+    return store
+  }
+
+  async function behindRelay(options = {}, autoResendUnfulfilledCommands = false) {
+    const relay = await startRelay(server.port)
+    onTestFinished(relay.stop)
+    const client = await clientAt(relay.port, { autoResendUnfulfilledCommands })
+    return { relay, client, store: await openNode(options, client) }
+  }
+
+  const hasArrived = (count = 1) => eventually(async () => expect(await server.admin.dbsize()).toBe(count))
+  const settled = (store: { pendingWrites: number }) => eventually(() => expect(store.pendingWrites).toBe(0))
+  /** The first verdict that is not an outage. */
+  const verdictOf = (store: any, entry: any) =>
+    eventually(async () => {
+      const status = await store.claim(entry, Date.now())
+      expect(status).not.toBe('unavailable')
+      return status
+    })
+
+  test('killed, frozen and restarted in mid-run: nothing hangs, and each message is accepted once', async () => {
+    const other = await createClient({
+      url: `redis://${HOST}:${server.port}`,
+      socket: { reconnectStrategy: 20 },
+    })
+      .on('error', () => {})
+      .connect()
+    onTestFinished(() => other.destroy())
+    const stores = [await openNode(), await openNode({}, other)]
+    const wires = await signMany(4000)
+    const accepted: number[] = []
+    const codes = new Set<string>()
+    let outages = 0
+    let allowed = 0
+    // Each node is offered every message, and offers it again for as long as the refusal is retryable.
+    const runs = stores.flatMap((replayCache) => {
+      const { receiver } = party('worker', 'planner', {}, { replayCache, crypto: nodeCrypto })
+      let next = 0
+      return Array.from({ length: 16 }, async () => {
+        for (let index = next++; index < wires.length; index = next++) {
+          if (index >= allowed) await eventually(() => expect(allowed).toBeGreaterThan(index))
+          for (let isDone = false; !isDone;) {
+            const result = await receiver.receive(wires[index]!)
+            if (result.ok) accepted.push(index)
+            else codes.add(result.code)
+            isDone = result.ok || !result.retryable
+            if (!isDone) outages++
+          }
+        }
+      })
+    })
+    // Redis comes back only after calls have been refused, so they cannot have waited for it.
+    async function disturb(begin: () => unknown, end: () => unknown) {
+      const goal = accepted.length + 200
+      allowed += 1000
+      await eventually(() => expect(accepted.length).toBeGreaterThan(goal))
+      await begin()
+      allowed += 1000
+      const refusals = outages + 32
+      await eventually(() => expect(outages).toBeGreaterThanOrEqual(refusals))
+      await end()
+    }
+    await disturb(
+      () => server.kill(),
+      () => server.start(),
+    )
+    await disturb(
+      () => server.signal('SIGSTOP'),
+      () => server.signal('SIGCONT'),
+    )
+    await Promise.all(runs)
+
+    expect(accepted.sort((a, b) => a - b)).toEqual(wires.map((_, index) => index))
+    expect([...codes].sort()).toEqual(['replayed', 'store_unavailable'])
+  })
+
+  test('after a lost reply, the node that claimed accepts one of its retries', async () => {
+    const [{ relay, client, store }, entry] = [await behindRelay(), newEntry()]
+    const copies = () => Promise.all(Array.from({ length: 20 }, () => store.claim(entry, Date.now())))
+    relay.mode = 'lose replies'
+    expect(tally(await copies())).toEqual({ unavailable: 20 })
+    relay.heal()
+    await once(client, 'ready')
+    const statuses = [...(await copies()), await verdictOf(store, entry)]
+    await settled(store)
+    expect(tally(statuses).claimed).toBe(1)
+    expect(await verdictOf(await openNode(), entry)).toBe('replayed')
+  })
+
+  test('a claim that arrived unanswered blocks other nodes only until it is released', async () => {
+    const [{ relay, store }, other, entry] = [await behindRelay(), await openNode(), newEntry()]
+    relay.mode = 'hold requests'
+    expect(await store.claim(entry, Date.now())).toBe('unavailable')
+    relay.held.length = 1
+    await relay.deliverHeld()
+    expect(await verdictOf(other, entry)).toBe('replayed')
+    relay.heal()
+    await settled(store)
+    expect([await verdictOf(other, entry), await verdictOf(store, entry)]).toEqual(['claimed', 'replayed'])
+  })
+
+  test('a claim and its release that arrive after the retry was accepted change nothing', async () => {
+    const [{ relay, store }, entry] = [await behindRelay(), newEntry()]
+    relay.mode = 'hold requests'
+    expect(await store.claim(entry, Date.now())).toBe('unavailable')
+    await eventually(() => expect(relay.held.length).toBeGreaterThan(1))
+    relay.heal()
+    expect(await verdictOf(store, entry)).toBe('claimed')
+    await relay.deliverHeld()
+    expect([await verdictOf(store, entry), await verdictOf(await openNode(), entry)]).toEqual([
+      'replayed',
+      'replayed',
+    ])
+  })
+
+  test('a claim that its own release overtook does not cost the message', async () => {
+    const [{ relay, store }, entry] = [await behindRelay(), newEntry()]
+    relay.mode = 'hold requests'
+    await store.claim(entry, Date.now())
+    relay.heal()
+    await settled(store)
+    relay.held.length = 1
+    await relay.deliverHeld()
+    await hasArrived()
+    expect([await verdictOf(store, entry), await verdictOf(store, entry)]).toEqual(['claimed', 'replayed'])
+  })
+
+  test('a claim that the client sends again is not its own replay', async () => {
+    const [{ relay, store }, entry] = [await behindRelay({ timeoutMs: 30_000 }, true), newEntry()]
+    relay.mode = 'lose replies'
+    const statuses = Promise.all([store.claim(entry, Date.now()), store.claim(entry, Date.now())])
+    await hasArrived()
+    relay.heal()
+    expect(await statuses).toEqual(['claimed', 'replayed'])
+  })
+
+  test('a commit that fails throws, and is written later; reserveMany reports an outage as one', async () => {
+    const [{ relay, store }, entry, lease] = [
+      await behindRelay({ onDegraded: () => Promise.reject(new Error()) }),
+      newEntry(),
+      newLease(),
+    ]
+    relay.mode = 'hold requests'
+    await expect(store.commit(entry, Date.now(), lease)).rejects.toEqual(coded('timeout'))
+    await expect(store.reserve('a', Date.now() + 1000)).rejects.toEqual(coded('store_unavailable'))
+    relay.heal()
+    await settled(store)
+    expect(await verdictOf(store, entry)).toBe('replayed')
+  })
+
+  test("'local' knows what it accepted before, goes on alone, and writes back", async () => {
+    const [store, twin] = [await openNode({ onOutage: 'local' }), await openNode({ onOutage: 'local' })]
+    const [before, during, shared, leased, lease] = [
+      newEntry(),
+      newEntry(),
+      newEntry(),
+      newEntry(),
+      newLease(),
+    ]
+    const claim = (entry: any, held?: any) => store.claim(entry, Date.now(), held)
+    expect(await claim(before)).toBe('claimed')
+    await server.kill()
+    expect(await Promise.all([claim(before), claim(during), claim(during)])).toEqual([
+      'replayed',
+      'claimed',
+      'replayed',
+    ])
+    expect([await claim(shared), await twin.claim(shared, Date.now())]).toEqual(['claimed', 'claimed'])
+    expect([await claim(leased, lease), await claim(leased)]).toEqual(['claimed', 'leased'])
+    await store.commit(leased, Date.now(), lease)
+    // Once the outage is known, no call waits for Redis.
+    await eventually(() => expect(claim(before)).toBe('replayed'))
+    await server.start()
+    await settled(store)
+    const other = await openNode()
+    for (const entry of [during, shared, leased]) expect(await verdictOf(other, entry)).toBe('replayed')
+    await server.admin.flushall()
+    expect(await claim(before)).toBe('replayed')
+  })
+
+  test("'local' is bounded, and refuses rather than forgets", async () => {
+    const store = await openNode({ onOutage: 'local', local: { capacity: 2, senderCapacity: 1 } })
+    await server.kill()
+    const statuses = await Promise.all(
+      ['a', 'a', 'b', 'c'].map((sender) => store.claim(newEntry({ sender }), Date.now())),
+    )
+    expect(statuses).toEqual(['claimed', 'full', 'claimed', 'full'])
+  })
+
+  test('revocation fails closed, as retryable, and resumes', async () => {
+    const store = createRedisRevocationStore(await clientAt(server.port), {
+      timeoutMs: TIMEOUT_MS,
+      cacheMs: 0,
+    })
+    const keys = withRevocationCheck(
+      [{ sender: 'planner', alg: 'HS256', keyId: 'k1', secret: SECRET }],
+      store,
+    )
+    const { receiver } = party('worker', 'planner', {}, { keys })
+    const [first, second] = await signMany(2)
+    await eventually(async () => expect(await receiver.receive(first!)).toMatchObject({ ok: true }))
+    server.signal('SIGSTOP')
+    expect(await receiver.receive(second!)).toMatchObject({ code: 'key_lookup_failed', retryable: true })
+    await expect(store.revoke('planner', 'k0')).rejects.toEqual(coded('timeout'))
+    server.signal('SIGCONT')
+    await eventually(async () => expect(await receiver.receive(second!)).toMatchObject({ ok: true }))
+  })
+})
