@@ -220,6 +220,18 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     expect(statuses).toEqual(['claimed', 'full', 'claimed', 'full'])
   })
 
+  test("one sender's writes that wait for Redis are bounded, and leave room for others", async () => {
+    const store = await openNode({ onOutage: 'local' })
+    const entry = newEntry()
+    const claim = (changes: object) => store.claim({ ...entry, ...changes }, Date.now())
+    await server.kill()
+    await claim({})
+    await eventually(() => expect(claim({})).toBe('replayed'))
+    const statuses = Array.from({ length: 125_000 }, (_, index) => claim({ nonce: `${index}` }))
+    expect(tally(statuses as string[])).toEqual({ claimed: 124_999, unavailable: 1 })
+    expect(claim({ sender: 'other' })).toBe('claimed')
+  })
+
   test('revocation fails closed, as retryable, and resumes', async () => {
     const store = createRedisRevocationStore(await clientAt(server.port), {
       timeoutMs: TIMEOUT_MS,
