@@ -12,8 +12,8 @@ import { isRecord } from '../support/options.js'
 export type Call = JSONRPCRequest | JSONRPCNotification
 export type RpcError = JSONRPCErrorResponse['error']
 export type Result = Record<string, unknown>
-/** A response, less its id. */
-export type Outcome = { result: Result } | { error: RpcError }
+/** A response, less its id. A relayed error is in the server's words, which may quote the call. */
+export type Outcome = { result: Result } | { error: RpcError; isRelayed?: true }
 
 export const PARSE_ERROR = -32700
 export const INVALID_REQUEST = -32600
@@ -46,7 +46,9 @@ export const failure = (code: number, message: string, data?: unknown): { error:
 })
 
 export const respond = (id: RequestId | undefined, outcome: Outcome): JSONRPCResponse =>
-  ({ jsonrpc: '2.0', id, ...outcome }) as JSONRPCResponse
+  'error' in outcome
+    ? { jsonrpc: '2.0', id, error: outcome.error }
+    : { jsonrpc: '2.0', id: id!, result: outcome.result }
 
 const isId = (id: unknown): boolean => typeof id === 'string' || Number.isSafeInteger(id)
 

@@ -156,6 +156,14 @@ describe('policy', () => {
     expect((await bob.ask(toolCall(1, 'hello'))).result).toEqual(text('hello'))
   })
 
+  test("relays the server's error to the caller, and keeps its words out of the audit", async () => {
+    const { alice, events } = setUp({ allowedMethods: ['prompts/get'] })
+    const { error } = await alice.ask(request(1, 'prompts/get', { name: 'private' }))
+    expect(error).toMatchObject({ code: -32602, message: expect.stringContaining('private') })
+    expect(events.at(-1)).toMatchObject({ phase: 'request_error', code: -32602 })
+    expect(JSON.stringify(events)).not.toContain('private')
+  })
+
   test('counts by a key made from the request and its context', async () => {
     const keys: string[] = []
     const { alice } = setUp({

@@ -100,6 +100,14 @@ test("an unsigned answer fails the call at once, in words that are not the peer'
   expect(JSON.stringify(client.received)).not.toContain('planted')
 })
 
+test("an answer over the receiver's maxBytes fails the call at once", async () => {
+  const client = endpoint('client', 'server', party('client', 'server', {}, { maxBytes: 1000 }))
+  const server = endpoint('server', 'client')
+  await server.take(await client.sign(toolCall(1, 'echo')))
+  const answer = await client.take(await server.sign(result(1, 'x'.repeat(1000))))
+  expect(answer.error.data.code).toBe('too_large')
+})
+
 test('an unsigned notification is dropped without a reply', async () => {
   const server = endpoint('server', 'client')
   await server.take(note(1))

@@ -44,7 +44,11 @@ async function serve(
     if (log) {
       closers.push(async () => {
         const auditHead = await log.close()
-        report(asJson, { auditHead }, `Keep the audit log's head elsewhere: ${JSON.stringify(auditHead)}`)
+        report(
+          asJson,
+          { auditHead },
+          `Keep this for 'sealwire audit verify --head': ${auditHead.length}:${auditHead.hash}`,
+        )
       })
     }
     const gateway = assembleGateway(config, parties, { command, replayCache: replay.store, log, onError })

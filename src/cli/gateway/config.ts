@@ -2,10 +2,11 @@ import { dirname, parse, resolve } from 'node:path'
 import { z } from 'zod'
 import { invalidArgument, isRecord } from '../../support/options.js'
 import { readJsonFile } from '../files.js'
+import type { SecretSource } from '../keys.js'
 
 const CONFIG_VERSION = 1
-/** Twice this still fits the line that the SDK's stdio servers take. */
-const LARGEST_REQUEST_BYTES = 4 * 1_048_576
+/** Below the longest line that the SDK's stdio servers take. */
+const LARGEST_REQUEST_BYTES = 8 * 1_048_576
 
 const name = z.string().regex(/^\S(.*\S)?$/, 'must not be blank, or start or end with a space')
 const tools = z.union(
@@ -16,42 +17,40 @@ const tools = z.union(
 )
 const variable = z.string().regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable')
 
-function schemaFor(folder: string) {
-  const path = name.transform((relative) => resolve(folder, relative))
-  const details = { alg: z.enum(['ED25519', 'HS256']).optional(), keyId: name.optional() }
-  const key = z.union(
-    [
-      path.transform((file) => ({ file })),
-      z.strictObject({ file: path, ...details }),
-      z.strictObject({ env: variable, ...details }),
-    ],
-    { error: 'must be a file name, { "file": NAME } or { "env": VARIABLE }' },
-  )
-  return z.strictObject({
-    version: z.literal(CONFIG_VERSION).optional(),
-    id: name.optional(),
-    key,
-    callers: z.array(z.strictObject({ id: name.optional(), key, allowedTools: tools.optional() })).min(1),
-    allowedMethods: z.array(name).optional(),
-    allowedTools: tools.default([]),
-    rateLimit: z.strictObject({ limit: z.int().min(1), windowMs: z.int().min(1) }).optional(),
-    host: name.default('127.0.0.1'),
-    port: z.int().min(0).max(65_535).default(8080),
-    replayStore: z
-      .union([name, z.strictObject({ env: variable })], {
-        error: 'must be a file name, a Redis URL or { "env": VARIABLE }',
-      })
-      .optional(),
-    audit: z.strictObject({ file: path, key: key.optional() }).optional(),
-    passEnv: z.array(variable).default([]),
-    maxBytes: z.int().min(1).max(LARGEST_REQUEST_BYTES).optional(),
-    callTimeoutMs: z.int().optional(),
-  })
-}
+const details = { alg: z.enum(['ED25519', 'HS256']).optional(), keyId: name.optional() }
+const key = z.union(
+  [
+    name.transform((file) => ({ file })),
+    z.strictObject({ file: name, ...details }),
+    z.strictObject({ env: variable, ...details }),
+  ],
+  { error: 'must be a file name, { "file": NAME } or { "env": VARIABLE }' },
+)
+
+const SETTINGS = z.strictObject({
+  version: z.literal(CONFIG_VERSION).optional(),
+  id: name.optional(),
+  key,
+  callers: z.array(z.strictObject({ id: name.optional(), key, allowedTools: tools.optional() })).min(1),
+  allowedMethods: z.array(name).optional(),
+  allowedTools: tools.default([]),
+  rateLimit: z.strictObject({ limit: z.int().min(1), windowMs: z.int().min(1) }).optional(),
+  host: name.default('127.0.0.1'),
+  port: z.int().min(0).max(65_535).default(8080),
+  replayStore: z
+    .union([name, z.strictObject({ env: variable })], {
+      error: 'must be a file name, a Redis URL or { "env": VARIABLE }',
+    })
+    .optional(),
+  audit: z.strictObject({ file: name, key: key.optional() }).optional(),
+  passEnv: z.array(variable).default([]),
+  maxBytes: z.int().min(1).max(LARGEST_REQUEST_BYTES).optional(),
+  callTimeoutMs: z.int().optional(),
+})
 
 export type ReplayPlace = { redisUrl: string } | { file: string }
 
-type Settings = z.output<ReturnType<typeof schemaFor>>
+type Settings = z.output<typeof SETTINGS>
 export type GatewayConfig = Omit<Settings, 'replayStore'> & { replayStore: ReplayPlace }
 
 function replayPlace({ replayStore }: Settings, configPath: string): ReplayPlace {
@@ -67,12 +66,10 @@ function replayPlace({ replayStore }: Settings, configPath: string): ReplayPlace
   return { file: resolve(dir, place) }
 }
 
-function checkPassEnv({ key, callers, audit, replayStore, passEnv }: Settings): void {
-  const sources = [key, audit?.key, replayStore, ...callers.map((caller) => caller.key)]
-  const secret = passEnv.find((passed) =>
-    sources.some((source) => isRecord(source) && 'env' in source && source.env === passed),
-  )
-  if (secret) throw invalidArgument(`Remove ${secret} from passEnv: it holds a secret of the gateway's own`)
+function sourcesIn({ key, callers, audit, replayStore }: Settings): SecretSource[] {
+  return [key, ...callers.map((caller) => caller.key), audit, audit?.key, replayStore].filter(
+    isRecord,
+  ) as SecretSource[]
 }
 
 /** File names in it are relative to the configuration file. */
@@ -82,13 +79,17 @@ export async function readConfig(path: string): Promise<GatewayConfig> {
     throw invalidArgument(
       `${path} has format version ${json.version}, and this Sealwire reads ${CONFIG_VERSION}: upgrade it`,
     )
-  const parsed = schemaFor(dirname(path)).safeParse(json)
+  const parsed = SETTINGS.safeParse(json)
   if (!parsed.success) {
     const problems = parsed.error.issues.map((issue) =>
       [z.core.toDotPath(issue.path), issue.message].filter(Boolean).join(': '),
     )
     throw invalidArgument(`${path}: ${problems.join('; ')}`)
   }
-  checkPassEnv(parsed.data)
+  for (const source of sourcesIn(parsed.data)) {
+    if (source.file) source.file = resolve(dirname(path), source.file)
+    if (source.env && parsed.data.passEnv.includes(source.env))
+      throw invalidArgument(`Remove ${source.env} from passEnv: it holds a secret of the gateway's own`)
+  }
   return { ...parsed.data, replayStore: replayPlace(parsed.data, path) }
 }

@@ -1,7 +1,13 @@
 import type { ChildProcess } from 'node:child_process'
+import { type JSONRPCMessage, STDIO_DEFAULT_MAX_BUFFER_SIZE } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
+import { exceedsUtf8Length } from '../../bytes/utf8.js'
+import { LARGEST_MESSAGE_BYTES } from '../../envelope/decode.js'
+import { tooLarge } from '../../envelope/fault.js'
 
 const LAST_OUTPUT_MS = 250
+/** A server's buffer holds a line and the chunk that ends it. Past its limit it hangs up, on every caller. */
+const MAX_LINE_BYTES = STDIO_DEFAULT_MAX_BUFFER_SIZE - 131_072
 
 /** The server gets the SDK's short list of harmless variables and those in `passEnv`, and no others. */
 export class ServerProcess extends StdioClientTransport {
@@ -9,7 +15,13 @@ export class ServerProcess extends StdioClientTransport {
     const passed = passEnv
       .filter((name) => name in process.env)
       .map((name) => [name, process.env[name]!] as const)
-    super({ command: command!, args, env: Object.fromEntries(passed) })
+    super({ command: command!, args, env: Object.fromEntries(passed), maxBufferSize: LARGEST_MESSAGE_BYTES })
+  }
+
+  // A request can grow after its size was checked: 1e20 is written out in 21 digits.
+  override async send(message: JSONRPCMessage): Promise<void> {
+    if (exceedsUtf8Length(JSON.stringify(message), MAX_LINE_BYTES)) throw tooLarge(MAX_LINE_BYTES).toError()
+    await super.send(message)
   }
 
   // The SDK waits for the end of the output, which never comes while a child of the dead server holds the pipe.

@@ -1,6 +1,6 @@
 import type { Envelope } from '../../kernel/envelope-model.js'
 import type { Clock } from '../../support/options.js'
-import { type Call, idOf } from '../json-rpc.js'
+import { type Call, type Outcome, idOf } from '../json-rpc.js'
 import type { GatewayAuditEvent, GatewayOptions } from './options.js'
 import { clip } from './policy.js'
 
@@ -30,5 +30,15 @@ export function describeCall(
     method: clip(call.method),
     ...(id !== undefined && { id: typeof id === 'string' ? clip(id) : id }),
     ...(typeof tool === 'string' && { tool: clip(tool) }),
+  }
+}
+
+export function describeOutcome(outcome: Outcome): Parameters<Audit>[0] {
+  if ('result' in outcome) return { phase: 'request_success' }
+  const { code, message } = outcome.error
+  return {
+    phase: 'request_error',
+    code,
+    message: outcome.isRelayed ? 'The MCP server gave an error' : message,
   }
 }

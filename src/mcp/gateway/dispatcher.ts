@@ -24,7 +24,7 @@ import {
   respond,
 } from '../json-rpc.js'
 import { Sequence } from '../sequence.js'
-import { type Audit, createAudit, describeCall } from './audit.js'
+import { type Audit, createAudit, describeCall, describeOutcome } from './audit.js'
 import {
   HANDSHAKE_METHODS,
   answerHandshake,
@@ -143,16 +143,7 @@ export class Dispatcher {
       signal,
       onProgress: progressToken === undefined ? undefined : relayProgress,
     })
-    this.#audit(
-      'error' in outcome
-        ? {
-            phase: 'request_error',
-            ...subject,
-            code: outcome.error.code,
-            message: clip(outcome.error.message),
-          }
-        : { phase: 'request_success', ...subject },
-    )
+    this.#audit({ ...subject, ...describeOutcome(outcome) })
     if (!isRequest(call)) return undefined
     // Progress that is still being signed goes out before the caller's stream is closed.
     if (outcome === CALL_CANCELLED) return replies.run(() => undefined)

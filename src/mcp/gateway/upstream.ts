@@ -130,7 +130,7 @@ export class Upstream {
     if (!isCall(message)) {
       this.#requests
         .get(message.id)
-        ?.settle('result' in message ? { result: message.result } : { error: message.error })
+        ?.settle('result' in message ? { result: message.result } : { error: message.error, isRelayed: true })
     } else if (isRequest(message)) {
       const refused = failure(METHOD_NOT_FOUND, 'The gateway passes no requests to its callers')
       this.#send(respond(message.id, message.method === 'ping' ? { result: {} } : refused))
