@@ -40,7 +40,7 @@ export function useWorkspace() {
   function configure(settings: object = {}) {
     const path = join(cwd, `config-${++configs}.json`)
     const callers = [{ key: 'alice.pub' }, { key: 'bob.pub', allowedTools: ['echo'] }]
-    const allowedTools = ['echo', 'count', 'environment', 'pid', 'steps', 'wait', 'cancelled', 'die']
+    const allowedTools = ['echo', 'count', 'environment', 'pid', 'slow', 'wait', 'cancelled', 'die']
     writeFileSync(path, JSON.stringify({ key: 'gateway.key', callers, allowedTools, port: 0, ...settings }))
     return path
   }

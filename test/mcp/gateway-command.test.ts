@@ -11,12 +11,12 @@ import { ENVELOPE_KEY, call, toolCall, until } from './support.js'
 
 const { cwd, read, configure, startGateway, signAs } = useWorkspace()
 
-/** Starts a call that never ends by itself, and resolves once the server is running it. */
+/** Starts a call that never ends by itself, and resolves at the last of its progress notifications. */
 function startWaiting(client: unknown, signal?: AbortSignal) {
-  return new Promise<{ failure: Promise<any> }>((resolve, reject) => {
-    const failure = call(client, 'wait', {}, { signal, onprogress: () => resolve({ failure }) }).catch(
-      (error) => error,
-    )
+  return new Promise<{ steps: number[]; failure: Promise<any> }>((resolve, reject) => {
+    const steps: number[] = []
+    const onprogress = ({ progress }: any) => steps.push(progress) === 3 && resolve({ steps, failure })
+    const failure = call(client, 'wait', {}, { signal, onprogress }).catch((error) => error)
     void failure.then(reject)
   })
 }
@@ -32,18 +32,12 @@ test.each([
   expect(gateway.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/mcp$/)
   const client = await gateway.connect('alice', line)
   const names = (await client.listTools()).tools.map(({ name }: any) => name)
-  expect(names).toEqual(['echo', 'count', 'environment', 'pid', 'steps', 'wait', 'cancelled', 'die'])
+  expect(names).toEqual(['echo', 'count', 'environment', 'pid', 'slow', 'wait', 'cancelled', 'die'])
   expect(await call(client, 'echo', { text: 'é🙂\n"' })).toBe('é🙂\n"')
   await expect(call(client, 'forbidden')).rejects.toThrow("Tool 'forbidden' is not allowed")
 
-  const steps: number[] = []
-  expect(await call(client, 'steps', {}, { onprogress: ({ progress }: any) => steps.push(progress) })).toBe(
-    'done',
-  )
-  expect(steps).toEqual([1, 2, 3])
-
   const stop = new AbortController()
-  await startWaiting(client, stop.signal)
+  expect((await startWaiting(client, stop.signal)).steps).toEqual([1, 2, 3])
   stop.abort()
   expect(await call(client, 'cancelled')).toBe('cancelled')
 })
@@ -141,7 +135,7 @@ test('on SIGTERM it finishes open calls, stops the server and exits with 0', asy
   const client = await gateway.connect('alice')
   const pid = Number(await call(client, 'pid'))
   let exit
-  expect(await call(client, 'steps', {}, { onprogress: () => (exit ??= gateway.stop()) })).toBe('done')
+  expect(await call(client, 'slow', {}, { onprogress: () => (exit ??= gateway.stop()) })).toBe('done')
   expect(await exit).toBe(0)
   expect(() => process.kill(pid, 0)).toThrow('ESRCH')
 })
