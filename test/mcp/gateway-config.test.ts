@@ -57,6 +57,15 @@ test.concurrent.each([
   })
 })
 
+test('refuses a setting that is given twice', async () => {
+  const config = configure()
+  writeFileSync(config, readFileSync(config, 'utf8').replace(/}$/, ',"allowedTools":"*"}'))
+  expect(await gateway(config, '--check')).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/duplicate|twice|repeat/i),
+  })
+})
+
 test('does not start without its Redis, and keeps the password to itself', async () => {
   const config = configure({ replayStore: `redis://:hunter2@127.0.0.1:${await freePort()}` })
   const { code, stderr } = await gateway(config, '--', 'unused')

@@ -1,7 +1,9 @@
 import { dirname, parse, resolve } from 'node:path'
 import { z } from 'zod'
+import { encodeUtf8 } from '../../bytes/utf8.js'
+import { canonicalizeJson } from '../../canonical/index.js'
 import { invalidArgument, isRecord } from '../../support/options.js'
-import { readJsonFile } from '../files.js'
+import { parseJson, readTextFile } from '../files.js'
 import type { SecretSource } from '../keys.js'
 
 const CONFIG_VERSION = 1
@@ -72,9 +74,20 @@ function sourcesIn({ key, callers, audit, replayStore }: Settings): SecretSource
   ) as SecretSource[]
 }
 
+/** `JSON.parse` would keep the last of a repeated setting, and so enforce another policy than its reader expects. */
+async function readStrictJson(path: string): Promise<unknown> {
+  const text = await readTextFile(path)
+  try {
+    canonicalizeJson(encodeUtf8(text))
+  } catch (error) {
+    throw invalidArgument(`${path}: ${(error as Error).message}`)
+  }
+  return parseJson(text, path)
+}
+
 /** File names in it are relative to the configuration file. */
 export async function readConfig(path: string): Promise<GatewayConfig> {
-  const json = await readJsonFile(path)
+  const json = await readStrictJson(path)
   if (isRecord(json) && typeof json.version === 'number' && json.version > CONFIG_VERSION)
     throw invalidArgument(
       `${path} has format version ${json.version}, and this Sealwire reads ${CONFIG_VERSION}: upgrade it`,
