@@ -1,6 +1,6 @@
 // What `ws` and the standard WebSocket (browsers, workerd, Deno, Bun) have in common.
 import type { Bytes } from '../../bytes/bytes.js'
-import { encodeUtf8Into, decodeUtf8 } from '../../bytes/utf8.js'
+import { decodeUtf8, encodeUtf8Into } from '../../bytes/utf8.js'
 import { SealwireError } from '../../errors.js'
 import { invalidArgument } from '../../support/options.js'
 
@@ -20,13 +20,11 @@ export interface WebSocketLike {
   addEventListener(type: 'open' | 'error', listener: () => void): void
   addEventListener(type: 'message', listener: (event: { readonly data: unknown }) => void): void
   addEventListener(type: 'close', listener: (event: SocketClosure) => void): void
-  /** Only `ws` can stop reading. */
-  pause?(): void
-  resume?(): void
 }
 
 const CONNECTING = 0
 const OPEN = 1
+const CLOSED = 3
 const MAX_REASON_BYTES = 123
 
 export const isOpen = (socket: WebSocketLike): boolean => socket.readyState === OPEN
@@ -59,7 +57,8 @@ export function whenOpen(socket: WebSocketLike): Promise<void> {
  * there 1008 goes out as 4008, and so on.
  */
 export function closeSocket(socket: WebSocketLike, code: number, reason = ''): void {
-  if (socket.readyState > OPEN) return
+  // workerd stays in CLOSING until this side answers the peer's close.
+  if (socket.readyState === CLOSED) return
   const room = new Uint8Array(MAX_REASON_BYTES)
   const fitted = decodeUtf8(room.subarray(0, encodeUtf8Into(reason, room)))
   try {

@@ -1,0 +1,23 @@
+import { requireId } from '../../messaging/ids.js'
+import { SignedChannel } from './channel.js'
+import { type Channel, type ChannelOptions, channelSettings } from './options.js'
+import { type WebSocketLike, adoptSocket } from './socket.js'
+
+export type { Channel, ChannelEnd, ChannelOptions } from './options.js'
+export type { WebSocketLike } from './socket.js'
+
+/** Starts a signed, ordered channel to `peer`, on a socket that is open or still connecting. */
+export function openChannel(socket: WebSocketLike, options: ChannelOptions & { peer: string }): Channel {
+  const settings = channelSettings(options)
+  requireId('peer', settings.peer)
+  return new SignedChannel(adoptSocket(socket), 'opener', settings)
+}
+
+/**
+ * Answers `openChannel`, from `peer` or else from any sender that the receiver trusts. Call it as soon as the
+ * socket exists: a WebSocket drops messages that nobody listens for.
+ */
+export function acceptChannel(socket: WebSocketLike, options: ChannelOptions): Channel {
+  const settings = channelSettings(options)
+  return new SignedChannel(adoptSocket(socket), 'acceptor', settings)
+}

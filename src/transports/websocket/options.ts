@@ -1,0 +1,73 @@
+import type { BytesLike } from '../../bytes/bytes.js'
+import type { Format } from '../../envelope/encode.js'
+import type { SealwireError } from '../../errors.js'
+import type { Envelope } from '../../kernel/envelope-model.js'
+import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../../messaging/binding.js'
+import { requireId } from '../../messaging/ids.js'
+import type { Receiver } from '../../messaging/receiver.js'
+import type { Sender } from '../../messaging/sender.js'
+import { invalidArgument, requireInteger } from '../../support/options.js'
+import { MAX_WINDOW_BYTES } from './protocol.js'
+
+/** `ok` means that the peer signed off, and that everything it sent was handled. */
+export type ChannelEnd = { ok: true } | { ok: false; error: SealwireError }
+
+export interface Channel {
+  /** Who is at the other end, once that is proved. */
+  readonly peer: string | undefined
+  /** Resolves to `true` when the peer has proved who it is, or `false` if the channel ends first. */
+  readonly opened: Promise<boolean>
+  /** Resolves when the channel has ended and the last handler has finished. Never rejects. */
+  readonly closed: Promise<ChannelEnd>
+  /** Resolves when the peer has room for the message, so await it to keep pace. May be called at once. */
+  send(data: string | BytesLike): Promise<void>
+  /** Sends what is waiting, handles the peer's last messages, and then closes the socket. */
+  close(): void
+}
+
+export interface ChannelOptions {
+  sender: Sender<Format>
+  receiver: Receiver
+  /** The only sender that may be at the other end. */
+  peer?: string
+  /** If it returns a promise, the next message waits for it. If it fails, the channel closes. */
+  onMessage(data: string | Uint8Array, envelope: Envelope, channel: Channel): unknown
+  /** Puts messages that are sent in the same tick under one signature. Default `false`. */
+  batch?: boolean
+  /** How far the peer may run ahead of `onMessage`. Default 4 MiB, at most 32 MiB. */
+  windowBytes?: number
+  /** How much may wait for the peer before the channel gives up on it. Default 64 MiB. */
+  maxBacklogBytes?: number
+  /** The time allowed for opening, and for closing. Default 30 seconds. */
+  timeoutMs?: number
+}
+
+export interface ChannelSettings extends Required<Omit<ChannelOptions, 'sender' | 'receiver' | 'peer'>> {
+  sender: SenderPort
+  receiver: ReceiverPort
+  peer: string | undefined
+}
+
+const MIB = 1_048_576
+
+export function channelSettings(options: ChannelOptions): ChannelSettings {
+  const sender = senderPort(options?.sender)
+  const { peer, onMessage, batch = false } = options
+  const { windowBytes = 4 * MIB, maxBacklogBytes = 64 * MIB, timeoutMs = 30_000 } = options
+  if (typeof onMessage !== 'function') throw invalidArgument('onMessage must be a function')
+  if (typeof batch !== 'boolean') throw invalidArgument('batch must be true or false')
+  return {
+    sender,
+    receiver: receiverPort(options.receiver),
+    peer: peer === undefined ? undefined : requireId('peer', peer),
+    onMessage,
+    batch,
+    windowBytes: requireInteger('windowBytes', windowBytes, {
+      min: 1024,
+      max: MAX_WINDOW_BYTES,
+      unit: 'bytes',
+    }),
+    maxBacklogBytes: requireInteger('maxBacklogBytes', maxBacklogBytes, { unit: 'bytes' }),
+    timeoutMs: requireInteger('timeoutMs', timeoutMs, { max: 2 ** 31 - 1, unit: 'milliseconds' }),
+  }
+}

@@ -1,0 +1,159 @@
+// Decides when a message may leave. One that waits for the peer is not signed yet, so it cannot expire.
+import { exceedsUtf8Length } from '../../bytes/utf8.js'
+import { tooLarge } from '../../envelope/fault.js'
+import { SealwireError } from '../../errors.js'
+import { Fifo } from '../../support/fifo.js'
+import type { Allowance } from './protocol.js'
+import type { Payload, Writer } from './writer.js'
+
+interface Waiting {
+  payload: Payload
+  resolve(): void
+  reject(error: SealwireError): void
+}
+
+export interface Link extends Allowance {
+  writer: Writer
+  /** At least what a record adds to its payload. */
+  overheadBytes: number
+}
+
+export interface OutboundEvents {
+  /** The backlog has passed its limit. */
+  onOverflow(error: SealwireError): void
+  /** A message is too large for the peer. Nothing may follow it, or the peer would miss it unawares. */
+  onOversize(error: SealwireError): void
+}
+
+/** Messages are gathered into WebSocket messages of up to this size, well under any runtime's limit. */
+const GROUP_BYTES = 262_144
+/** What a waiting message is taken to cost in memory, besides its payload. */
+const WAITING_BYTES = 256
+const TAKEN = /* @__PURE__ */ Promise.resolve()
+
+/** A sender that does not await must not bring the process down through anything that its peer does. */
+function quietly<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(() => {})
+  return promise
+}
+
+const mostBytes = (payload: Payload, link: Link): number =>
+  link.overheadBytes + payload.length * (typeof payload === 'string' ? 3 : 1)
+
+function sizeError(payload: Payload, { maxBytes, overheadBytes }: Link): SealwireError | undefined {
+  const limit = maxBytes - overheadBytes
+  const isLarge = typeof payload === 'string' ? exceedsUtf8Length(payload, limit) : payload.length > limit
+  return isLarge ? tooLarge(Math.max(limit, 0)).toError() : undefined
+}
+
+export class Outbound {
+  readonly #maxBacklogBytes: number
+  readonly #events: OutboundEvents
+  readonly #backlog = new Fifo<Waiting>()
+  #backlogBytes = 0
+  #link: Link | undefined
+  /** Taken in this tick, and not yet signed. */
+  #taken: Payload[] = []
+  /** Bytes that the peer has not credited. A message counts at its largest until it is signed. */
+  #owedBytes = 0
+  #refusal: SealwireError | undefined
+  #onEmpty: ((writer: Writer) => void) | undefined
+
+  constructor(maxBacklogBytes: number, events: OutboundEvents) {
+    this.#maxBacklogBytes = maxBacklogBytes
+    this.#events = events
+  }
+
+  start(link: Link): void {
+    this.#link = link
+    this.#advance()
+  }
+
+  send(payload: Payload): Promise<void> {
+    if (this.#refusal) return quietly(Promise.reject(this.#refusal))
+    if (this.#backlog.size > 0 || !this.#hasRoom()) return quietly(this.#wait(payload))
+    const error = this.#take(payload)
+    return error ? quietly(Promise.reject(error)) : TAKEN
+  }
+
+  credit(bytes: number): void {
+    this.#owedBytes -= bytes
+    this.#advance()
+  }
+
+  /** Takes no more, and calls back when all that was sent has gone to the writer. */
+  finish(onEmpty: (writer: Writer) => void): void {
+    if (this.#refusal) return
+    this.#refusal = new SealwireError('closed', 'The channel is closed')
+    this.#onEmpty = onEmpty
+    this.#advance()
+  }
+
+  abort(error: SealwireError): void {
+    this.#refusal = error
+    this.#onEmpty = undefined
+    this.#taken = []
+    this.#rejectBacklog(error)
+  }
+
+  #rejectBacklog(error: SealwireError): void {
+    while (this.#backlog.size > 0) this.#backlog.shift()!.reject(error)
+  }
+
+  #hasRoom(): boolean {
+    return this.#link !== undefined && this.#owedBytes < this.#link.windowBytes
+  }
+
+  #wait(payload: Payload): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#backlog.push({ payload, resolve, reject })
+      this.#backlogBytes += payload.length + WAITING_BYTES
+      if (this.#backlogBytes <= this.#maxBacklogBytes) return
+      const message = `More than ${this.#maxBacklogBytes} bytes are waiting for the peer: await send(), or raise maxBacklogBytes`
+      this.#events.onOverflow(new SealwireError('too_large', message))
+    })
+  }
+
+  #take(payload: Payload): SealwireError | undefined {
+    const error = sizeError(payload, this.#link!)
+    if (error) {
+      this.#rejectBacklog(error)
+      this.#events.onOversize(error)
+      return error
+    }
+    this.#owedBytes += mostBytes(payload, this.#link!)
+    if (this.#taken.push(payload) === 1) queueMicrotask(() => this.#flush())
+    return undefined
+  }
+
+  #advance(): void {
+    while (this.#backlog.size > 0 && this.#hasRoom()) {
+      const { payload, resolve, reject } = this.#backlog.shift()!
+      this.#backlogBytes -= payload.length + WAITING_BYTES
+      const error = this.#take(payload)
+      if (error) reject(error)
+      else resolve()
+    }
+    const onEmpty = this.#onEmpty
+    if (!onEmpty || !this.#link || this.#backlog.size > 0 || this.#taken.length > 0) return
+    this.#onEmpty = undefined
+    onEmpty(this.#link.writer)
+  }
+
+  #flush(): void {
+    const link = this.#link!
+    const taken = this.#taken
+    const limit = Math.min(GROUP_BYTES, link.maxBytes)
+    // A writer that signs at once calls back at once, and what that lets in belongs to the next flush.
+    const count = taken.length
+    for (let from = 0, to = 0; from < count && taken === this.#taken; from = to) {
+      let reserved = mostBytes(taken[to++]!, link)
+      while (to < count && reserved + mostBytes(taken[to]!, link) <= limit)
+        reserved += mostBytes(taken[to++]!, link)
+      link.writer.messages(taken.slice(from, to), (size) => this.credit(reserved - size))
+    }
+    this.#taken = this.#taken.slice(count)
+    if (this.#taken.length > 0) queueMicrotask(() => this.#flush())
+    this.#advance()
+  }
+}

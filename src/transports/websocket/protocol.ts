@@ -1,0 +1,60 @@
+// The words of a channel. docs/websocket.md specifies them.
+import { randomHex } from '../../crypto/random.js'
+import { Fault, malformed } from '../../envelope/fault.js'
+import type { RecordBody, StreamName } from '../record.js'
+
+export type Role = 'opener' | 'acceptor'
+
+export const TEXT = 'TASK'
+/** Its content is the length of the next stretch of the record's attachment. */
+export const BINARY = 'RESULT'
+export const CONTROL = 'CAPS'
+
+/** What one side lets the other send. */
+export interface Allowance {
+  /** The largest seal, and the largest attachment. */
+  maxBytes: number
+  /** How far the sender may run ahead of the receiver's handler. */
+  windowBytes: number
+}
+
+export type Control = ({ type: 'hello' } & Allowance) | { type: 'credit'; bytes: number } | { type: 'end' }
+
+export const MAX_WINDOW_BYTES = 32 * 1_048_576
+
+const VERSION = '1'
+const CHALLENGE = /^sealwire\/(\d{1,9}) (.{1,200})$/
+const NONCE = /^[0-9a-f]{24}$/
+const CONTROL_WORDS = /^(?:hello ([1-9]\d{0,9}) ([1-9]\d{0,9})|credit ([1-9]\d{0,9})|end)$/
+
+export const createChallengeNonce = (): string => randomHex(12)
+
+export const writeChallenge = (nonce: string): string => `sealwire/${VERSION} ${nonce}`
+
+/** Gives the peer's nonce. */
+export function readChallenge(data: unknown): string | Fault {
+  const [, version, nonce = ''] = (typeof data === 'string' && CHALLENGE.exec(data)) || []
+  if (version !== undefined && version !== VERSION)
+    return new Fault('unsupported_version', `The peer speaks version ${version} of the channel protocol`)
+  return NONCE.test(nonce) ? nonce : malformed('The peer did not start a Sealwire channel')
+}
+
+/** Each side chose half of the name, so neither takes a record that was signed before this connection. */
+export const streamFrom = (role: Role, nonces: Record<Role, string>): StreamName => ({
+  capability: 'sealwire:ws',
+  id: `${nonces.opener}${nonces.acceptor}.${role[0]}`,
+})
+
+export function writeControl(control: Control): RecordBody {
+  if (control.type === 'hello')
+    return { intent: CONTROL, content: `hello ${control.maxBytes} ${control.windowBytes}` }
+  return { intent: CONTROL, content: control.type === 'credit' ? `credit ${control.bytes}` : 'end' }
+}
+
+export function readControl(content: string): Control | undefined {
+  const [words, maxBytes, windowBytes, bytes] = CONTROL_WORDS.exec(content) ?? []
+  if (Number(windowBytes) > MAX_WINDOW_BYTES) return undefined
+  if (maxBytes) return { type: 'hello', maxBytes: Number(maxBytes), windowBytes: Number(windowBytes) }
+  if (bytes) return { type: 'credit', bytes: Number(bytes) }
+  return words ? { type: 'end' } : undefined
+}
