@@ -1,0 +1,164 @@
+import { Fault } from '../../envelope/fault.js'
+import type { Envelope } from '../../kernel/envelope-model.js'
+import { invalidArgument } from '../../support/options.js'
+import type {
+  CallStatus,
+  Codec,
+  GrpcModule,
+  MetadataLike,
+  ServerCall,
+  ServerListener,
+  ServerMethod,
+} from './library.js'
+import {
+  CAPABILITY,
+  CallSeals,
+  type Party,
+  type PartyOptions,
+  describeCall,
+  envelopeIn,
+  refusal,
+  requireParty,
+} from './seals.js'
+import { guard } from './service.js'
+import { INTERNAL, OK, Refusal, requestStatus } from './status.js'
+import { Steps } from './steps.js'
+
+export interface ServerInterceptorOptions extends PartyOptions {
+  /** Paths that anyone may call, such as `/grpc.health.v1.Health/Check`, in services that are not signed. */
+  publicMethods?: readonly string[]
+}
+
+export type ServerInterceptor<Call> = (method: ServerMethod, call: ServerCall) => Call
+
+const openings = new WeakMap<object, Envelope>()
+
+/** The verified envelope that opened a handler's call. Its `header.sender` is the caller. */
+export function verifiedEnvelope(call: { readonly metadata: object }): Envelope {
+  const envelope = openings.get(call?.metadata)
+  if (envelope) return envelope
+  throw invalidArgument('This call was not verified, or a later interceptor replaced its metadata')
+}
+
+class VerifyingCall {
+  readonly #party: Party
+  readonly #method: ServerMethod
+  readonly #codec: Codec
+  readonly #next: ServerCall
+  readonly #steps = new Steps((error) => this.#next.sendStatus(requestStatus(error)))
+  #listener!: ServerListener
+  #metadata!: MetadataLike
+  #envelope!: Uint8Array
+  /** Set when the call is verified. Until then, nothing reaches the listener. */
+  #seals!: CallSeals
+  #isRequestWhole = false
+  #response: Uint8Array | undefined
+
+  constructor(party: Party, method: ServerMethod, codec: Codec, next: ServerCall) {
+    this.#party = party
+    this.#method = method
+    this.#codec = codec
+    this.#next = next
+  }
+
+  start(listener: ServerListener): void {
+    this.#listener = listener
+    this.#next.start({
+      onReceiveMetadata: (metadata) => this.#steps.add(() => this.#takeMetadata(metadata)),
+      onReceiveMessage: (bytes) => this.#steps.add(() => this.#takeMessage(bytes as Uint8Array)),
+      onReceiveHalfClose: () => this.#steps.add(() => this.#takeHalfClose()),
+      onCancel: () => {
+        this.#steps.stop()
+        listener.onCancel()
+      },
+    })
+  }
+
+  sendMessage(message: unknown, callback: () => void): void {
+    this.#steps.addEncoded(this.#codec, message, async (bytes) => {
+      if (this.#method.responseStream) this.#next.sendMessage(await this.#seals.wrap(bytes), callback)
+      else this.#next.sendMessage((this.#response = bytes), callback)
+    })
+  }
+
+  sendStatus(status: CallStatus): void {
+    this.#steps.add(async () => {
+      if (status.code !== OK) return this.#next.sendStatus(status)
+      const trailers = status.metadata ?? new this.#party.grpc.Metadata()
+      this.#next.sendStatus({ ...status, metadata: await this.#seals.signTrailers(trailers, this.#response) })
+    })
+  }
+
+  async #takeMetadata(metadata: MetadataLike): Promise<void> {
+    this.#metadata = metadata
+    this.#envelope = envelopeIn(metadata, this.#party.receiver)
+    if (this.#method.requestStream) await this.#open(undefined)
+    else this.#next.startRead()
+  }
+
+  async #open(request: Uint8Array | undefined): Promise<void> {
+    const { receiver } = this.#party
+    const check = async ({ body }: Envelope): Promise<Fault | undefined> =>
+      body.content === (await describeCall(receiver.crypto, this.#method.path, request))
+        ? undefined
+        : new Fault('binding_mismatch', 'The envelope was signed for another method or request')
+    const result = await receiver.receive(this.#envelope, { capability: CAPABILITY, check })
+    if (!result.ok) throw new Refusal(result)
+    const { messageId, sender } = result.envelope.header
+    this.#seals = new CallSeals(this.#party, 'server', messageId, sender)
+    openings.set(this.#metadata, result.envelope)
+    this.#steps.tell(() => this.#listener.onReceiveMetadata(this.#metadata))
+  }
+
+  async #takeMessage(bytes: Uint8Array): Promise<void> {
+    if (this.#isRequestWhole) throw this.#mismatch('A message follows the end of the request')
+    const { requestStream } = this.#method
+    if (!requestStream) await this.#open(bytes)
+    const verified = requestStream ? await this.#seals.unwrap(bytes) : bytes
+    this.#isRequestWhole = !requestStream || !verified
+    if (!verified) return this.#next.startRead()
+    const message = this.#codec.decode(verified)
+    this.#steps.tell(() => this.#listener.onReceiveMessage(message))
+  }
+
+  #takeHalfClose(): void {
+    if (!this.#isRequestWhole) throw this.#mismatch('The request was cut short')
+    this.#steps.tell(() => this.#listener.onReceiveHalfClose())
+  }
+
+  #mismatch(reason: string): Refusal {
+    return refusal(this.#party.receiver, new Fault('binding_mismatch', reason))
+  }
+}
+
+/**
+ * Verifies every call to a `signedService` and signs its responses. Other services are closed, except for
+ * `publicMethods`. Put it first among a server's interceptors.
+ */
+export function createServerInterceptor<Call>(
+  grpc: GrpcModule<unknown, Call>,
+  options: ServerInterceptorOptions,
+): ServerInterceptor<Call> {
+  const party = requireParty(grpc, options)
+  const { publicMethods = [] } = options
+  if (!Array.isArray(publicMethods) || !publicMethods.every((path) => /^\/.+\/.+$/.test(path)))
+    throw invalidArgument("publicMethods must be a list of paths such as '/package.Service/Method'")
+
+  return (method, next) => {
+    // It forwards whatever is not replaced here.
+    const call = new grpc.ServerInterceptingCall(next as never) as Call & object
+    const codec = guard(method)
+    if (codec) {
+      const verifying = new VerifyingCall(party, method, codec, next)
+      return Object.assign(call, {
+        start: verifying.start.bind(verifying),
+        sendMessage: verifying.sendMessage.bind(verifying),
+        sendStatus: verifying.sendStatus.bind(verifying),
+      })
+    }
+    if (publicMethods.includes(method.path)) return call
+    const details =
+      '7h3: the server must add this service with signedService(), or list the method in publicMethods'
+    return Object.assign(call, { start: () => next.sendStatus({ code: INTERNAL, details }) })
+  }
+}
