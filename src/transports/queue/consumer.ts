@@ -1,0 +1,97 @@
+import { type BytesLike, requireBytes } from '../../bytes/bytes.js'
+import { MAX_TTL_MS } from '../../envelope/validate.js'
+import type { Envelope } from '../../kernel/envelope-model.js'
+import { type Leased, receiverPort } from '../../messaging/binding.js'
+import { PLAIN, type Receiver } from '../../messaging/receiver.js'
+import type { Rejection } from '../../messaging/result.js'
+import { isPending } from '../../support/maybe-promise.js'
+import { invalidArgument, requireInteger } from '../../support/options.js'
+import { unwrap7h3 } from './7h3.js'
+import { queueCapability } from './message.js'
+
+export type QueueBody = string | BytesLike
+
+/** A message that will never be accepted. It has no envelope: even one that is only `expired` may be forged. */
+export interface DeadLetter {
+  rejection: Rejection
+  unverifiedBody: QueueBody
+}
+
+export interface QueueConsumerOptions<Context = void> {
+  /** Gets the signed content. If it throws, the message can be delivered again. */
+  onMessage(content: string, envelope: Envelope, context: Context): unknown
+  /** Should keep or report the body, which is acknowledged once this has succeeded. */
+  onDeadLetter(letter: DeadLetter, context: Context): unknown
+  /** Must equal the `topic` with which the messages were signed. */
+  topic?: string
+  /** How long a handler has the message to itself. Default one minute. */
+  leaseMs?: number
+  /** Also takes 7h3's queue messages, which are tied to no transport or topic. Default `false`. */
+  acceptUnbound?: boolean
+}
+
+/** Acknowledge the message if `ack` is true. Otherwise have the broker deliver it again. */
+export type QueueOutcome =
+  | { ack: true; status: 'handled' | 'duplicate' }
+  | { ack: true; status: 'dead_letter'; rejection: Rejection }
+  /** The handler succeeded, but the store could not record that. */
+  | { ack: true; status: 'uncommitted'; error: unknown }
+  | { ack: false; status: 'retry'; rejection: Rejection }
+  /** `onMessage` or `onDeadLetter` threw. */
+  | { ack: false; status: 'failed'; error: unknown }
+
+/** `context` is passed on to the hooks: the broker's own message, for instance. */
+export type QueueConsumer<Context = void> = (body: QueueBody, context: Context) => Promise<QueueOutcome>
+
+const DEFAULT_LEASE_MS = 60_000
+
+/** Handles each message at least once, and never again once a handler's success is recorded. */
+export function createQueueConsumer<Context = void>(
+  receiver: Receiver,
+  options: QueueConsumerOptions<Context>,
+): QueueConsumer<Context> {
+  const port = receiverPort(receiver)
+  if (typeof options?.onMessage !== 'function') throw invalidArgument('onMessage must be a function')
+  const { onMessage, onDeadLetter, leaseMs = DEFAULT_LEASE_MS, acceptUnbound = false } = options
+  if (typeof onDeadLetter !== 'function')
+    throw invalidArgument('onDeadLetter must be a function: without it, expired messages would vanish')
+  if (typeof acceptUnbound !== 'boolean') throw invalidArgument('acceptUnbound must be true or false')
+  requireInteger('leaseMs', leaseMs, { max: MAX_TTL_MS, unit: 'milliseconds' })
+  const binding = { capability: queueCapability(options.topic) }
+
+  async function handle({ envelope, commit, release }: Leased, context: Context): Promise<QueueOutcome> {
+    try {
+      await onMessage(envelope.body.content, envelope, context)
+    } catch (error) {
+      await release()
+      return { ack: false, status: 'failed', error }
+    }
+    try {
+      await commit()
+      return { ack: true, status: 'handled' }
+    } catch (error) {
+      return { ack: true, status: 'uncommitted', error }
+    }
+  }
+
+  async function refuse(letter: DeadLetter, context: Context): Promise<QueueOutcome> {
+    const { rejection } = letter
+    if (rejection.retryable) return { ack: false, status: 'retry', rejection }
+    if (rejection.code === 'replayed') return { ack: true, status: 'duplicate' }
+    try {
+      await onDeadLetter(letter, context)
+      return { ack: true, status: 'dead_letter', rejection }
+    } catch (error) {
+      return { ack: false, status: 'failed', error }
+    }
+  }
+
+  return async (body, context) => {
+    // Dead-lettering a broker's message object, passed by mistake, would drain the whole queue.
+    if (typeof body !== 'string') requireBytes('body, unless it is a string,', body)
+    const plain = acceptUnbound ? unwrap7h3(body, port.maxBytes) : undefined
+    const leasing = plain ? port.lease(plain, PLAIN, leaseMs) : port.lease(body, binding, leaseMs)
+    const result = isPending(leasing) ? await leasing : leasing
+    return result.ok ? handle(result, context) : refuse({ rejection: result, unverifiedBody: body }, context)
+  }
+}
