@@ -38,6 +38,10 @@ export function createMemoryVaultState(): VaultState {
   }
 }
 
+/** The epoch counts first: a removed member can run up the version under the key that they kept. */
 export function laterOf<T extends Checkpoint>(known: T | undefined, offered: T): T {
-  return known && known.payloadVersion > offered.payloadVersion ? known : offered
+  if (!known) return offered
+  return (known.keyEpoch - offered.keyEpoch || known.payloadVersion - offered.payloadVersion) > 0
+    ? known
+    : offered
 }

@@ -124,7 +124,7 @@ async function createRepo<T>(
       throw isUnanswered(cause) ? cause : taken
     })
   }
-  await replica.adopt(first)
+  await replica.start(first)
   return replica
 }
 
@@ -145,7 +145,7 @@ async function joinRepo<T>(
   }
   const replica = new Replica(context, repoId)
   const known = trustHost ? undefined : laterOf(await replica.findRecord(), checkpoint!)
-  await replica.adopt(await replica.fetch(known), trustHost)
+  await replica.start(await replica.fetch(known), trustHost)
   return replica
 }
 

@@ -29,6 +29,14 @@ function outcomeUnknown(cause: unknown): SealwireError {
   return new SealwireError('outcome_unknown', message, { cause })
 }
 
+/** A pin must not outlive its member's removal, or the host could bring them back. */
+function recordOf({ checkpoint, manifest }: Snapshot, before: RepoRecord | undefined): RepoRecord {
+  const hasRotated = before?.keyEpoch !== checkpoint.keyEpoch
+  const isKept = (keys: MemberKeys): boolean =>
+    !hasRotated || !!findMember(manifest.members, keys.ed25519PublicKey)
+  return { ...checkpoint, pinned: before?.pinned.filter(isKept) ?? [] }
+}
+
 /** This client's verified copy of one repository, and the rules by which it moves forward. */
 export class Replica<T> {
   readonly context: ClientContext<T>
@@ -58,9 +66,11 @@ export class Replica<T> {
 
   /** The record is read before the request, since another call may advance it meanwhile. */
   async pull(): Promise<Snapshot> {
-    const snapshot = await this.fetch(await this.record())
-    await this.adopt(snapshot)
-    return snapshot
+    for (;;) {
+      const known = await this.record()
+      const snapshot = await this.fetch(known)
+      if (await this.#advance(known, snapshot)) return snapshot
+    }
   }
 
   /** Remembers nothing. Without `known`, takes the host's word. */
@@ -78,18 +88,23 @@ export class Replica<T> {
     return openSnapshot(this.context.format, this.context.member, { manifest, envelope }, known)
   }
 
-  /** Moves the record forward, and back only if told to `reset`. */
-  async adopt(snapshot: Snapshot, reset = false): Promise<void> {
-    const { checkpoint, manifest } = snapshot
-    await this.context.state.update(await this.#stateKey(), (record) => {
-      // A pin must not outlive its member's removal, or the host could bring them back.
-      const hasRotated = record?.keyEpoch !== checkpoint.keyEpoch
-      const pinned = (record?.pinned ?? []).filter(
-        ({ ed25519PublicKey }) => !hasRotated || findMember(manifest.members, ed25519PublicKey),
-      )
-      return laterOf(reset ? undefined : record, { ...checkpoint, pinned })
-    })
+  /** Takes a snapshot as the starting point. The record goes back only if told to `reset`. */
+  async start(snapshot: Snapshot, reset = false): Promise<void> {
+    await this.context.state.update(await this.#stateKey(), (record) =>
+      laterOf(reset ? undefined : record, recordOf(snapshot, record)),
+    )
     this.#latest = snapshot
+  }
+
+  /** False if the record has moved to a third key since `basis`, against which `snapshot` was not checked. */
+  async #advance(basis: Checkpoint, snapshot: Snapshot): Promise<boolean> {
+    let follows = false
+    await this.context.state.update(await this.#stateKey(), (record) => {
+      follows = !record || [basis, snapshot.checkpoint].some((key) => key.fingerprint === record.fingerprint)
+      return follows ? laterOf(record, recordOf(snapshot, record)) : record!
+    })
+    if (follows) this.#latest = snapshot
+    return follows
   }
 
   async changePins(change: (pinned: MemberKeys[]) => MemberKeys[]): Promise<void> {
@@ -117,7 +132,7 @@ export class Replica<T> {
   }
 
   /** `send` tells whether the host took `next`. Gives `undefined` only if the write is known to have lost. */
-  async commit(next: Snapshot, send: () => Promise<boolean>): Promise<Snapshot | undefined> {
+  async commit(base: Snapshot, next: Snapshot, send: () => Promise<boolean>): Promise<Snapshot | undefined> {
     let isAccepted: boolean
     try {
       isAccepted = await send()
@@ -129,7 +144,8 @@ export class Replica<T> {
     }
     // A browser or a proxy may have sent the request twice, and shown us the second answer.
     if (!isAccepted && (await this.pull()).envelope.iv !== next.envelope.iv) return undefined
-    await this.adopt(next)
+    // A rotation that was seen meanwhile must be one that came after this write.
+    if (!(await this.#advance(base.checkpoint, next))) await this.fetch(next.checkpoint)
     return next
   }
 

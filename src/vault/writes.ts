@@ -15,9 +15,12 @@ import {
 } from './shapes.js'
 import { type Draft, type Snapshot, readPayload, sealSnapshot } from './snapshot.js'
 
+type Successor<T> = Draft<T> & { base: Snapshot }
+
 /** The next version, with nothing else changed yet. */
-export function draftAfter<T>({ context }: Replica<T>, base: Snapshot): Draft<T> {
+export function draftAfter<T>({ context }: Replica<T>, base: Snapshot): Successor<T> {
   return {
+    base,
     manifest: { ...base.manifest, payloadVersion: base.manifest.payloadVersion + 1 },
     dataKey: base.dataKey,
     data: readPayload(context.format, base).data,
@@ -39,7 +42,7 @@ function confirmed(isAsAsked: boolean): true {
 
 export async function pushDraft<T>(
   replica: Replica<T>,
-  draft: Draft<T>,
+  draft: Successor<T>,
   rotatedMembers?: MemberEntry[],
 ): Promise<Snapshot | undefined> {
   const { repoId, context } = replica
@@ -56,12 +59,12 @@ export async function pushDraft<T>(
     if (answer.conflict && !answer.accepted) return false
     return confirmed(answer.accepted && sameHeader({ repoId, ...answer }, envelope))
   }
-  return replica.commit(next, rotatedMembers ? () => send().catch(falseIfStale) : send)
+  return replica.commit(draft.base, next, rotatedMembers ? () => send().catch(falseIfStale) : send)
 }
 
 export async function pushRemoval<T>(
   replica: Replica<T>,
-  draft: Draft<T>,
+  draft: Successor<T>,
   removedMemberId: string,
 ): Promise<Snapshot | undefined> {
   const { repoId, context } = replica
@@ -73,7 +76,7 @@ export async function pushRemoval<T>(
     rewrappedMembers: next.manifest.members,
     newKeyEpoch: next.manifest.keyEpoch,
   }
-  return replica.commit(next, () =>
+  return replica.commit(draft.base, next, () =>
     context.session.post(repoPath(repoId, 'remove-member'), request, manifestResponse).then(
       (manifest) => confirmed(sameHeader(manifest, next.envelope)),
       // A 404 means that another member removed them first.

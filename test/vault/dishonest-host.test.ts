@@ -201,6 +201,43 @@ describe("a key of the host's own", () => {
   })
 })
 
+describe("a removed member's branch, served to a call that overlaps the removal", () => {
+  async function branch(rotations: number) {
+    const host = startVault()
+    const [alice, bob] = await host.team(2)
+    const start = stored(host, alice.repo.id)
+    for (const value of [1, 2, 3]) await bob.repo.push(() => value)
+    for (let count = 0; count < rotations; count++) await bob.repo.rotate()
+    const bobs = stored(host, alice.repo.id)
+    overwrite(host, alice.repo.id, start)
+    return { alice, bob, serveBranch: () => overwrite(host, alice.repo.id, bobs) }
+  }
+
+  test.each([0, 1, 2])('is refused by a pull that began before it (%i rotations)', async (rotations) => {
+    const { alice, bob, serveBranch } = await branch(rotations)
+    alice.meddle = next('pull', () => alice.repo.remove(bob.id).then(serveBranch))
+    expect(await failure(alice.repo.pull())).toMatch(/rollback|untrusted_key/)
+    expect(await failure(alice.repo.push(() => 'secret'))).toMatch(/rollback|untrusted_key/)
+  })
+
+  test('does not outrank the removal by its higher version', async () => {
+    const { alice, bob, serveBranch } = await branch(0)
+    alice.meddle = next('remove-member', ({ forward }) =>
+      forward().finally(() => (serveBranch(), alice.repo.pull())),
+    )
+    await alice.repo.remove(bob.id)
+    expect(await failure(alice.repo.push(() => 'secret'))).toBe('rollback')
+  })
+
+  test('makes the removal fail if it brought another key', async () => {
+    const { alice, bob, serveBranch } = await branch(1)
+    alice.meddle = next('remove-member', ({ forward }) =>
+      forward().finally(() => (serveBranch(), alice.repo.pull())),
+    )
+    expect(await failure(alice.repo.remove(bob.id))).toBe('untrusted_key')
+  })
+})
+
 describe.each([
   ['any JSON', {}],
   ['alts', ALTS],
