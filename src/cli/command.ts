@@ -110,6 +110,8 @@ export async function runCommand(command: Command, heading: Heading, args: strin
   try {
     return await command.execute(args, heading)
   } catch (error) {
+    // A reader that has seen enough, such as `head`, needs no message.
+    if ((error as NodeJS.ErrnoException | undefined)?.code === 'EPIPE') return EXIT.wrongUse
     warn(`${heading.path}: ${error instanceof Error ? error.message : String(error)}`)
     if (error instanceof UsageError) warn(`See '${heading.path} --help'.`)
     return EXIT.wrongUse

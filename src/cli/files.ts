@@ -56,6 +56,13 @@ export function parseJson(text: string, label: string): unknown {
   }
 }
 
+export function requireVersion(label: string, found: number, supported: number): void {
+  if (found === supported) return
+  throw invalidArgument(
+    `${label} has format version ${found}, and this Sealwire reads ${supported}: upgrade it`,
+  )
+}
+
 export async function readJsonFile(path: string, options: FileOptions = {}): Promise<unknown> {
   return parseJson(await readTextFile(path, options), options.label ?? path)
 }

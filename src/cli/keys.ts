@@ -5,7 +5,7 @@ import { SealwireError } from '../errors.js'
 import type { Algorithm } from '../kernel/envelope-model.js'
 import { invalidArgument, isRecord } from '../support/options.js'
 import { UsageError } from './command.js'
-import { parseJson, readTextFile } from './files.js'
+import { parseJson, readTextFile, requireVersion } from './files.js'
 
 export const KEY_FILE_VERSION = 1
 export const KEY_VARIABLE = 'SEALWIRE_KEY'
@@ -77,10 +77,8 @@ function fieldsOf(text: string, label: string, alg: string | undefined): Fields 
   if (isRecord(json) && 'kty' in json) return { ...bare(json, json.kty === 'oct'), keyId: json.kid }
   if (!isRecord(json) || typeof json.sealwireKey !== 'number')
     throw invalidArgument(`${label} is neither a file from 'sealwire keygen' nor a JWK`)
-  if (json.sealwireKey === KEY_FILE_VERSION) return json
-  throw invalidArgument(
-    `${label} has format version ${json.sealwireKey}, and this Sealwire reads ${KEY_FILE_VERSION}: upgrade it`,
-  )
+  requireVersion(label, json.sealwireKey, KEY_FILE_VERSION)
+  return json
 }
 
 function materialOf(fields: Fields, half: 'public' | 'private'): Fields {

@@ -20,3 +20,18 @@ export function warn(line: string): void {
 export function report(asJson: boolean, result: unknown, ...lines: string[]): void {
   for (const line of asJson ? [JSON.stringify(result)] : lines) print(line)
 }
+
+/** Data for standard output: untouched on its way to a file or a program, harmless on a terminal. */
+export const forTerminal = (text: string): string => (process.stdout.isTTY ? printable(text) : text)
+
+/** Resolves once standard output has taken the data, so that a slow reader slows the writer. */
+export function writeOut(data: string | Uint8Array): Promise<void> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(data, (error) => {
+      if (!error) return resolve()
+      // The stream also emits the error, which would end the process with a stack trace.
+      process.stdout.once('error', () => {})
+      reject(error)
+    })
+  })
+}
