@@ -18,6 +18,8 @@ export interface Effort {
   msPerRound: number
 }
 
+export const FULL_EFFORT: Effort = { rounds: 5, msPerRound: 60 }
+
 interface Entrant {
   backend: Backend
   job: Job

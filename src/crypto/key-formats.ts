@@ -75,7 +75,7 @@ function secretBytes(secret: unknown): Uint8Array {
   const bytes = isJwk ? decodeBase64Url(secret.k as string) : viewBytes(secret)
   return bytes
     ? copyBytes(bytes)
-    : refuse(`secret must be text, bytes, an oct JWK or an HMAC CryptoKey, got ${describeValue(secret)}`)
+    : refuse(`secret must be text, bytes, an oct JWK or an HMAC CryptoKey, got ${typeof secret}`)
 }
 
 /** Text is keyed as its UTF-8 bytes, as in 7h3. `lenient` allows the short secrets that 7h3's functions take. */

@@ -3,8 +3,9 @@ import { MAX_ENTRIES } from '../kernel/dictionary-index.js'
 import { requireInteger } from '../support/options.js'
 import { type Dictionary, createDictionary, requireList, textOrBytes } from './dictionary.js'
 
+const POSITION_BITS = 19
 /** More than this teaches 255 entries nothing new, so larger sets are sampled evenly. */
-const MAX_TRAINING_BYTES = 524_288
+const MAX_TRAINING_BYTES = 2 ** POSITION_BITS
 const MAX_PHRASE_BYTES = 64
 const MAX_CANDIDATES = 50_000
 const CODE_BYTES = 2
@@ -56,7 +57,10 @@ function findRepeats({ text, ends }: Corpus): Candidate[] {
     const uses = Math.min(places.length, Math.floor(text.length / depth))
     if (depth > CODE_BYTES)
       candidates.push({ places, length: depth, saving: uses * (depth - CODE_BYTES) - depth })
-    places.sort((left, right) => byteAt(left, depth) - byteAt(right, depth))
+    // With the byte packed above the position, the engine's own numeric sort does the work.
+    for (let at = 0; at < places.length; at++) places[at]! |= byteAt(places[at]!, depth) << POSITION_BITS
+    places.sort()
+    for (let at = 0; at < places.length; at++) places[at]! &= MAX_TRAINING_BYTES - 1
     for (let from = 0, to = 0; from < places.length; from = to) {
       const byte = byteAt(places[from]!, depth)
       while (to < places.length && byteAt(places[to]!, depth) === byte) to++

@@ -1,0 +1,46 @@
+// Each operation of the core, through its public call, on WASM against pure TS.
+import { canonicalizeEnvelope, createEnvelope, decodeEnvelope, encodeEnvelope } from 'sealwire'
+import { FrameDecoder, createDictionary, decodeFrame, encodeFrame } from 'sealwire/frame'
+import type { Comparison } from '../comparison.js'
+import { countFor, eachOf } from '../jobs.js'
+import { sizeLabel, toolCalls } from '../messages.js'
+
+const utf8 = (text: string): Uint8Array => new TextEncoder().encode(text)
+const envelopeOf = (content: string): ReturnType<typeof createEnvelope> =>
+  createEnvelope({ sender: 'planner', recipient: 'worker', intent: 'TASK', content })
+
+function rows<T>(
+  name: string,
+  prepare: (content: string) => T,
+  operation: (input: T) => unknown,
+): Comparison[] {
+  return [64, 256, 65_536].map((bytes) => ({
+    work: `${name}, ${sizeLabel(bytes)}`,
+    ours: eachOf(() => ({ inputs: toolCalls(countFor(bytes), bytes).map(prepare), operation })),
+    peers: {},
+    // Level means within the 10% by which runs differ.
+    target: bytes < 256 ? 0.9 : 1,
+  }))
+}
+
+const framed = (content: string): Uint8Array => encodeFrame(1, utf8(content))
+const decoder = new FrameDecoder()
+let dictionary: ReturnType<typeof createDictionary> | undefined
+
+export default [
+  ...rows('encodeFrame', utf8, (payload) => encodeFrame(1, payload)),
+  ...rows('decodeFrame', framed, (frame) => decodeFrame(frame).ok),
+  ...rows('FrameDecoder.push', framed, (frame) => decoder.push(frame).length),
+  ...rows(
+    'decompress',
+    (content) => (dictionary ??= createDictionary()).compress(utf8(content)),
+    (bytes) => dictionary!.decompress(bytes),
+  ),
+  ...rows('encodeEnvelope, binary', envelopeOf, (envelope) => encodeEnvelope(envelope, 'binary')),
+  ...rows(
+    'decodeEnvelope, binary',
+    (content) => encodeEnvelope(envelopeOf(content), 'binary'),
+    (wire) => decodeEnvelope(wire).ok,
+  ),
+  ...rows('canonicalizeEnvelope', envelopeOf, canonicalizeEnvelope),
+] satisfies Comparison[]
