@@ -11,9 +11,9 @@ export function print(line: string): void {
   process.stdout.write(`${printable(line)}\n`)
 }
 
-/** Writes one line to standard error. */
+/** Writes one line to standard error, and carries on if that is closed. */
 export function warn(line: string): void {
-  process.stderr.write(`${printable(line)}\n`)
+  console.error(printable(line))
 }
 
 /** Prints a result: as one line of JSON under `--json`, else as lines for people. */

@@ -144,9 +144,15 @@ test('--replay-db remembers between runs', async () => {
   expect(await verify(signed)).toEqual(['replayed', 'ok'])
 })
 
-test('names UTF-16 as the cause', async () => {
-  const { code, stderr } = await sealwire(SIGN, Buffer.from('\ufeff{"content":"a"}\n', 'utf16le'))
-  expect([code, stderr]).toEqual([2, expect.stringContaining('save it as UTF-8')])
+test.each([
+  ['save it as UTF-8', Buffer.from('\ufeffa\nb\n', 'utf16le')],
+  ['CR alone', 'a\rb\r'],
+])('signs nothing of a file that it would misread: %s', async (cause, input) => {
+  expect(await sealwire(`${SIGN} --raw`, input)).toMatchObject({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringContaining(cause),
+  })
 })
 
 test('answers each line while the input is open, and stops quietly when its reader leaves', async () => {

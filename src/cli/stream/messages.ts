@@ -16,12 +16,7 @@ function parse(text: string): unknown {
   try {
     return JSON.parse(text)
   } catch {
-    const hasOldLineEnds = text.includes('\r')
-    return refuse(
-      hasOldLineEnds
-        ? 'Lines must end with LF or CRLF, not CR alone'
-        : 'Not JSON: for plain lines, use --raw',
-    )
+    return refuse('Not JSON: for plain lines, use --raw')
   }
 }
 

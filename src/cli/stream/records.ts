@@ -75,6 +75,8 @@ function splitterFor(start: Buffer, kind: InputKind, maxBytes: number): Splitter
   // The binary format, or a CBOR map.
   if (kind === 'wire' && /^(AIPB|[\xa0-\xbf])/.test(text)) return wholeInput(maxBytes)
   refuseWideText(start)
+  if (!start.includes('\n') && start.subarray(0, -1).includes(CARRIAGE_RETURN))
+    throw invalidArgument('Lines must end with LF or CRLF, not with CR alone')
   const isIndented = kind !== 'text' && /^(\xef\xbb\xbf)?\s*[{[] *\r?\n\s/.test(text)
   return isIndented ? wholeInput(maxBytes) : lineSplitter(maxBytes)
 }
