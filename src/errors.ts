@@ -2,7 +2,6 @@ import type { AuditErrorCode } from './error-codes/audit.js'
 import type { CanonicalErrorCode } from './error-codes/canonical.js'
 import type { FetchproxyErrorCode } from './error-codes/fetchproxy.js'
 import type { FrameErrorCode } from './error-codes/frame.js'
-import type { McpErrorCode } from './error-codes/mcp.js'
 import type { RejectionCode } from './error-codes/rejection.js'
 import type { StoreErrorCode } from './error-codes/store.js'
 import type { TransportErrorCode } from './error-codes/transport.js'
@@ -20,7 +19,6 @@ export type ErrorCode =
   | AuditErrorCode
   | StoreErrorCode
   | TransportErrorCode
-  | McpErrorCode
   | FetchproxyErrorCode
   | VaultErrorCode
 

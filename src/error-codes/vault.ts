@@ -10,6 +10,6 @@ export type VaultErrorCode =
   | 'conflict'
   | 'host_unavailable'
   | 'outcome_unknown'
-  | 'decryption_failed'
+  | 'decrypt_failed'
   | 'rollback'
   | 'untrusted_key'

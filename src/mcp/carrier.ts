@@ -1,7 +1,6 @@
 // A signed MCP message travels whole, as the content of an envelope, inside a second MCP message: its carrier.
 // The carrier is unsigned, and repeats only what transports route by.
 import type { JSONRPCMessage, JSONRPCResponse, RequestId } from '@modelcontextprotocol/server'
-import type { EnvelopeCodec } from '../envelope/encode.js'
 import { Fault, malformed } from '../envelope/fault.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import type { ReceiverPort, SenderPort } from '../messaging/binding.js'
@@ -22,9 +21,6 @@ import {
 
 const CAPABILITY = 'sealwire:mcp'
 const ENVELOPE_KEY = 'sealwire/envelope'
-
-/** Leaves the envelope an object: the transport serialises the carrier, and text inside it would be escaped twice. */
-const UNENCODED = { encode: (envelope: Envelope) => envelope } as unknown as EnvelopeCodec
 
 export interface Sealed {
   carrier: JSONRPCMessage
@@ -84,10 +80,14 @@ export function seal(
   correlationId: string | undefined,
 ): MaybePromise<Sealed> {
   const content = JSON.stringify(message)
-  const signed = port.sign(
-    { recipient, intent: intentOf(message), content, capability: CAPABILITY, correlationId },
-    UNENCODED,
-  ) as unknown as MaybePromise<Envelope>
+  // The envelope stays an object: the transport serialises the carrier, and text inside it would be escaped twice.
+  const signed = port.signEnvelope({
+    recipient,
+    intent: intentOf(message),
+    content,
+    capability: CAPABILITY,
+    correlationId,
+  })
   return andThen(signed, (envelope) => ({
     carrier: carry(message, envelope),
     messageId: envelope.header.messageId,

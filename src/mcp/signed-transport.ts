@@ -9,7 +9,7 @@ import type {
 import { Fault } from '../envelope/fault.js'
 import { SealwireError } from '../errors.js'
 import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../messaging/binding.js'
-import { requireId } from '../messaging/ids.js'
+import { requireId } from '../envelope/ids.js'
 import type { Receiver } from '../messaging/receiver.js'
 import type { Rejection } from '../messaging/result.js'
 import type { Sender } from '../messaging/sender.js'

@@ -39,6 +39,11 @@ export interface Binding {
    * messages are checked in order, and one fault refuses them all.
    */
   check?(envelope: Envelope): MaybePromise<Fault | undefined>
+  /**
+   * Set only if `check` admits each message at one place of one stream, whose id cannot come again. That refuses
+   * every replay, so the store is left for the messages that need it.
+   */
+  readonly isSequenced?: boolean
 }
 
 /** An accepted message whose replay claim lapses unless it is committed. */
@@ -57,6 +62,8 @@ export interface SenderPort {
   /** The sender's `ttlMs`, if its user set one. */
   readonly ttlMs: number | undefined
   sign<F extends Format>(message: Message, format: F): MaybePromise<Encoded<F>>
+  /** For a transport that serialises the envelope itself. */
+  signEnvelope(message: Message): MaybePromise<Envelope>
   signBatch(messages: readonly MessageBody[], options: BatchOptions): MaybePromise<Bytes>
 }
 

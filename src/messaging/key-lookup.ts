@@ -6,7 +6,7 @@ import type { KeyResolver, TrustedKey } from '../keys/types.js'
 import type { Algorithm, Signature } from '../kernel/envelope-model.js'
 import { type MaybePromise, isPending } from '../support/maybe-promise.js'
 import { invalidArgument } from '../support/options.js'
-import { requireId } from './ids.js'
+import { requireId } from '../envelope/ids.js'
 
 export type KeyLookup = (signature: Signature, sender: string) => MaybePromise<Verifier | Fault>
 

@@ -20,11 +20,16 @@ import { type ImportedSigningKey, signEnvelope, signatureLength } from '../envel
 import { MAX_TTL_MS, checkBody } from '../envelope/validate.js'
 import type { Dictionary } from '../frame/dictionary.js'
 import { kernel } from '../kernel/backend.js'
-import { type EnvelopeBody, type EnvelopeHeader, buildHeader } from '../kernel/envelope-model.js'
+import {
+  type Envelope,
+  type EnvelopeBody,
+  type EnvelopeHeader,
+  buildHeader,
+} from '../kernel/envelope-model.js'
 import { type MaybePromise, andThen } from '../support/maybe-promise.js'
 import { type Clock, describeValue, invalidArgument, isRecord, requireInteger } from '../support/options.js'
 import type { BatchOptions, Message, SenderPort } from './binding.js'
-import { requireId } from './ids.js'
+import { requireId } from '../envelope/ids.js'
 
 export interface OutboxParts {
   id: string
@@ -64,11 +69,7 @@ function checkedBody(message: MessageBody): EnvelopeBody {
 }
 
 /** The signature is the binary format's last field, so it can be filled in after one trip into the core. */
-function signBinary(
-  header: EnvelopeHeader,
-  body: EnvelopeBody,
-  key: ImportedSigningKey,
-): MaybePromise<Bytes> {
+function signBinary({ header, body }: Envelope, key: ImportedSigningKey): MaybePromise<Bytes> {
   const value = PLACEHOLDERS[key.alg]
   const draft = { header, body, signature: { alg: key.alg, keyId: key.keyId, value } }
   const wire = copyBytes(kernel().encodeBinaryEnvelope(draft))
@@ -94,19 +95,19 @@ export class Outbox implements SenderPort {
   }
 
   sign<F extends Format>(message: Message, format: F): MaybePromise<Encoded<F>> {
-    const body = checkedBody(message)
-    const nowMs = this.now()
-    const messageId =
-      message.messageId === undefined ? createMessageId(nowMs) : requireId('messageId', message.messageId)
-    const header = this.#header(message, messageId, nowMs)
-    return andThen(this.#parts.keyAt(nowMs), (key): MaybePromise<string | Bytes> => {
-      if (format === 'binary') return signBinary(header, body, key)
-      if (format !== 'frame')
-        return andThen(signEnvelope({ header, body }, key), (signed) => encodeAs(signed, format))
-      return andThen(signBinary(header, body, key), (wire) =>
+    const draft = this.#draft(message)
+    return andThen(this.#parts.keyAt(draft.header.timestampMs), (key): MaybePromise<string | Bytes> => {
+      if (format === 'binary') return signBinary(draft, key)
+      if (format !== 'frame') return andThen(signEnvelope(draft, key), (signed) => encodeAs(signed, format))
+      return andThen(signBinary(draft, key), (wire) =>
         wrapInFrame(ENVELOPE_FRAME, wire, this.#parts.dictionary),
       )
     }) as MaybePromise<Encoded<F>>
+  }
+
+  signEnvelope(message: Message): MaybePromise<Envelope> {
+    const draft = this.#draft(message)
+    return andThen(this.#parts.keyAt(draft.header.timestampMs), (key) => signEnvelope(draft, key))
   }
 
   signBatch(messages: readonly MessageBody[], options: BatchOptions): MaybePromise<Bytes> {
@@ -123,6 +124,14 @@ export class Outbox implements SenderPort {
         return wrapInFrame(BATCH_FRAME, batch, this.#parts.dictionary)
       })
     })
+  }
+
+  #draft(message: Message): Envelope {
+    const body = checkedBody(message)
+    const nowMs = this.now()
+    const messageId =
+      message.messageId === undefined ? createMessageId(nowMs) : requireId('messageId', message.messageId)
+    return { header: this.#header(message, messageId, nowMs), body }
   }
 
   #header(options: BatchOptions, messageId: string, nowMs: number): EnvelopeHeader {

@@ -119,8 +119,8 @@ export class Pipeline implements ReceiverPort {
     const nowMs = this.now()
     const verdict = this.#authenticate(parcel, binding, nowMs)
     return isPending(verdict)
-      ? verdict.then((fault) => this.#claim(fault, parcel, this.now(), lease))
-      : this.#claim(verdict, parcel, nowMs, lease)
+      ? verdict.then((fault) => this.#claim(fault, parcel, binding, this.now(), lease))
+      : this.#claim(verdict, parcel, binding, nowMs, lease)
   }
 
   /** 7h3's JSON batch. All are verified first, so that the claims reach the store together and in order. */
@@ -136,7 +136,7 @@ export class Pipeline implements ReceiverPort {
       parcels.map((parcel, index) =>
         parcel instanceof Fault
           ? this.refuse(parcel)
-          : this.#claim(verdicts[index], parcel, nowMs, undefined),
+          : this.#claim(verdicts[index], parcel, binding, nowMs, undefined),
       ),
     )
   }
@@ -159,13 +159,16 @@ export class Pipeline implements ReceiverPort {
   #claim(
     earlier: Verdict,
     parcel: Parcel,
+    binding: Binding,
     nowMs: number,
     lease: Lease | undefined,
   ): MaybePromise<ReceiveResult> {
     const { header } = parcel.envelope
     // A message that expired while it was being verified may already have left the store.
     const verdict =
-      earlier ?? expiryFault(header, nowMs) ?? claimEntry(this.#parts.store, entryOf(header), nowMs, lease)
+      earlier ??
+      expiryFault(header, nowMs) ??
+      (binding.isSequenced ? undefined : claimEntry(this.#parts.store, entryOf(header), nowMs, lease))
     return isPending(verdict)
       ? verdict.then((fault) => this.#conclude(fault, parcel, nowMs))
       : this.#conclude(verdict, parcel, nowMs)

@@ -8,7 +8,7 @@ import { type Clock, checkedClock, invalidArgument } from '../support/options.js
 import { admissionRules } from './admission.js'
 import { type Binding, RECEIVER_PORT, type ReceiverPort } from './binding.js'
 import { requireReplayStore } from './claim.js'
-import { requireId } from './ids.js'
+import { requireId } from '../envelope/ids.js'
 import { createKeyLookup } from './key-lookup.js'
 import { Pipeline } from './pipeline.js'
 import type { ReceiveResult } from './result.js'

@@ -10,7 +10,7 @@ import type { SigningKey, SigningKeySource } from '../keys/types.js'
 import { andThen } from '../support/maybe-promise.js'
 import { type Clock, checkedClock, invalidArgument, isRecord } from '../support/options.js'
 import { type BatchOptions, type Message, SENDER_PORT, type SenderPort, isReserved } from './binding.js'
-import { requireId } from './ids.js'
+import { requireId } from '../envelope/ids.js'
 import { Outbox, type OutboxParts, requireTtl } from './outbox.js'
 
 export interface SenderOptions<F extends Format = Format> {

@@ -137,6 +137,6 @@ export class RecordVerifier {
         label === body.correlationId ? undefined : misplaced(),
       )
     }
-    return this.#port.receiveBatch(seal, { capability: this.#stream.capability, check })
+    return this.#port.receiveBatch(seal, { capability: this.#stream.capability, check, isSequenced: true })
   }
 }

@@ -41,7 +41,7 @@ async function open(key: Uint8Array, sealed: Sealed, aad: Uint8Array, what: stri
   const plaintext =
     iv?.length === IV_BYTES && ciphertext && (await webCrypto.aesGcm(key).open(iv, ciphertext, aad))
   if (plaintext) return plaintext
-  throw new SealwireError('decryption_failed', `${what} was altered, or was sealed under another key`)
+  throw new SealwireError('decrypt_failed', `${what} was altered, or was sealed under another key`)
 }
 
 /** The bytes that tie a payload's ciphertext to its repository, version and epoch. */

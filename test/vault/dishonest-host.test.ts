@@ -130,13 +130,13 @@ describe('tampered answers', () => {
     expect(await failure(alice.repo.pull())).toBe('malformed')
     swapped.manifest.repoId = swapped.envelope.repoId = alice.repo.id
     overwrite(host, alice.repo.id, swapped)
-    expect(await failure(alice.repo.pull())).toBe('decryption_failed')
+    expect(await failure(alice.repo.pull())).toBe('decrypt_failed')
   })
 
   test.each<[string, string, (json: any) => unknown]>([
     [
       'raised counters',
-      'decryption_failed',
+      'decrypt_failed',
       (json) => void (json.envelope.payloadVersion = json.manifest.payloadVersion = 9),
     ],
     ['a manifest ahead of its payload', 'malformed', (json) => void json.manifest.keyEpoch++],
@@ -274,7 +274,7 @@ describe.each([
     editManifest(host, alice.repo.id, (manifest) => manifest.members.pop())
     await alice.repo.remove(bob.id)
     expect(await failure(vault.decryptPayload(oldKey, stored(host, alice.repo.id).envelope))).toBe(
-      'decryption_failed',
+      'decrypt_failed',
     )
   })
 

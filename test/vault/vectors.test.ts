@@ -39,7 +39,7 @@ describe.skipIf(!hasUpstreamVectors)("AVP's own vectors", () => {
       const [key, envelope] = [fromB64(vector.keyB64), envelopeOf(vector)]
       expect(Buffer.from(await vault.decryptPayload(key, envelope)).toString()).toBe(vector.plaintextUtf8)
       expect(await failure(vault.decryptPayload(key, { ...envelope, keyEpoch: vector.tamperEpoch }))).toBe(
-        'decryption_failed',
+        'decrypt_failed',
       )
       vi.spyOn(crypto, 'getRandomValues').mockReturnValueOnce(fromB64(vector.ivB64))
       const sealed = await vault.encryptPayload(key, vector, Buffer.from(vector.plaintextUtf8))
@@ -102,7 +102,7 @@ describe.skipIf(!hasUpstreamVectors)("AVP's own vectors", () => {
     const refuses: Record<string, (vector: any) => Promise<boolean>> = {
       'payload-decrypt': async (vector) =>
         (await failure(vault.decryptPayload(fromB64(vector.keyB64), envelopeOf(vector)))) ===
-        'decryption_failed',
+        'decrypt_failed',
       'key-unwrap': async (vector) => {
         const wrapped = {
           ...envelopeOf(vector),
@@ -111,7 +111,7 @@ describe.skipIf(!hasUpstreamVectors)("AVP's own vectors", () => {
         }
         return (
           (await failure(vault.unwrapDataKey(wrapped, fromB64(vector.recipientPrivateKeyB64)))) ===
-          'decryption_failed'
+          'decrypt_failed'
         )
       },
       'ed25519-verify': async (vector) => !(await verifies(vector)) && !(await verifies(vector, nodeCrypto)),
@@ -175,7 +175,7 @@ describe('encryption', () => {
     const open = (tag: Uint8Array) =>
       failure(vault.decryptPayload(key, { ...header, iv: b64(iv), ciphertext: b64(tag) }))
     expect(await open(cipher.getAuthTag())).toBe('no failure')
-    expect(await open(cipher.getAuthTag().subarray(0, 4))).toBe('decryption_failed')
+    expect(await open(cipher.getAuthTag().subarray(0, 4))).toBe('decrypt_failed')
   })
 
   test('an all-zero X25519 result, another scheme and a short key are refused', async () => {

@@ -1,6 +1,6 @@
 import { basename } from 'node:path'
 import { generateKeyPair, generateSecret } from '../../crypto/keys.js'
-import { requireId } from '../../messaging/ids.js'
+import { requireId } from '../../envelope/ids.js'
 import { JSON_OPTION, defineCommand } from '../command.js'
 import { createFiles } from '../files.js'
 import { DEFAULT_KEY_ID, KEY_FILE_VERSION, KEY_OPTIONS, type KeyFile } from '../keys.js'

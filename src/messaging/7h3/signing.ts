@@ -8,7 +8,7 @@ import { Fault } from '../../envelope/fault.js'
 import { copyRepresentable, requireRepresentable } from '../../envelope/representable.js'
 import { signEnvelope, verifyParcel } from '../../envelope/signature.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
-import { requireId } from '../ids.js'
+import { requireId } from '../../envelope/ids.js'
 
 const importers = /* @__PURE__ */ new WeakMap<CryptoProvider, KeyImporter>()
 

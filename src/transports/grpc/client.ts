@@ -1,6 +1,6 @@
 import { randomHex } from '../../crypto/random.js'
 import { malformed } from '../../envelope/fault.js'
-import { requireId } from '../../messaging/ids.js'
+import { requireId } from '../../envelope/ids.js'
 import type {
   CallStatus,
   ClientCall,

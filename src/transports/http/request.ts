@@ -1,7 +1,7 @@
 import type { Bytes } from '../../bytes/bytes.js'
 import { Fault } from '../../envelope/fault.js'
 import { type ReceiverPort, receiverPort, senderPort } from '../../messaging/binding.js'
-import { requireId } from '../../messaging/ids.js'
+import { requireId } from '../../envelope/ids.js'
 import type { Receiver } from '../../messaging/receiver.js'
 import type { Rejection } from '../../messaging/result.js'
 import type { Sender } from '../../messaging/sender.js'

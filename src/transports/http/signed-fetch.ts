@@ -1,6 +1,6 @@
 import { SealwireError } from '../../errors.js'
 import { senderPort } from '../../messaging/binding.js'
-import { requireId } from '../../messaging/ids.js'
+import { requireId } from '../../envelope/ids.js'
 import { requireTtl } from '../../messaging/outbox.js'
 import type { Receiver } from '../../messaging/receiver.js'
 import type { Rejection } from '../../messaging/result.js'

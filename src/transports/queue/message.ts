@@ -1,7 +1,7 @@
 import type { Encoded, Format } from '../../envelope/encode.js'
 import type { Intent } from '../../kernel/envelope-model.js'
 import { type Message, type ReservedCapability, senderPort } from '../../messaging/binding.js'
-import { requireId } from '../../messaging/ids.js'
+import { requireId } from '../../envelope/ids.js'
 import type { Sender } from '../../messaging/sender.js'
 import { invalidArgument } from '../../support/options.js'
 

@@ -1,4 +1,4 @@
-import { requireId } from '../../messaging/ids.js'
+import { requireId } from '../../envelope/ids.js'
 import { SignedChannel } from './channel.js'
 import { type Channel, type ChannelOptions, channelSettings } from './options.js'
 import { type WebSocketLike, adoptSocket } from './socket.js'

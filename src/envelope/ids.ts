@@ -1,4 +1,4 @@
-import { isBlank } from '../envelope/validate.js'
+import { isBlank } from './validate.js'
 import { MAX_ID_LENGTH } from '../replay/store.js'
 import { describeValue, invalidArgument } from '../support/options.js'
 
