@@ -4,7 +4,7 @@ const POLYNOMIAL: u32 = 0x82f63b78
 const TABLES = memory.data(16 * 1024, 64)
 
 /** Folding overwrites the input and up to this many bytes before it. */
-export const CRC_HEADROOM: usize = 209 * 16 + 16
+export const CRC_HEADROOM: usize = 5280
 
 function buildTables(): void {
   for (let byte: u32 = 0; byte < 256; byte++) {
@@ -37,12 +37,12 @@ function updateByTables(crc: u32, at: usize, end: usize): u32 {
       load<u32>((fourth >>> 14) & 1020, TABLES + 1024) ^
       load<u32>((fourth >>> 22) & 1020, TABLES)
     const first = load<u32>(at) ^ crc
-    crc =
-      rest ^
-      load<u32>((first & 255) << 2, TABLES + 15 * 1024) ^
-      load<u32>((first >>> 6) & 1020, TABLES + 14 * 1024) ^
+    const lower =
+      load<u32>((first & 255) << 2, TABLES + 15 * 1024) ^ load<u32>((first >>> 6) & 1020, TABLES + 14 * 1024)
+    const upper =
       load<u32>((first >>> 14) & 1020, TABLES + 13 * 1024) ^
       load<u32>((first >>> 22) & 1020, TABLES + 12 * 1024)
+    crc = lower ^ rest ^ upper
   }
   for (; at + 4 <= end; at += 4) {
     const word = load<u32>(at) ^ crc
@@ -64,14 +64,30 @@ function carryInto(tail: usize, distance: usize): void {
   v128.store(at, v128.xor(v128.load(at), v128.and(v128.load(at - distance), prefixMask(end - at))))
 }
 
-/**
- * x^209 + x^144 + x^54 + x^39 + x^14 + 1 is a multiple of the Castagnoli polynomial, also with every exponent
- * scaled by a power of two. Dividing by it takes only XORs and keeps the CRC ("Chorba", Russell 2024).
- * Returns where the remainder starts.
- */
-function fold(start: usize, end: usize, unit: usize): usize {
-  const tail = start + ((end - start - 209 * unit) & ~15)
-  for (let at = start - ((209 * unit + 15) & ~15); at < start; at += 16) v128.store(at, i32x4.splat(0))
+// Dividing by a sparse multiple of the polynomial takes only XORs, and keeps the CRC ("Chorba", Russell 2024). Both
+// folds return where the remainder starts.
+
+function beginFold(start: usize, end: usize, degree: usize): usize {
+  for (let at = start - ((degree + 15) & ~15); at < start; at += 16) v128.store(at, i32x4.splat(0))
+  return start + ((end - start - degree) & ~15)
+}
+
+/** By x^5275 + x^4508 + x^2751 + 1: few terms, but a long remainder. */
+function foldLong(start: usize, end: usize): usize {
+  const tail = beginFold(start, end, 5275)
+  for (let at = start - 5275; at < tail - 5275; at += 16) {
+    const earlier = v128.xor(v128.xor(v128.load(at), v128.load(at, 2751)), v128.load(at, 4508))
+    v128.store(at, v128.xor(earlier, v128.load(at, 5275)), 5275)
+  }
+  carryInto(tail, 5275)
+  carryInto(tail, 5275 - 2751)
+  carryInto(tail, 5275 - 4508)
+  return tail
+}
+
+/** By x^209 + x^144 + x^54 + x^39 + x^14 + 1, which stays a multiple with every exponent times 4. */
+function foldShort(start: usize, end: usize, unit: usize): usize {
+  const tail = beginFold(start, end, 209 * unit)
   for (let at = start; at < tail; at += 16) {
     const far = v128.xor(
       v128.xor(v128.load(at - 209 * unit), v128.load(at - 195 * unit)),
@@ -90,7 +106,9 @@ function fold(start: usize, end: usize, unit: usize): usize {
 /** Continues a CRC32C, from 0 for new input. Destroys the input: see `CRC_HEADROOM`. */
 export function updateCrc32c(crc: u32, start: usize, length: usize): u32 {
   const end = start + length
-  if (length < 512) return ~updateByTables(~crc, start, end)
+  if (length < 448) return ~updateByTables(~crc, start, end)
   store<u32>(start, load<u32>(start) ^ ~crc)
-  return ~updateByTables(0, fold(start, end, length < 8192 ? 1 : 4), end)
+  if (length >= 16384) start = foldLong(start, end)
+  while (end - start >= 448) start = foldShort(start, end, end - start >= 4096 ? 4 : 1)
+  return ~updateByTables(0, start, end)
 }

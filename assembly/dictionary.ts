@@ -4,14 +4,15 @@ import { byteAt } from './chars'
 
 const ESCAPE = 0x1b
 
-const INDEX = memory.data(5248 + 255 * 256 + 16, 16)
+const INDEXED_BYTES = 12
+const POSITION_BYTES = 64 * 32
+const INDEX = memory.data(640 + INDEXED_BYTES * POSITION_BYTES + 255 * 256 + 16, 64)
 const FILTERS = INDEX
 const COUNT = INDEX + 96
-const SINGLES = INDEX + 128
-const NEXT = INDEX + 384
-const ENDS = INDEX + 640
-const HEADS = INDEX + 1152
-const ENTRIES = INDEX + 5248
+const ENDS = INDEX + 128
+const SETS = INDEX + 640
+const ENTRIES = SETS + INDEXED_BYTES * POSITION_BYTES
+const CANDIDATES = memory.data(32, 16)
 
 // In the order of EXPANSION_FAULTS, counted down from -1.
 enum Fault {
@@ -32,56 +33,100 @@ function entryLength(code: i32): usize {
   return entryStart(code + 1) - entryStart(code)
 }
 
-/** The code of the first entry that matches at `at`, or 0. */
+function matches(code: i32, at: usize, end: usize): bool {
+  const entry = entryStart(code)
+  const length = entryLength(code)
+  let matched: usize = 0
+  let differences = 0
+  do {
+    differences = i8x16.bitmask(i8x16.ne(v128.load(at + matched), v128.load(entry + matched)))
+    matched += ctz(differences | 0x10000)
+  } while (differences == 0 && matched < length)
+  return matched >= length && length <= end - at
+}
+
+/** The code of the first entry that matches at `at`, or 0. The sets rule out nearly all others, with no branch. */
 function findEntry(at: usize, end: usize): i32 {
-  const single = byteAt(SINGLES + byteAt(at))
-  let code = byteAt(HEADS + (((byteAt(at) << 5) ^ byteAt(at + 1)) & 4095))
-  for (; code != 0 && (single == 0 || code < single); code = byteAt(NEXT + code)) {
-    const entry = entryStart(code)
-    const length = entryLength(code)
-    let matched: usize = 0
-    let differences = 0
-    for (; differences == 0 && matched < length; matched += ctz(differences | 0x10000)) {
-      differences = i8x16.bitmask(i8x16.ne(v128.load(at + matched), v128.load(entry + matched)))
-    }
-    if (matched >= length && length <= end - at) return code
+  let low = i8x16.splat(-1)
+  let high = low
+  for (let position: usize = 0; position < <usize>INDEXED_BYTES; position += 4) {
+    const word = load<u32>(at + position)
+    const sets = position * POSITION_BYTES
+    const first = sets + ((word << 5) & 0x7e0)
+    const second = sets + ((word >> 3) & 0x7e0) + POSITION_BYTES
+    const third = sets + ((word >> 11) & 0x7e0) + POSITION_BYTES * 2
+    const fourth = sets + ((word >> 19) & 0x7e0) + POSITION_BYTES * 3
+    low = v128.and(
+      low,
+      v128.and(
+        v128.and(v128.load(first, SETS), v128.load(second, SETS)),
+        v128.and(v128.load(third, SETS), v128.load(fourth, SETS)),
+      ),
+    )
+    high = v128.and(
+      high,
+      v128.and(
+        v128.and(v128.load(first, SETS + 16), v128.load(second, SETS + 16)),
+        v128.and(v128.load(third, SETS + 16), v128.load(fourth, SETS + 16)),
+      ),
+    )
   }
-  return single
+  v128.store(CANDIDATES, low)
+  v128.store(CANDIDATES, high, 16)
+  const zero = i8x16.splat(0)
+  for (
+    let octets = ~(i8x16.bitmask(i8x16.eq(low, zero)) | (i8x16.bitmask(i8x16.eq(high, zero)) << 16));
+    octets != 0;
+    octets &= octets - 1
+  ) {
+    for (let bits = byteAt(CANDIDATES + ctz(octets)); bits != 0; bits &= bits - 1) {
+      const code = ctz(octets) * 8 + ctz(bits) + 1
+      if (matches(code, at, end)) return code
+    }
+  }
+  return 0
+}
+
+/** The lanes at which an entry or an escape byte could start, judged by three bytes each. */
+function possibleStarts(block: usize): i32 {
+  const nibble = i8x16.splat(15)
+  let groups = i8x16.splat(-1)
+  for (let position: usize = 0; position < 3; position++) {
+    const bytes = v128.load(block + position)
+    const low = i8x16.swizzle(v128.load(position << 5, FILTERS), v128.and(bytes, nibble))
+    const high = i8x16.swizzle(
+      v128.load(position << 5, FILTERS + 16),
+      v128.and(i16x8.shr_u(bytes, 4), nibble),
+    )
+    groups = v128.and(groups, v128.and(low, high))
+  }
+  return i8x16.bitmask(i8x16.eq(groups, i8x16.splat(0))) ^ 0xffff
 }
 
 /** Returns the length of the output. */
-export function compress(start: usize, length: usize, target: usize): usize {
-  const end = start + length
-  const nibble = i8x16.splat(15)
-  let copied = start
+export function compress(at: usize, length: usize, target: usize): usize {
+  const end = at + length
   let output = target
-  for (let block = start; block < end; block = max(block + 16, copied)) {
-    // A lane keeps a bit only if its next three bytes could begin an entry of that group.
-    let groups = i8x16.splat(-1)
-    for (let position: usize = 0; position < 3; position++) {
-      const bytes = v128.load(block + position)
-      const low = i8x16.swizzle(v128.load(position << 5, FILTERS), v128.and(bytes, nibble))
-      const high = i8x16.swizzle(
-        v128.load(position << 5, FILTERS + 16),
-        v128.and(i16x8.shr_u(bytes, 4), nibble),
-      )
-      groups = v128.and(groups, v128.and(low, high))
-    }
-    let candidates = i8x16.bitmask(i8x16.eq(groups, i8x16.splat(0))) ^ 0xffff
-    while (candidates != 0) {
-      const at = block + ctz(candidates)
-      if (at >= end) break
-      const code = findEntry(at, end)
-      candidates &= candidates - 1
-      if (code == 0 && byteAt(at) != ESCAPE) continue
-      output = copyBlocks(output, copied, at - copied)
+  while (at < end) {
+    const code = findEntry(at, end)
+    if (code != 0 || byteAt(at) == ESCAPE) {
       store<u16>(output, ESCAPE | (code << 8))
       output += 2
-      copied = at + (code == 0 ? 1 : entryLength(code))
-      candidates &= -1 << (<i32>min<usize>(copied - block, 16))
+      at += code == 0 ? 1 : entryLength(code)
+      continue
+    }
+    store<u8>(output++, byteAt(at++))
+    for (; at < end; at += 16, output += 16) {
+      v128.store(output, v128.load(at))
+      const starts = possibleStarts(at)
+      if (starts == 0) continue
+      at += ctz(starts)
+      output += ctz(starts)
+      break
     }
   }
-  return copyBlocks(output, copied, end - copied) - target
+  // The last run of literals may have gone past the end.
+  return output - (at - end) - target
 }
 
 /** Returns the length of the output, or a fault. Writes no more than `limit` bytes and a block. */

@@ -11,7 +11,7 @@ export { decodeJsonEnvelope } from './envelope-json'
 export { checksumFrames, scanFault, scanFrames } from './frame'
 export { canonicalizeJson, planJson } from './json-canonical'
 export { renderJson } from './json-tape'
-export { gatherTexts } from './text'
+export { gatherAscii, gatherTexts } from './text'
 
 export function scratchStart(): usize {
   return (__heap_base + CRC_HEADROOM + 63) & ~63

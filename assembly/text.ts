@@ -1,9 +1,10 @@
 import { prefixMask } from './blocks'
 import { isUtf8, toUtf16 } from './utf8'
 
-export const INVALID_TEXT = -1
+const INVALID_TEXT = -1
 
-function gatherAscii(base: usize, bounds: usize, count: u32, ends: usize, target: usize): bool {
+/** Like `gatherTexts`, but gives up on anything that is not ASCII. */
+export function gatherAscii(base: usize, bounds: usize, count: u32, ends: usize, target: usize): bool {
   let highBits = i8x16.splat(0)
   let length: usize = 0
   for (let index: u32 = 0; index < count; index++) {

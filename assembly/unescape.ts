@@ -1,5 +1,6 @@
 // Reads a JSON string. The input must end in a zero byte, which no string may hold.
 import { BACKSLASH, LETTER_U, QUOTE, byteAt, isDigit } from './chars'
+import { compactHigh, compactLow } from './compactions'
 import { writeCodePoint } from './utf8'
 
 const ODD_BITS = 0xaaaaa
@@ -7,17 +8,6 @@ const ODD_BITS = 0xaaaaa
 /** By low nibble: the escape letters r, t, backslash, n and slash, and what they stand for. */
 const LETTERS = memory.data<u8>([1, 0, 0x72, 0, 0x74, 0, 0, 0, 0, 0, 0, 0, 0x5c, 0, 0x6e, 0x2f], 16)
 const MEANINGS = memory.data<u8>([0, 0, 13, 0, 9, 0, 0, 0, 0, 0, 0, 0, 0x5c, 0, 10, 0x2f], 16)
-
-/** For each 8-bit mask, the swizzle that drops every marked lane. */
-const COMPACTIONS = memory.data(256 * 8 + 8, 16)
-
-function buildCompactions(): void {
-  for (let mask = 0; mask < 256; mask++) {
-    let at = COMPACTIONS + mask * 8
-    for (let lane = 0; lane < 8; lane++) if (((mask >> lane) & 1) == 0) store<u8>(at++, lane)
-  }
-}
-buildCompactions()
 
 /** The end of the text that the last `unescapeText` wrote. */
 export let unescapedEnd: usize = 0
@@ -100,12 +90,8 @@ export function unescapeText(at: usize, target: usize): usize {
     const spread = i8x16.swizzle(i32x4.splat(escaped), i64x2(0, 0x0101010101010101))
     const replaced = v128.and(i8x16.eq(v128.and(spread, bits), bits), letters)
     const text = v128.bitselect(i8x16.swizzle(v128.load(MEANINGS), nibbles), block, replaced)
-    const high = v128.shuffle<u64>(text, text, 1, 1)
-    v128.store(target, i8x16.swizzle(text, v128.load((dropped & 255) << 3, COMPACTIONS)))
-    v128.store(
-      target + 8 - popcnt(dropped & 255),
-      i8x16.swizzle(high, v128.load((dropped >> 8) << 3, COMPACTIONS)),
-    )
+    v128.store(target, compactLow(text, dropped))
+    v128.store(target + 8 - popcnt(dropped & 255), compactHigh(text, dropped))
     target += length - popcnt(dropped)
     if (length < 16) {
       unescapedEnd = target

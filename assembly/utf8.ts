@@ -1,4 +1,5 @@
 import { prefixMask } from './blocks'
+import { compactHigh, compactLow } from './compactions'
 
 /** Checks each byte against the three before it (RFC 3629, section 4). */
 export function isUtf8(start: usize, end: usize): bool {
@@ -9,69 +10,12 @@ export function isUtf8(start: usize, end: usize): bool {
     let block = v128.load(at)
     if (end - at < 16) block = v128.and(block, prefixMask(end - at))
     if (i8x16.bitmask(v128.or(block, previous)) != 0) {
-      const back1 = i8x16.shuffle(
-        previous,
-        block,
-        15,
-        16,
-        17,
-        18,
-        19,
-        20,
-        21,
-        22,
-        23,
-        24,
-        25,
-        26,
-        27,
-        28,
-        29,
-        30,
-      )
-      const back2 = i8x16.shuffle(
-        previous,
-        block,
-        14,
-        15,
-        16,
-        17,
-        18,
-        19,
-        20,
-        21,
-        22,
-        23,
-        24,
-        25,
-        26,
-        27,
-        28,
-        29,
-      )
-      const back3 = i8x16.shuffle(
-        previous,
-        block,
-        13,
-        14,
-        15,
-        16,
-        17,
-        18,
-        19,
-        20,
-        21,
-        22,
-        23,
-        24,
-        25,
-        26,
-        27,
-        28,
-      )
+      const back1 = oneBack(previous, block)
+      const back2 = twoBack(previous, block)
+      const back3 = threeBack(previous, block)
       const mustContinue = v128.or(atLeast(back1, 0xc0), v128.or(atLeast(back2, 0xe0), atLeast(back3, 0xf0)))
       const misplaced = v128.xor(mustContinue, continues(block))
-      const neverValid = v128.or(atLeast(block, 0xf5), equals(v128.and(block, i8x16.splat(-2)), 0xc0))
+      const neverValid = v128.or(atLeast(block, 0xf5), equals(bits(block, 0xfe), 0xc0))
       const badThreeBytes = v128.bitselect(equals(back1, 0xed), equals(back1, 0xe0), atLeast(block, 0xa0))
       const badFourBytes = v128.bitselect(equals(back1, 0xf4), equals(back1, 0xf0), atLeast(block, 0x90))
       errors = v128.or(errors, v128.or(v128.or(misplaced, neverValid), v128.or(badThreeBytes, badFourBytes)))
@@ -79,6 +23,26 @@ export function isUtf8(start: usize, end: usize): bool {
     previous = block
   }
   return !v128.any_true(errors)
+}
+
+function oneBack(previous: v128, block: v128): v128 {
+  return i8x16.shuffle(previous, block, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30)
+}
+
+function twoBack(previous: v128, block: v128): v128 {
+  return i8x16.shuffle(previous, block, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29)
+}
+
+function threeBack(previous: v128, block: v128): v128 {
+  return i8x16.shuffle(previous, block, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28)
+}
+
+function bits(block: v128, mask: i32): v128 {
+  return v128.and(block, i8x16.splat(<i8>mask))
+}
+
+function interleave(low: v128, high: v128): v128 {
+  return i8x16.shuffle(low, high, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23)
 }
 
 function atLeast(block: v128, byte: i32): v128 {
@@ -93,33 +57,43 @@ function continues(block: v128): v128 {
   return i8x16.lt_s(block, i8x16.splat(-64))
 }
 
-/** Widens valid UTF-8 to UTF-16, and returns the end of the output. */
+/**
+ * Widens valid UTF-8 to UTF-16, and returns the end of the output. Every lane works out the unit that would end
+ * there, and the lanes in which none does are dropped: mixed scripts would defeat any branch.
+ */
 export function toUtf16(at: usize, end: usize, target: usize): usize {
-  while (at < end) {
-    const word = load<u32>(at)
-    if ((word & 0x80) == 0) {
-      const block = v128.load(at)
-      v128.store(target, i16x8.extend_low_i8x16_u(block))
-      v128.store(target, i16x8.extend_high_i8x16_u(block), 16)
-      const run = min<usize>(ctz(i8x16.bitmask(block) | 0x10000), end - at)
-      at += run
-      target += run << 1
-    } else if ((word & 0x20) == 0) {
-      store<u16>(target, ((word & 0x1f) << 6) | ((word >> 8) & 0x3f))
-      at += 2
-      target += 2
-    } else if ((word & 0x10) == 0) {
-      store<u16>(target, ((word & 0x0f) << 12) | ((word >> 2) & 0xfc0) | ((word >> 16) & 0x3f))
-      at += 3
-      target += 2
-    } else {
-      const point =
-        ((word & 7) << 18) | ((word << 4) & 0x3f000) | ((word >> 10) & 0xfc0) | ((word >> 24) & 0x3f)
-      store<u16>(target, 0xd7c0 + (point >> 10))
-      store<u16>(target, 0xdc00 | (point & 0x3ff), 2)
-      at += 4
-      target += 4
-    }
+  let previous = i8x16.splat(0)
+  for (; at < end; at += 16) {
+    const block = v128.load(at)
+    const back1 = oneBack(previous, block)
+    const back2 = twoBack(previous, block)
+    const isTrailing = continues(block)
+    let low = v128.bitselect(v128.or(bits(block, 0x3f), bits(i16x8.shl(back1, 6), 0xc0)), block, isTrailing)
+    let high = v128.or(
+      bits(i16x8.shr_u(back1, 2), 0x0f),
+      v128.and(bits(i16x8.shl(back2, 4), 0xf0), atLeast(back2, 0xe0)),
+    )
+
+    // Of four bytes, the third ends a high surrogate and the fourth a low one.
+    const isThird = atLeast(back2, 0xf0)
+    const middle = v128.or(bits(i16x8.shl(back1, 2), 0xfc), bits(i16x8.shr_u(block, 4), 3))
+    const plane = i8x16.sub(i8x16.add(bits(back2, 7), i8x16.splat(<i8>0xd7)), atLeast(middle, 0x40))
+    low = v128.bitselect(i8x16.sub(middle, i8x16.splat(0x40)), low, isThird)
+    high = v128.or(
+      v128.bitselect(plane, high, isThird),
+      bits(atLeast(threeBack(previous, block), 0xf0), 0xdc),
+    )
+    high = v128.and(high, isTrailing)
+
+    const beyondEnd = (0xffff << (<i32>min<usize>(end - at, 16))) & 0xffff
+    const dropped = i8x16.bitmask(v128.or(atLeast(block, 0xc0), atLeast(back1, 0xe0))) | beyondEnd
+    v128.store(target, interleave(compactLow(low, dropped), compactLow(high, dropped)))
+    v128.store(
+      target + 16 - popcnt(dropped & 255) * 2,
+      interleave(compactHigh(low, dropped), compactHigh(high, dropped)),
+    )
+    target += 32 - popcnt(dropped) * 2
+    previous = block
   }
   return target
 }

@@ -28,6 +28,8 @@ interface Entrant {
 
 async function timeRound({ backend, job }: Entrant, time: number): Promise<number> {
   useBackend(backend)
+  // The last contender's garbage is not this one's cost.
+  globalThis.gc?.({ type: 'minor' })
   const bench = new Bench({ time, iterations: 2, warmup: false, throws: true })
   bench.add('job', async () => job.run(), {
     async: true,

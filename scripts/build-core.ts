@@ -18,6 +18,19 @@ function isUpToDate(): boolean {
   return [...sources, 'asconfig.json', 'scripts/build-core.ts'].every((path) => modifiedAt(path) < builtAt)
 }
 
+/** `asc` inlines either nothing or far too much for the size budget, and V8 before version 12 inlines nothing. */
+async function inlineSmallHelpers(): Promise<void> {
+  const { default: binaryen } = await import('assemblyscript/binaryen')
+  const module = binaryen.readBinary(readFileSync(BINARY))
+  const { SIMD128, BulkMemory, BulkMemoryOpt, SignExt, NontrappingFPToInt, MutableGlobals } =
+    binaryen.Features
+  module.setFeatures(SIMD128 | BulkMemory | BulkMemoryOpt | SignExt | NontrappingFPToInt | MutableGlobals)
+  binaryen.setAlwaysInlineMaxSize(22)
+  binaryen.setOneCallerInlineMaxSize(400)
+  module.runPasses(['inlining-optimizing'])
+  writeFileSync(BINARY, module.emitBinary())
+}
+
 async function build(): Promise<void> {
   const { default: asc } = await import('assemblyscript/asc')
   const { error } = await asc.main(['--target', 'release'], {
@@ -25,10 +38,11 @@ async function build(): Promise<void> {
     stderr: process.stderr,
   })
   if (error) throw error
+  await inlineSmallHelpers()
 
   writeFileSync('pkg/sealwire.js', GLUE)
   writeFileSync('pkg/sealwire.d.ts', GLUE)
-  writeFileSync(EMBEDDED, `${BANNER}export const CORE_BASE64: string = '${readFileSync(BINARY, 'base64')}'\n`)
+  writeFileSync(EMBEDDED, `${BANNER}export const CORE_HEX: string = '${readFileSync(BINARY, 'hex')}'\n`)
 }
 
 if (!isUpToDate()) await build()

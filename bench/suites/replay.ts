@@ -25,7 +25,8 @@ function steadyTraffic(claim: (entry: ReplayEntry, nowMs: number) => boolean): J
     }
   }
   advance(LIVE)
-  return { operations: CLAIMS_PER_RUN, run: () => advance(CLAIMS_PER_RUN) }
+  // Or one contender would pay for collecting the other's garbage.
+  return { operations: CLAIMS_PER_RUN, prepare: () => gc!(), run: () => advance(CLAIMS_PER_RUN) }
 }
 
 function memoryInUse(): number {

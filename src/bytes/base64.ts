@@ -1,85 +1,90 @@
 // Platform decoders forgive padding, stray characters and spare bits, which gives one signature many spellings.
 import type { Bytes } from './bytes.js'
-import { decodeUtf8, encodeUtf8 } from './utf8.js'
+import { decodeUtf8, encodeUtf8, encodeUtf8Into } from './utf8.js'
 
 interface Alphabet {
-  digits: Uint8Array
-  /** The value of each ASCII character, or -1. */
+  /** The two characters for each 12 bits, the first in the high byte. */
+  pairs: Uint16Array
+  /** The value of each byte as a digit, or -1. */
   values: Int8Array
 }
 
 function createAlphabet(lastTwo: string): Alphabet {
   const digits = encodeUtf8(`ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789${lastTwo}`)
-  const values = new Int8Array(128).fill(-1)
-  digits.forEach((digit, value) => (values[digit] = value))
-  return { digits, values }
+  const pairs = new Uint16Array(4096)
+  for (let bits = 0; bits < 4096; bits++) pairs[bits] = (digits[bits >> 6]! << 8) | digits[bits & 63]!
+  return { pairs, values: new Int8Array(256).map((_, byte) => digits.indexOf(byte)) }
 }
 
 const STANDARD = /* @__PURE__ */ createAlphabet('+/')
 const URL_SAFE = /* @__PURE__ */ createAlphabet('-_')
-const PAD = 0x3d
-const shortText = /* @__PURE__ */ new Uint8Array(2048)
 
-const unpaddedLength = (byteLength: number): number => Math.ceil((byteLength * 4) / 3)
+/** Text goes through this buffer a piece at a time: reading bytes is several times faster than reading a string. */
+const PIECE_LENGTH = 49_152
+const piece = /* @__PURE__ */ new Uint8Array(PIECE_LENGTH + 4)
+const pieceView = /* @__PURE__ */ new DataView(piece.buffer)
 
-function write(bytes: Uint8Array, target: Uint8Array, offset: number, { digits }: Alphabet): void {
-  let index = 0
-  for (; index + 2 < bytes.length; index += 3) {
-    const group = (bytes[index]! << 16) | (bytes[index + 1]! << 8) | bytes[index + 2]!
-    target[offset++] = digits[group >> 18]!
-    target[offset++] = digits[(group >> 12) & 63]!
-    target[offset++] = digits[(group >> 6) & 63]!
-    target[offset++] = digits[group & 63]!
+/** Encodes the bytes from `at` that fit in one piece, without padding, and returns a view of it. */
+function encodePiece(bytes: Uint8Array, at: number, { pairs }: Alphabet): Uint8Array {
+  const end = Math.min(bytes.length, at + (PIECE_LENGTH / 4) * 3)
+  const length = Math.ceil(((end - at) * 4) / 3)
+  const view = pieceView
+  for (let offset = 0; at < end; at += 3, offset += 4) {
+    const group =
+      (bytes[at]! << 16) | (at + 1 < end ? bytes[at + 1]! << 8 : 0) | (at + 2 < end ? bytes[at + 2]! : 0)
+    view.setInt32(offset, (pairs[group >> 12]! << 16) | pairs[group & 4095]!)
   }
-  if (index === bytes.length) return
-  const hasSecond = index + 1 < bytes.length
-  const group = (bytes[index]! << 16) | (hasSecond ? bytes[index + 1]! << 8 : 0)
-  target[offset] = digits[group >> 18]!
-  target[offset + 1] = digits[(group >> 12) & 63]!
-  if (hasSecond) target[offset + 2] = digits[(group >> 6) & 63]!
+  return piece.subarray(0, length)
 }
 
-function encode(bytes: Uint8Array, alphabet: Alphabet, length: number): string {
-  const text = length <= shortText.length ? shortText.subarray(0, length) : new Uint8Array(length)
-  if (length > 1) text[length - 1] = text[length - 2] = PAD
-  write(bytes, text, 0, alphabet)
-  return decodeUtf8(text)!
+function encode(bytes: Uint8Array, alphabet: Alphabet): string {
+  let text = ''
+  for (let at = 0; at < bytes.length; at += (PIECE_LENGTH / 4) * 3)
+    text += decodeUtf8(encodePiece(bytes, at, alphabet))!
+  return text
 }
 
 function decode(text: string, length: number, { values }: Alphabet): Bytes | undefined {
-  if (length % 4 === 1) return undefined
   const bytes = new Uint8Array((length * 3) >>> 2)
-  let invalid = 0
-  let bits = 0
-  let bitCount = 0
-  let offset = 0
-  for (let index = 0; index < length; index++) {
-    const code = text.charCodeAt(index)
-    const value = values[code & 127]!
-    invalid |= value | (127 - code)
-    bits = (bits << 6) | value
-    bitCount += 6
-    if (bitCount >= 8) {
-      bitCount -= 8
-      bytes[offset++] = bits >> bitCount
+  const view = pieceView
+  const end = bytes.length
+  let invalid = length % 4 === 1 ? -1 : 0
+  let group = 0
+  for (let from = 0, at = 0; from < length && invalid >= 0; from += PIECE_LENGTH) {
+    const count = Math.min(length - from, PIECE_LENGTH)
+    if (encodeUtf8Into(text.slice(from, from + count), piece) !== count) return undefined
+    // A last group that is short is filled up with zero digits, "AAAA".
+    view.setInt32(count, 0x41414141)
+    for (let offset = 0; offset < count; offset += 4, at += 3) {
+      const digits = view.getInt32(offset)
+      group =
+        (values[digits >>> 24]! << 18) |
+        (values[(digits >> 16) & 255]! << 12) |
+        (values[(digits >> 8) & 255]! << 6) |
+        values[digits & 255]!
+      invalid |= group
+      bytes[at] = group >> 16
+      if (at + 1 < end) bytes[at + 1] = group >> 8
+      if (at + 2 < end) bytes[at + 2] = group
     }
   }
-  const spareBits = bits & ((1 << bitCount) - 1)
+  const spareBits = length % 4 === 0 ? 0 : group & (length % 4 === 2 ? 0xffff : 0xff)
   return invalid < 0 || spareBits !== 0 ? undefined : bytes
 }
 
 /** Standard alphabet, padded. */
 export function encodeBase64(bytes: Uint8Array): string {
-  return encode(bytes, STANDARD, Math.ceil(bytes.length / 3) * 4)
+  return encode(bytes, STANDARD) + ['', '==', '='][bytes.length % 3]!
 }
 
 /** URL alphabet, unpadded. */
 export function encodeBase64Url(bytes: Uint8Array): string {
-  return encode(bytes, URL_SAFE, unpaddedLength(bytes.length))
+  return encode(bytes, URL_SAFE)
 }
 
+/** For a signature, or anything else as short. */
 export function writeBase64Url(bytes: Uint8Array, target: Uint8Array, offset: number): void {
-  write(bytes, target, offset, URL_SAFE)
+  target.set(encodePiece(bytes, 0, URL_SAFE), offset)
 }
 
 /** Accepts only what `encodeBase64` writes. */

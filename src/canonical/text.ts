@@ -1,7 +1,7 @@
 import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../bytes/bytes.js'
 import { encodeUtf8 } from '../bytes/utf8.js'
 import { SealwireError } from '../errors.js'
-import { kernel } from '../kernel/backend.js'
+import { jsonKernel } from '../kernel/parts.js'
 import { JsonTextError } from '../kernel/json-reader.js'
 import { MAX_DOCUMENT_BYTES } from './outline.js'
 
@@ -20,5 +20,5 @@ export function canonicalizeJson(json: BytesLike | string): Bytes {
       `A document may have at most ${MAX_DOCUMENT_BYTES} bytes, got ${bytes.length}`,
     )
   }
-  return copyBytes(kernel().canonicalizeJson(bytes))
+  return copyBytes(jsonKernel().canonicalizeJson(bytes))
 }

@@ -1,5 +1,5 @@
 import { type Bytes, copyBytes } from '../bytes/bytes.js'
-import { kernel } from '../kernel/backend.js'
+import { jsonKernel } from '../kernel/parts.js'
 import type { JsonTape } from '../kernel/json-tape.js'
 import { Outliner, type Profile } from './outline.js'
 
@@ -18,8 +18,8 @@ function render<T>(value: unknown, profile: Profile, finish: (tape: JsonTape) =>
   return result
 }
 
-const toText = (tape: JsonTape): string => kernel().renderJsonText(tape)
-const toBytes = (tape: JsonTape): Bytes => copyBytes(kernel().renderJson(tape))
+const toText = (tape: JsonTape): string => jsonKernel().renderJsonText(tape)
+const toBytes = (tape: JsonTape): Bytes => copyBytes(jsonKernel().renderJson(tape))
 
 /** RFC 8785. Throws `CanonicalSerializationError`, with the path, for anything that JSON cannot hold. */
 export function canonicalize(value: unknown, profile: Profile = 'rfc8785'): string {

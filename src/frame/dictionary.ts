@@ -1,7 +1,7 @@
 import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../bytes/bytes.js'
 import { encodeUtf8 } from '../bytes/utf8.js'
 import { SealwireError } from '../errors.js'
-import { kernel } from '../kernel/backend.js'
+import { dictionaryKernel } from '../kernel/parts.js'
 import {
   type ExpansionFault,
   MAX_ENTRIES,
@@ -75,13 +75,13 @@ export function createDictionary(list: Iterable<string | BytesLike> = AATP_ENTRI
     id: crc32c(listing.finish()),
     entries,
     [Symbol.iterator]: () => entries.values(),
-    compress: (input) => copyBytes(kernel().compress(index, boundedInput(input, MAX_PLAIN_BYTES))),
+    compress: (input) => copyBytes(dictionaryKernel().compress(index, boundedInput(input, MAX_PLAIN_BYTES))),
     decompress(input, { maxBytes = MAX_PAYLOAD_BYTES } = {}) {
       const bytes = boundedInput(input, MAX_PLAIN_BYTES * 2)
       requireInteger('maxBytes', maxBytes, { min: 0, max: MAX_PLAIN_BYTES, unit: 'bytes' })
       // Room grows with need, since little data expands by anything near the possible 128 times.
       for (let room = bytes.length * 8 + MAX_ENTRY_BYTES; ; room *= 4) {
-        const result = kernel().decompress(index, bytes, Math.min(room, maxBytes))
+        const result = dictionaryKernel().decompress(index, bytes, Math.min(room, maxBytes))
         if (typeof result !== 'string') return copyBytes(result)
         if (result !== 'output_too_small' || room >= maxBytes)
           throw new SealwireError(result, PROBLEMS[result])

@@ -33,7 +33,7 @@ export function kernel(): Kernel {
 
 /** Which implementation of the core runs. The first call loads it. */
 export function backend(): Backend {
-  return kernel().backend
+  return kernel().core ? 'wasm' : 'pure'
 }
 
 /** Forces a backend. `'pure'` never touches WebAssembly; `'wasm'` throws `wasm_unavailable` where it cannot load. */

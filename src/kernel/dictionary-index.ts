@@ -9,20 +9,17 @@ export const MAX_ENTRY_BYTES = 256
 /** For each of an entry's first three bytes, two tables by nibble of the groups that it could belong to. */
 const FILTERS_AT = 0
 export const COUNT_AT = 96
-/** By byte: the code of the first entry that is just that byte. */
-export const SINGLES_AT = 128
-/** By code: the next code under the same head. */
-export const NEXT_AT = 384
 /** By code, as u16: where the entry ends. */
-const ENDS_AT = 640
-/** By `pairHash` of the first two bytes: the first code. */
-export const HEADS_AT = 1152
-const ENTRIES_AT = 5248
+const ENDS_AT = 128
+/** For each of an entry's first bytes, and the low six bits of a value there, a bit for each entry that allows it. */
+const SETS_AT = 640
+export const INDEXED_BYTES = 12
+const ENTRIES_AT = SETS_AT + INDEXED_BYTES * 64 * 32
 
 export const EXPANSION_FAULTS = ['truncated_escape', 'bad_code', 'output_too_small'] as const
 export type ExpansionFault = (typeof EXPANSION_FAULTS)[number]
 
-export const pairHash = (first: number, second: number): number => ((first << 5) ^ second) & 4095
+export const setAt = (position: number, byte: number): number => SETS_AT + (position * 64 + (byte & 63)) * 32
 
 /** Where the entry with this code ends, and so where the next one starts. */
 export const entryEnd = (index: DictionaryIndex, code: number): number =>
@@ -39,22 +36,25 @@ function addToFilters(index: DictionaryIndex, entry: Uint8Array, group: number):
   }
 }
 
+function addToSets(index: DictionaryIndex, entry: Uint8Array, member: number): void {
+  for (let position = 0; position < INDEXED_BYTES; position++) {
+    const allowed = position < entry.length ? [entry[position]!] : Array(64).keys()
+    for (const byte of allowed) index[setAt(position, byte) + (member >> 3)]! |= 1 << (member & 7)
+  }
+}
+
 /** The entries must be within the limits, and none empty. */
 export function buildDictionaryIndex(entries: readonly Uint8Array[]): DictionaryIndex {
   const index = new Uint8Array(entries.reduce((size, entry) => size + entry.length, ENTRIES_AT))
   const view = new DataView(index.buffer)
   index[COUNT_AT] = entries.length
-  let end = index.length
-  // Backwards, so that each chain ends up in list order.
-  for (let code = entries.length; code > 0; code--) {
-    const entry = entries[code - 1]!
-    view.setUint16(ENDS_AT + code * 2, end - ENTRIES_AT, true)
-    index.set(entry, (end -= entry.length))
-    addToFilters(index, entry, code % 7)
-    const head = entry.length === 1 ? SINGLES_AT + entry[0]! : HEADS_AT + pairHash(entry[0]!, entry[1]!)
-    index[NEXT_AT + code] = index[head]!
-    index[head] = code
-  }
+  entries.forEach((entry, member) => {
+    const start = entryEnd(index, member)
+    index.set(entry, start)
+    view.setUint16(ENDS_AT + (member + 1) * 2, start + entry.length - ENTRIES_AT, true)
+    addToFilters(index, entry, member % 7)
+    addToSets(index, entry, member)
+  })
   addToFilters(index, Uint8Array.of(ESCAPE), 7)
   return index
 }

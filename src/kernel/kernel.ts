@@ -3,6 +3,7 @@ import type { DictionaryIndex, ExpansionFault } from './dictionary-index.js'
 import type { DecodeFault, Envelope } from './envelope-model.js'
 import type { FrameScan } from './frame-layout.js'
 import type { JsonTape } from './json-tape.js'
+import type { Core } from './wasm/core.js'
 
 export type Backend = 'wasm' | 'pure'
 
@@ -15,7 +16,8 @@ export type Scratch = Bytes
  * Envelopes passed in must have well-formed text and times that are safe, non-negative integers.
  */
 export interface Kernel {
-  readonly backend: Backend
+  /** The WebAssembly instance behind it, if there is one. */
+  readonly core: Core | undefined
 
   crc32c(bytes: Uint8Array): number
   /** Checks frames from the front of `bytes` until one fails. */
@@ -34,10 +36,14 @@ export interface Kernel {
   canonicalEnvelope(envelope: Envelope): Scratch
   /** The same, and faster, for an envelope that no user's code has seen since it was decoded or encoded. */
   canonicalUntouchedEnvelope(envelope: Envelope): Scratch
+}
 
+export interface DictionaryKernel {
   compress(index: DictionaryIndex, bytes: Uint8Array): Scratch
   decompress(index: DictionaryIndex, bytes: Uint8Array, maxBytes: number): Scratch | ExpansionFault
+}
 
+export interface JsonKernel {
   /** RFC 8785, from JSON text. Throws a `JsonTextError` for what has no canonical form. */
   canonicalizeJson(json: Uint8Array): Scratch
   renderJson(tape: JsonTape): Scratch

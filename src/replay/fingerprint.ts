@@ -1,45 +1,49 @@
-// A 96-bit multilinear hash: each position of the id and the nonce has three random multipliers. Without them
+// A 96-bit multilinear hash: each pair of bytes in the id and the nonce has three random multipliers. Without them
 // nobody can aim for a collision, and a collision could only refuse a message, never admit one.
+import { encodeUtf8Into } from '../bytes/utf8.js'
 import { MAX_ID_LENGTH } from './store.js'
 
 const LANES = 3
-const NONCE_OFFSET = MAX_ID_LENGTH * LANES
+/** Two ids of up to three bytes a character, and their lengths. */
+const MAX_PAIRS = MAX_ID_LENGTH * 3 + 4
 
 // Filled on first use, because Workers have no randomness at global scope.
-const multipliers = /* @__PURE__ */ new Int32Array(NONCE_OFFSET * 2)
+const multipliers = /* @__PURE__ */ new Int32Array(MAX_PAIRS * LANES)
 let isSeeded = false
 
-export type Fingerprint = Int32Array
+const pairs = /* @__PURE__ */ new Uint16Array(MAX_PAIRS)
+const text = /* @__PURE__ */ new Uint8Array(pairs.buffer, 4)
 
-function absorb(text: string, offset: number, print: Fingerprint): void {
-  if (text.length > MAX_ID_LENGTH)
-    throw new RangeError(`A replay id may have at most ${MAX_ID_LENGTH} characters`)
-  let first = print[0]!
-  let second = print[1]!
-  let third = print[2]!
-  for (let index = 0; index < text.length; index++, offset += LANES) {
-    // Adding 1 tells a trailing U+0000 from the end of the text.
-    const unit = text.charCodeAt(index) + 1
-    first = (first + Math.imul(unit, multipliers[offset]!)) | 0
-    second = (second + Math.imul(unit, multipliers[offset + 1]!)) | 0
-    third = (third + Math.imul(unit, multipliers[offset + 2]!)) | 0
-  }
-  print[0] = first
-  print[1] = second
-  print[2] = third
-}
+export type Fingerprint = Int32Array
 
 const latest: Fingerprint = /* @__PURE__ */ new Int32Array(LANES)
 
 /** The result is overwritten by the next call. */
 export function fingerprint(messageId: string, nonce: string): Fingerprint {
+  if (messageId.length > MAX_ID_LENGTH || nonce.length > MAX_ID_LENGTH) {
+    throw new RangeError(`A replay id may have at most ${MAX_ID_LENGTH} characters`)
+  }
   if (!isSeeded) crypto.getRandomValues(multipliers)
   isSeeded = true
-  latest[0] = latest[1] = latest[2] = 0
-  absorb(messageId, 0, latest)
-  absorb(nonce, NONCE_OFFSET, latest)
+  // One call to the encoder is faster than reading the strings a character at a time.
+  const length = encodeUtf8Into(messageId + nonce, text)
+  text[length] = 0
+  pairs[0] = messageId.length
+  pairs[1] = length
+
+  let first = 0
+  let second = 0
+  let third = 0
+  for (let index = (length + 3) >> 1; index >= 0; index--) {
+    const pair = pairs[index]!
+    first = (first + Math.imul(pair, multipliers[index * LANES]!)) | 0
+    second = (second + Math.imul(pair, multipliers[index * LANES + 1]!)) | 0
+    third = (third + Math.imul(pair, multipliers[index * LANES + 2]!)) | 0
+  }
   // The first word picks the slot. Stirring it, reversibly, keeps counters from landing in step.
-  const stirred = latest[0] ^ (latest[1] >>> 15)
-  latest[0] = Math.imul(stirred ^ (stirred >>> 16), 0x2c1b3c6d)
+  first ^= second >>> 15
+  latest[0] = Math.imul(first ^ (first >>> 16), 0x2c1b3c6d)
+  latest[1] = second
+  latest[2] = third
   return latest
 }

@@ -2,7 +2,7 @@
 export type MaybePromise<T> = T | PromiseLike<T>
 
 export function isPending<T>(value: MaybePromise<T>): value is PromiseLike<T> {
-  return typeof (value as Partial<PromiseLike<T>> | undefined)?.then === 'function'
+  return typeof value === 'object' && typeof (value as Partial<PromiseLike<T>> | null)?.then === 'function'
 }
 
 /** Continues in the same tick if the value is already there. */

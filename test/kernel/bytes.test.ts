@@ -18,10 +18,15 @@ describeOnBackends('bytes', () => {
         expect(decode(encode(bytes))).toEqual(bytes)
       }),
     )
+    const long = new Uint8Array(200_000).map((_, at) => at * 7 + (at >> 8))
+    expect([encode(long), Buffer.compare(decode(encode(long))!, long)]).toEqual([
+      Buffer.from(long).toString(name),
+      0,
+    ])
     const ending = fc.string({ unit: fc.constantFrom(...'AAQQgw9+/-_==\n éŁ'), maxLength: 9 })
     fc.assert(
       fc.property(
-        fc.constantFrom(0, 4, 400, 4000),
+        fc.constantFrom(0, 4, 400, 49_148, 49_152),
         ending,
         fc.constantFrom(0, 64),
         (before, middle, after) => {

@@ -111,10 +111,16 @@ test('an unknown key and a wrong key look the same to the peer', async () => {
   expect(closures).toEqual(Array(2).fill(['1008', 'Refused']))
 })
 
-test('a store outage closes with 1013', async () => {
-  const replayCache = { claim: () => 'unavailable' }
-  const { server, closeCode } = await connect({ server: party('server', 'client', {}, { replayCache }) })
-  expect(await server.closed).toMatchObject(endedWith('store_unavailable'))
+test('records need no replay store, so no rate can fill one', async () => {
+  const replayCache = { claim: () => 'full' }
+  const { server } = await connect({ server: party('server', 'client', {}, { replayCache }) })
+  expect(await server.opened).toBe(true)
+})
+
+test('an outage of the key lookup closes with 1013', async () => {
+  const keys = () => Promise.reject(new Error('down'))
+  const { server, closeCode } = await connect({ server: party('server', 'client', {}, { keys }) })
+  expect(await server.closed).toMatchObject(endedWith('key_lookup_failed'))
   expect(await closeCode).toBe(1013)
 })
 

@@ -3,34 +3,48 @@ import {
   type DictionaryIndex,
   ESCAPE,
   type ExpansionFault,
-  HEADS_AT,
-  NEXT_AT,
-  SINGLES_AT,
+  INDEXED_BYTES,
   entryEnd,
-  pairHash,
+  setAt,
 } from '../dictionary-index.js'
 import type { Scratch } from '../kernel.js'
 import { scratch } from './scratch.js'
 
-/** The code of the first entry that matches at `at`, or 0. */
-function findEntry(index: DictionaryIndex, bytes: Uint8Array, at: number): number {
-  const single = index[SINGLES_AT + bytes[at]!]!
-  let code = at + 1 < bytes.length ? index[HEADS_AT + pairHash(bytes[at]!, bytes[at + 1]!)]! : 0
-  for (; code !== 0 && (single === 0 || code < single); code = index[NEXT_AT + code]!) {
-    const end = entryEnd(index, code)
-    let inEntry = entryEnd(index, code - 1)
-    if (end - inEntry > bytes.length - at) continue
-    for (let inBytes = at; inEntry < end && index[inEntry] === bytes[inBytes]; inBytes++) inEntry++
-    if (inEntry === end) return code
+function matches(index: DictionaryIndex, code: number, bytes: Uint8Array, at: number): boolean {
+  const end = entryEnd(index, code)
+  let inEntry = entryEnd(index, code - 1)
+  if (end - inEntry > bytes.length - at) return false
+  while (inEntry < end && index[inEntry] === bytes[at++]) inEntry++
+  return inEntry === end
+}
+
+/** The code of the first entry that matches at `at`, or 0. The sets rule out 32 entries at a time. */
+function findEntry(index: DictionaryIndex, sets: DataView, bytes: Uint8Array, at: number): number {
+  const last = bytes.length - 1
+  for (let first = 0; first < index[COUNT_AT]!; first += 32) {
+    let candidates = -1
+    // Three bytes a step, since a branch on each would be mispredicted all the time.
+    for (let position = 0; candidates !== 0 && position < INDEXED_BYTES; position += 3) {
+      const next = at + position
+      candidates &=
+        sets.getInt32(setAt(position, bytes[Math.min(next, last)]!) + (first >> 3), true) &
+        sets.getInt32(setAt(position + 1, bytes[Math.min(next + 1, last)]!) + (first >> 3), true) &
+        sets.getInt32(setAt(position + 2, bytes[Math.min(next + 2, last)]!) + (first >> 3), true)
+    }
+    for (; candidates !== 0; candidates &= candidates - 1) {
+      const code = first + 32 - Math.clz32(candidates & -candidates)
+      if (matches(index, code, bytes, at)) return code
+    }
   }
-  return single
+  return 0
 }
 
 export function compress(index: DictionaryIndex, bytes: Uint8Array): Scratch {
+  const sets = new DataView(index.buffer)
   const output = scratch(bytes.length * 2)
   let length = 0
   for (let at = 0; at < bytes.length;) {
-    const code = findEntry(index, bytes, at)
+    const code = findEntry(index, sets, bytes, at)
     const byte = code === 0 ? bytes[at]! : ESCAPE
     output[length++] = byte
     if (byte === ESCAPE) output[length++] = code

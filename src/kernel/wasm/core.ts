@@ -9,6 +9,7 @@ export interface CoreExports {
   scanFrames(start: number, length: number, maxPayloadBytes: number): number
   scanFault(): number
   checksumFrames(start: number, length: number, checksums: number): number
+  gatherAscii(base: number, bounds: number, count: number, ends: number, target: number): number
   gatherTexts(base: number, bounds: number, count: number, ends: number, target: number): number
   envelopeTable(): number
   locateFields(start: number, length: number, units: number): void
@@ -47,10 +48,14 @@ export class Core {
   doubles!: Float64Array
   /** What scratch memory still holds from the last job, if that job left something to reuse. */
   resident: object | undefined
+  /** The core's one import, which its JSON operations supply: see assembly/host.ts. */
+  respellNumber!: (start: number, length: number, target: number) => number
 
-  constructor(exports: CoreExports) {
-    this.exports = exports
-    this.start = exports.scratchStart()
+  constructor(load: CoreLoader) {
+    this.exports = load({
+      host: { respellNumber: (start, length, target) => this.respellNumber(start, length, target) },
+    })
+    this.start = this.exports.scratchStart()
     this.#renewViews()
   }
 

@@ -1,8 +1,8 @@
 import { type DictionaryIndex, EXPANSION_FAULTS } from '../dictionary-index.js'
-import type { Kernel } from '../kernel.js'
+import type { DictionaryKernel } from '../kernel.js'
 import { type Core, after } from './core.js'
 
-export function dictionaryOperations(core: Core): Pick<Kernel, 'compress' | 'decompress'> {
+export function dictionaryOperations(core: Core): DictionaryKernel {
   const { start, exports } = core
   let loaded: DictionaryIndex | undefined
 

@@ -38,9 +38,13 @@ export function envelopeOperations(core: Core): EnvelopeOperations {
   function readTable(): Envelope | undefined {
     const { words, doubles } = core
     const contentIndex = boundsIndex + CONTENT * 2
-    const sharesSpan = words[contentIndex + 1]! - words[contentIndex]! <= MAX_SHARED_CONTENT_BYTES
-    const ownContent = sharesSpan ? '' : gatherSpan(core, 0, contentIndex << 2, 1, output)
-    const span = gatherSpan(core, 0, boundsIndex << 2, sharesSpan ? CONTENT + 1 : CONTENT, output)
+    const isShort = words[contentIndex + 1]! - words[contentIndex]! <= MAX_SHARED_CONTENT_BYTES
+    // Content that is not ASCII would widen the ids to two bytes a character, which slows all that reads them.
+    const shared = isShort
+      ? gatherSpan(core, 0, boundsIndex << 2, CONTENT + 1, output, exports.gatherAscii)
+      : undefined
+    const ownContent = shared ?? gatherSpan(core, 0, contentIndex << 2, 1, output)
+    const span = shared ?? gatherSpan(core, 0, boundsIndex << 2, CONTENT, output)
     if (span === undefined || ownContent === undefined) return undefined
 
     const ends = output >> 2
@@ -57,7 +61,7 @@ export function envelopeOperations(core: Core): EnvelopeOperations {
     )
     const body = buildBody(
       field(4),
-      sharesSpan ? field(CONTENT) : ownContent,
+      shared === undefined ? ownContent : field(CONTENT),
       flags & HAS_CAPABILITY ? field(6) : undefined,
       flags & HAS_CORRELATION_ID ? field(7) : undefined,
     )

@@ -3,7 +3,7 @@ import type { Kernel } from '../kernel.js'
 import { type Core, after } from './core.js'
 
 /** Long input goes through in pieces of this size, which stay in the processor's cache. */
-const WINDOW_BYTES = 65_536
+const WINDOW_BYTES = 131_072
 
 export function frameOperations(core: Core): Pick<Kernel, 'crc32c' | 'scanFrames' | 'sealFrames'> {
   const { start } = core
@@ -19,6 +19,7 @@ export function frameOperations(core: Core): Pick<Kernel, 'crc32c' | 'scanFrames
 
   return {
     crc32c(bytes) {
+      if (bytes.length <= WINDOW_BYTES) return updateCrc32c(0, start, core.load(bytes)) >>> 0
       let crc = 0
       for (let offset = 0; offset < bytes.length; offset += WINDOW_BYTES) {
         crc = updateCrc32c(crc, start, load(bytes, offset, WINDOW_BYTES, 0))

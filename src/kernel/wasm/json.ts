@@ -1,19 +1,14 @@
 import { decodeUtf8, writeUtf8 } from '../../bytes/utf8.js'
 import { type JsonTape, MAX_TAPE_GROWTH } from '../json-tape.js'
-import type { Kernel, Scratch } from '../kernel.js'
+import type { JsonKernel, Scratch } from '../kernel.js'
 import { canonicalNumber, canonicalizeJson as explainRefusal } from '../pure/json-canonical.js'
 import { type Core, after } from './core.js'
 import { gatherSpan } from './text.js'
 
-/** The core's one import: see assembly/host.ts. */
-export function respellNumber(core: Core, start: number, length: number, target: number): number {
-  return writeUtf8(canonicalNumber(decodeUtf8(core.view(start, length))!) ?? '', core.bytes, target)
-}
-
-export function jsonOperations(
-  core: Core,
-): Pick<Kernel, 'canonicalizeJson' | 'renderJson' | 'renderJsonText'> {
+export function jsonOperations(core: Core): JsonKernel {
   const { start, exports } = core
+  core.respellNumber = (literal, length, target) =>
+    writeUtf8(canonicalNumber(decodeUtf8(core.view(literal, length))!) ?? '', core.bytes, target)
 
   function renderJson({ bytes, length, strings }: JsonTape): Scratch {
     const text = strings.join('')

@@ -1,7 +1,11 @@
 // The default loader: compiles the embedded binary, with no file read, fetch or top-level await.
-import { decodeBase64 } from '../../bytes/base64.js'
-import { CORE_BASE64 } from './binary.generated.js'
+import { CORE_HEX } from './binary.generated.js'
 import type { CoreLoader } from './core.js'
 import { instantiateCore } from './instantiate.js'
 
-export const loadCore: CoreLoader = (imports) => instantiateCore(decodeBase64(CORE_BASE64)!, imports)
+// Hex gzips a fifth smaller than base64, which hides the binary's repeats.
+function embeddedBinary(): Uint8Array<ArrayBuffer> {
+  return new Uint8Array(CORE_HEX.length / 2).map((_, at) => parseInt(CORE_HEX.slice(at * 2, at * 2 + 2), 16))
+}
+
+export const loadCore: CoreLoader = (imports) => instantiateCore(embeddedBinary(), imports)

@@ -6,6 +6,9 @@ import { type Core, after } from './core.js'
 const asciiDecoder = /* @__PURE__ */ new TextDecoder()
 const utf16Decoder = /* @__PURE__ */ new TextDecoder('utf-16le', { ignoreBOM: true })
 
+/** Copying this much costs less than making a view of part of it. */
+const COPY_WHOLE_BYTES = 1024
+
 /** Joins texts into one string, and leaves where each ends in it at `ends`. See assembly/text.ts. */
 export function gatherSpan(
   core: Core,
@@ -13,24 +16,26 @@ export function gatherSpan(
   bounds: number,
   count: number,
   ends: number,
+  gather = core.exports.gatherTexts,
 ): string | undefined {
   const target = after(ends, count * 4)
-  const width = core.exports.gatherTexts(base, bounds, count, ends, target)
-  if (width < 0) return undefined
+  const width = gather(base, bounds, count, ends, target)
+  if (width <= 0) return undefined
   const length = core.words[(ends >> 2) + count - 1]!
   return (width === 1 ? asciiDecoder : utf16Decoder).decode(core.view(target, length * width))
 }
 
 export function textOperations(core: Core): Pick<Kernel, 'decodeTexts'> {
   const decodeSpan: SpanDecoder = (bytes, bounds, from, to, texts) => {
-    const first = bounds[from * 2]!
-    const length = bounds[to * 2 - 1]! - first
+    const isSmall = bytes.length <= COPY_WHOLE_BYTES
+    const first = isSmall ? 0 : bounds[from * 2]!
+    const length = isSmall ? bytes.length : bounds[to * 2 - 1]! - first
     const count = to - from
     const table = after(core.start, length)
     const ends = table + count * 8
     core.reserve(after(ends, count * 4) + length * 2)
     const { words } = core
-    core.bytes.set(bytes.subarray(first, first + length), core.start)
+    core.bytes.set(isSmall ? bytes : bytes.subarray(first, first + length), core.start)
     for (let index = 0; index < count * 2; index++)
       words[(table >> 2) + index] = bounds[from * 2 + index]! - first
 
