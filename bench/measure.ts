@@ -14,11 +14,12 @@ export interface Row {
 }
 
 export interface Effort {
+  warmUpMs: number
   rounds: number
   msPerRound: number
 }
 
-export const FULL_EFFORT: Effort = { rounds: 5, msPerRound: 60 }
+export const FULL_EFFORT: Effort = { warmUpMs: 120, rounds: 5, msPerRound: 50 }
 
 interface Entrant {
   backend: Backend
@@ -43,7 +44,10 @@ async function timeRound({ backend, job }: Entrant, time: number): Promise<numbe
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!
 
 /** Contenders take turns, so that drift hits all alike. A round's mean counts its garbage collection. */
-export async function measure(comparison: Comparison, { rounds, msPerRound }: Effort): Promise<Row> {
+export async function measure(
+  comparison: Comparison,
+  { warmUpMs, rounds, msPerRound }: Effort,
+): Promise<Row> {
   const { work, ours, peers, context = {}, target } = comparison
   const entrants = new Map<string, Entrant>()
   const enter = async (name: string, contender: Contender, backend: Backend): Promise<void> => {
@@ -55,12 +59,9 @@ export async function measure(comparison: Comparison, { rounds, msPerRound }: Ef
   for (const [name, contender] of Object.entries({ ...peers, ...context }))
     await enter(name, contender, 'wasm')
 
-  const WARM_UP = -1
-  for (let round = WARM_UP; round < rounds; round++) {
-    for (const entrant of entrants.values()) {
-      const mean = await timeRound(entrant, msPerRound)
-      if (round !== WARM_UP) entrant.means.push(mean)
-    }
+  for (const entrant of entrants.values()) await timeRound(entrant, warmUpMs)
+  for (let round = 0; round < rounds; round++) {
+    for (const entrant of entrants.values()) entrant.means.push(await timeRound(entrant, msPerRound))
   }
 
   const notes = new Set<string>()

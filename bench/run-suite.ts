@@ -7,7 +7,18 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { check: { type: 'boolean' }, grep: { type: 'string', default: '' } },
 })
-const effort = values.check ? { rounds: 1, msPerRound: 0 } : FULL_EFFORT
+// Code behind a socket or an SDK is large, and takes far longer to be compiled.
+const WARM_UP_MS: Record<string, number> = {
+  mcp: 2000,
+  http: 1200,
+  grpc: 600,
+  stores: 400,
+  queue: 300,
+  websocket: 300,
+}
+const effort = values.check
+  ? { warmUpMs: 0, rounds: 1, msPerRound: 0 }
+  : { ...FULL_EFFORT, warmUpMs: WARM_UP_MS[positionals[0]!] ?? FULL_EFFORT.warmUpMs }
 const { default: comparisons } = (await import(`./suites/${positionals[0]}.js`)) as { default: Comparison[] }
 
 for (const comparison of comparisons.filter(({ work }) => new RegExp(values.grep).test(work))) {

@@ -43,6 +43,8 @@ function served(kind: ServerKind, bytes: number): Contender {
         queue = await Promise.all(
           bodies.map(async (body) => serialise(url, await headersFor(kind, url, body), body)),
         )
+        // Or collecting all those requests would compete with the server for the processor.
+        globalThis.gc?.()
       },
       run: () => Promise.all(sockets.map((socket) => sendAll(socket, queue, bytes))),
       close() {

@@ -1,7 +1,5 @@
-import { sha256 } from '@noble/hashes/sha2.js'
+import { sha256Hex } from '#sha256'
 import type { Bytes } from '../bytes/bytes.js'
-import { encodeHex } from '../bytes/hex.js'
-import { encodeUtf8 } from '../bytes/utf8.js'
 import { CanonicalSerializationError } from '../canonical/error.js'
 import { canonicalBytes, canonicalize } from '../canonical/value.js'
 import { SealwireError } from '../errors.js'
@@ -35,7 +33,7 @@ export function computeDecisionHash(
   result: AdvisoryResult,
 ): string {
   const fields = [role, check, serialize('the input', input, canonicalize), result]
-  return encodeHex(sha256(encodeUtf8(fields.join(HASH_FIELD_SEPARATOR))))
+  return sha256Hex(fields.join(HASH_FIELD_SEPARATOR))
 }
 
 /** Canonical JSON in UTF-8, with bigints as bare digits. It does not validate: `AdvisorySchema` does. */

@@ -1,9 +1,5 @@
-import { sha256 } from '@noble/hashes/sha2.js'
-import { encodeHex } from '../bytes/hex.js'
+import { sha256Hex } from '#sha256'
 import { encodeUtf8, encodeUtf8Into } from '../bytes/utf8.js'
-import type { CryptoProvider } from '../crypto/provider.js'
-import { webCrypto } from '../crypto/web-crypto.js'
-import { type MaybePromise, andThen } from '../support/maybe-promise.js'
 import { invalidArgument, isRecord } from '../support/options.js'
 import { type AuditEntry, isEntry, signedText } from './entry.js'
 
@@ -28,16 +24,13 @@ export function transientBytes(text: string): Uint8Array {
     : scratch.subarray(0, encodeUtf8Into(text, scratch))
 }
 
-export function linkHash(crypto: CryptoProvider, signed: string, signature: string): MaybePromise<string> {
-  const bytes = transientBytes(signed + signature)
-  // WebCrypto's digest would cost a second trip through the thread pool for every entry.
-  return andThen(crypto === webCrypto ? sha256(bytes) : crypto.sha256(bytes), encodeHex)
-}
+// WebCrypto's digest would cost a second trip through the thread pool for every entry.
+export const linkHash = (signed: string, signature: string): string => sha256Hex(signed + signature)
 
 /** The `prevHash` of the entry that follows this one. */
 export function auditEntryHash(entry: AuditEntry): string {
   if (!isEntry(entry)) throw invalidArgument('entry must be an audit entry')
-  return linkHash(webCrypto, signedText(entry), entry.entrySignature) as string
+  return linkHash(signedText(entry), entry.entrySignature)
 }
 
 export function requireHead(name: string, head: unknown): AuditHead {

@@ -76,7 +76,6 @@ export class AuditLog {
     this.#now = checkedClock(options.now)
     this.#store = storeOf(options)
     this.#writer = new ChainWriter({
-      crypto: this.#crypto,
       signer: new KeyImporter(this.#crypto).signer({ alg: 'ED25519', privateKey }),
       store: this.#store,
       onStored: () => this.#recordGap(),

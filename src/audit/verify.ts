@@ -119,7 +119,7 @@ export async function verifyAuditChain(
     if (entry.prevHash !== hash) return fail('prev-hash-mismatch')
     const signed = signedText(entry)
     checks.push({ verdict: checkSignature(verifier, signed, entry.entrySignature), index, line })
-    hash = await linkHash(crypto, signed, entry.entrySignature)
+    hash = linkHash(signed, entry.entrySignature)
     if (from.length + index + 1 === head.length && hash !== head.hash) return fail('head-mismatch')
     index++
     const forged = await settle(checks, WINDOW)

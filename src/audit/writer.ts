@@ -1,7 +1,7 @@
 // Each signature covers the hash of the one before, so entries are signed one at a time. They are stored in
 // groups, and the next group is signed while the last is on its way to disk.
 import { encodeBase64Url } from '../bytes/base64.js'
-import type { CryptoProvider, Signer } from '../crypto/provider.js'
+import type { Signer } from '../crypto/provider.js'
 import { type AuditHead, linkHash, transientBytes } from './chain.js'
 import type { AuditStore } from './store.js'
 
@@ -19,7 +19,6 @@ interface Job {
 }
 
 export interface WriterParts {
-  crypto: CryptoProvider
   signer: Signer
   store: AuditStore
   /** Runs after each group, and may add entries. */
@@ -80,14 +79,14 @@ export class ChainWriter {
 
   /** Fills `lines`, and gives the hash of the last. */
   async #sign(group: Job[], hash: string, lines: string[]): Promise<string> {
-    const { crypto, signer } = this.#parts
+    const { signer } = this.#parts
     for (const job of group) {
       if (job.draft === undefined) continue
       const fields = `${job.draft.slice(0, -1)},"prevHash":"${hash}"`
       const signed = `${fields}}`
       job.prevHash = hash
       job.signature = encodeBase64Url(await signer.sign(transientBytes(signed)))
-      hash = await linkHash(crypto, signed, job.signature)
+      hash = linkHash(signed, job.signature)
       lines.push(`${fields},"entrySignature":"${job.signature}"}`)
     }
     return hash

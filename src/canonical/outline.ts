@@ -48,9 +48,9 @@ function isPlain(value: object): boolean {
 export class Outliner {
   readonly tape = new TapeWriter()
   #integersOnly = false
-  #ancestors: object[] = []
+  readonly #ancestors: unknown[] = []
 
-  /** Throws `CanonicalSerializationError`. An error from a getter passes through. */
+  /** Throws `CanonicalSerializationError`. An error from a getter passes through. Either leaves it unfit for reuse. */
   outline(value: unknown, profile: Profile): void {
     this.#integersOnly = profile === 'integers'
     try {
@@ -62,8 +62,6 @@ export class Outliner {
         error.problem,
         formatPath(error.steps.slice(0, error.depth)),
       )
-    } finally {
-      this.#ancestors = []
     }
   }
 
@@ -75,7 +73,7 @@ export class Outliner {
     else if (typeof value === 'object') this.#container(value, depth)
     else if (typeof value === 'bigint' && this.#integersOnly) this.tape.ascii(`${value}`)
     else throw new Refusal('unsupported_value', `JSON has no ${typeof value}`)
-    if (this.tape.length + this.tape.textUnits > MAX_OUTLINE_SIZE) {
+    if (this.tape.length + this.tape.text.length > MAX_OUTLINE_SIZE) {
       throw new Refusal('too_large', `The document is well past ${MAX_DOCUMENT_BYTES} bytes`)
     }
   }
@@ -98,6 +96,7 @@ export class Outliner {
     if (Array.isArray(value)) this.#array(value, depth + 1)
     else if (isPlain(value)) this.#object(value as Record<string, unknown>, depth + 1)
     else throw new Refusal('unsupported_value', 'Only plain objects and arrays are JSON')
+    this.#ancestors[depth] = undefined
   }
 
   #checkDescent(depth: number): void {

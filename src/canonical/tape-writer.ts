@@ -23,13 +23,11 @@ export class TapeWriter implements JsonTape {
   bytes = new Uint8Array(INITIAL_BYTES)
   view = new DataView(this.bytes.buffer)
   length = 0
-  strings: string[] = []
-  /** The UTF-16 units in `strings`. */
-  textUnits = 0
+  text = ''
 
   clear(): void {
-    this.length = this.textUnits = 0
-    this.strings = []
+    this.length = 0
+    this.text = ''
   }
 
   byte(byte: number): void {
@@ -51,8 +49,7 @@ export class TapeWriter implements JsonTape {
     const at = this.#advance(5)
     this.bytes[at] = STRING_MARKER
     this.view.setUint32(at + 1, text.length, true)
-    this.strings.push(text)
-    this.textUnits += text.length
+    this.text += text
   }
 
   number(value: number): void {

@@ -39,6 +39,9 @@ const ENTRY_BYTES = 9
 export interface Batch {
   /** What the signature covers. */
   signed: Uint8Array
+  /** Where each text lies in it. */
+  bounds: Int32Array
+  /** Empty until `readMessages` has run. */
   messages: Envelope[]
 }
 
@@ -112,6 +115,7 @@ function locateTexts(view: DataView, count: number, end: number): Int32Array | u
   return at === end ? bounds : undefined
 }
 
+/** Reads the header, and checks that the lengths add up. */
 export function decodeBatch(bytes: Uint8Array): Parcel | Fault {
   if (bytes.length < DIRECTORY_AT || !equalBytes(bytes.subarray(0, LABEL.length), LABEL)) {
     return malformed('Invalid batch header')
@@ -127,26 +131,42 @@ export function decodeBatch(bytes: Uint8Array): Parcel | Fault {
   const signedLength = bytes.length - SIGNATURE_BYTES[alg]
   const bounds = locateTexts(view, count, signedLength)
   if (!bounds) return malformed("The batch's count and lengths do not match its size")
-  const texts = kernel().decodeTexts(bytes, bounds, bounds.length / 2)
+  const texts = kernel().decodeTexts(bytes, bounds, HEADER_TEXTS)
   if (!texts) return malformed(INVALID_UTF8)
 
   const [keyId, sender, recipient, nonce] = texts as [string, string, string, string]
   const timestampMs = Number(view.getBigUint64(TIMESTAMP_AT, true))
   const ttlMs = view.getUint32(TTL_AT, true)
-  const headerWithId = (messageId: string): EnvelopeHeader =>
-    buildHeader(PROTOCOL_VERSION, messageId, timestampMs, ttlMs, sender, omitEmpty(recipient), nonce)
-
-  const messages = new Array<Envelope>(count)
-  const idPrefix = `${nonce}-`
-  for (let index = 0, text = HEADER_TEXTS; index < count; index++, text += 3) {
-    const intent = INTENTS[bytes[DIRECTORY_AT + index * ENTRY_BYTES]!]
-    if (!intent) return malformed('Unsupported intent in batch')
-    const body = buildBody(intent, texts[text]!, omitEmpty(texts[text + 1]), omitEmpty(texts[text + 2]))
-    messages[index] = { header: headerWithId(idPrefix + index), body }
-  }
+  const header = buildHeader(
+    PROTOCOL_VERSION,
+    BATCH_MESSAGE_ID,
+    timestampMs,
+    ttlMs,
+    sender,
+    omitEmpty(recipient),
+    nonce,
+  )
   const signature = { alg, keyId, value: encodeBase64Url(bytes.subarray(signedLength)) }
   return {
-    envelope: { header: headerWithId(BATCH_MESSAGE_ID), body: messages[0]!.body, signature },
-    batch: { signed: bytes.subarray(0, signedLength), messages },
+    envelope: { header, body: buildBody('TASK', ''), signature },
+    batch: { signed: bytes.subarray(0, signedLength), bounds, messages: [] },
   }
+}
+
+/** Fills in `batch.messages`. It is a step of its own so that it can overlap with checking the signature. */
+export function readMessages(batch: Batch, header: EnvelopeHeader): Fault | undefined {
+  const { signed, bounds, messages } = batch
+  const { version, timestampMs, ttlMs, sender, recipient, nonce } = header
+  const texts = kernel().decodeTexts(signed, bounds, bounds.length / 2)
+  if (!texts) return malformed(INVALID_UTF8)
+  const idPrefix = `${nonce}-`
+  for (let index = 0, text = HEADER_TEXTS; text < texts.length; index++, text += 3) {
+    const intent = INTENTS[signed[DIRECTORY_AT + index * ENTRY_BYTES]!]
+    if (!intent) return malformed('Unsupported intent in batch')
+    messages.push({
+      header: buildHeader(version, idPrefix + index, timestampMs, ttlMs, sender, recipient, nonce),
+      body: buildBody(intent, texts[text]!, omitEmpty(texts[text + 1]), omitEmpty(texts[text + 2])),
+    })
+  }
+  return undefined
 }

@@ -41,8 +41,14 @@ class EnvelopeTokenizer extends Tokenizer {
   }
 }
 
-function toMap(values: unknown[]): Map<number, unknown> {
-  return new Map(values.flatMap((value, index) => (value === undefined ? [] : [[index + 1, value]])))
+function toMap(source: object, names: readonly string[]): Map<number, unknown> {
+  const map = new Map<number, unknown>()
+  names.forEach((name, index) => {
+    const value = (source as Record<string, unknown>)[name]
+    if (value !== undefined)
+      map.set(index + 1, typeof value === 'object' ? toMap(value!, PARTS[index]!) : value)
+  })
+  return map
 }
 
 function fromMap(map: unknown, names: readonly string[]): Record<string, unknown> {
@@ -60,21 +66,16 @@ function fromMap(map: unknown, names: readonly string[]): Record<string, unknown
 export const cborFormat: EnvelopeCodec = {
   matches: (bytes) => bytes[0]! >> 5 === MAP_MAJOR_TYPE,
 
-  encode({ header, body, signature }) {
-    const parts = [header, body, signature] as unknown as (Record<string, unknown> | undefined)[]
-    return copyBytes(
-      encode(toMap(parts.map((part, index) => part && toMap(PARTS[index]!.map((name) => part[name]))))),
-    )
-  },
+  // The keys are added in order, so the library need not sort them.
+  encode: (envelope) => copyBytes(encode(toMap(envelope, ENVELOPE_KEYS), { mapSorter: undefined })),
 
   decode(bytes) {
     const parts = fromMap(
       decode(bytes, { ...STRICT, tokenizer: new EnvelopeTokenizer(bytes, STRICT) }),
       ENVELOPE_KEYS,
     )
-    return Object.fromEntries(
-      ENVELOPE_KEYS.map((name, index) => [name, parts[name] && fromMap(parts[name], PARTS[index]!)]),
-    )
+    ENVELOPE_KEYS.forEach((name, index) => (parts[name] &&= fromMap(parts[name], PARTS[index]!)))
+    return parts
   },
 }
 

@@ -6,8 +6,8 @@ export interface JsonTape {
   readonly bytes: Uint8Array
   readonly view: DataView
   readonly length: number
-  /** Well-formed, and in the order of their markers. */
-  readonly strings: readonly string[]
+  /** The strings, each well-formed, joined in the order of their markers. */
+  readonly text: string
 }
 
 /** Followed by the string's length in UTF-16 code units, as a little-endian u32. */

@@ -27,6 +27,8 @@ export interface Kernel {
 
   /** Decodes `count` UTF-8 texts, given as ascending pairs of offsets. Gives `undefined` if any is invalid. */
   decodeTexts(bytes: Uint8Array, bounds: Int32Array, count: number): string[] | undefined
+  /** `JSON.stringify` of well-formed text. */
+  quoteText(text: string): string
 
   decodeBinaryEnvelope(bytes: Uint8Array): Envelope | DecodeFault
   /** Takes 7h3's json or compact format. */

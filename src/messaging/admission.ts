@@ -55,7 +55,8 @@ function capabilityFault({ capability }: EnvelopeBody, binding: Binding): Fault 
   return new Fault('wrong_capability', 'The message was signed for another transport')
 }
 
-function messagesFault(messages: Envelope[], binding: Binding): Fault | undefined {
+/** What is checked of a batch's messages, once they have been read. */
+export function messagesFault(messages: Envelope[], binding: Binding): Fault | undefined {
   const faults: Fault[] = []
   for (const { header, body } of messages) {
     checkBody(body, header.version, faults)
@@ -77,6 +78,6 @@ export function admissionFault(
     contentFault(envelope, rules.maxTtlMs) ??
     expiryFault(envelope.header, nowMs) ??
     addressFault(envelope.header, rules.id, binding) ??
-    (batch ? messagesFault(batch.messages, binding) : capabilityFault(envelope.body, binding))
+    (batch ? undefined : capabilityFault(envelope.body, binding))
   )
 }

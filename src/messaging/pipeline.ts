@@ -3,7 +3,7 @@
 import { copyBytes } from '../bytes/bytes.js'
 import type { CryptoProvider, Verifier } from '../crypto/provider.js'
 import { randomHex } from '../crypto/random.js'
-import type { Parcel } from '../envelope/batch.js'
+import { type Parcel, readMessages } from '../envelope/batch.js'
 import type { WireDecoder } from '../envelope/decode.js'
 import { Fault } from '../envelope/fault.js'
 import { verifyParcel } from '../envelope/signature.js'
@@ -12,7 +12,7 @@ import type { Envelope, EnvelopeHeader } from '../kernel/envelope-model.js'
 import type { Lease, ReplayEntry, ReplayStore } from '../replay/store.js'
 import { type MaybePromise, andThen, isPending } from '../support/maybe-promise.js'
 import type { Clock } from '../support/options.js'
-import { type AdmissionRules, admissionFault } from './admission.js'
+import { type AdmissionRules, admissionFault, messagesFault } from './admission.js'
 import type { Binding, Leased, ReceiverPort } from './binding.js'
 import { claimEntry } from './claim.js'
 import type { KeyLookup } from './key-lookup.js'
@@ -51,22 +51,29 @@ function checkInOrder(messages: Envelope[], binding: Binding, from: number): May
   return undefined
 }
 
-function checkBinding(
-  isAuthentic: boolean,
-  { envelope, batch }: Parcel,
-  binding: Binding,
-): MaybePromise<Verdict> {
-  if (isAuthentic !== true) return badSignature()
+function checkBinding({ envelope, batch }: Parcel, binding: Binding): MaybePromise<Verdict> {
   if (!binding.check) return undefined
   return batch ? checkInOrder(batch.messages, binding, 0) : binding.check(envelope)
+}
+
+function openBatch({ envelope, batch }: Parcel, binding: Binding): Verdict {
+  return batch && (readMessages(batch, envelope.header) ?? messagesFault(batch.messages, binding))
 }
 
 function verify(key: Verifier | Fault, parcel: Parcel, binding: Binding): MaybePromise<Verdict> {
   if (key instanceof Fault) return key
   const isAuthentic = verifyParcel(parcel, key)
-  return isPending(isAuthentic)
-    ? isAuthentic.then((result) => checkBinding(result, parcel, binding), badSignature)
-    : checkBinding(isAuthentic, parcel, binding)
+  if (!isPending(isAuthentic)) {
+    return isAuthentic === true
+      ? (openBatch(parcel, binding) ?? checkBinding(parcel, binding))
+      : badSignature()
+  }
+  // In this same tick, so that the bytes read are the bytes being verified.
+  const fault = openBatch(parcel, binding)
+  return isAuthentic.then(
+    (result) => (result === true ? (fault ?? checkBinding(parcel, binding)) : badSignature()),
+    badSignature,
+  )
 }
 
 export class Pipeline implements ReceiverPort {
@@ -143,7 +150,7 @@ export class Pipeline implements ReceiverPort {
 
   #authenticate(parcel: Parcel, binding: Binding, nowMs: number): MaybePromise<Verdict> {
     const { rules, findKey, telemetry } = this.#parts
-    if (telemetry) this.#reportEach('decoded', parcel, nowMs)
+    if (telemetry) report(telemetry, 'decoded', nowMs, parcel.envelope, parcel.envelope.signature?.alg)
     const fault = admissionFault(parcel, rules, binding, nowMs)
     if (fault) return fault
     const { header, signature } = parcel.envelope
@@ -176,7 +183,7 @@ export class Pipeline implements ReceiverPort {
 
   #conclude(fault: Verdict, parcel: Parcel, nowMs: number): ReceiveResult {
     if (fault) return this.#reject(fault, parcel.envelope, nowMs)
-    if (this.#parts.telemetry) this.#reportEach('accepted', parcel, nowMs)
+    if (this.#parts.telemetry) this.#reportAccepted(parcel, nowMs)
     return { ok: true, envelope: parcel.envelope }
   }
 
@@ -187,9 +194,9 @@ export class Pipeline implements ReceiverPort {
     return rejection
   }
 
-  #reportEach(phase: 'decoded' | 'accepted', { envelope, batch }: Parcel, nowMs: number): void {
+  #reportAccepted({ envelope, batch }: Parcel, nowMs: number): void {
     for (const message of batch?.messages ?? [envelope]) {
-      report(this.#parts.telemetry!, phase, nowMs, message, envelope.signature?.alg)
+      report(this.#parts.telemetry!, 'accepted', nowMs, message, envelope.signature?.alg)
     }
   }
 }

@@ -17,6 +17,15 @@ describeOnBackends('envelope codecs', () => {
     )
   })
 
+  test('json is what JSON.stringify writes', () => {
+    fc.assert(
+      fc.property(envelopes, (envelope) => {
+        const json = encodeEnvelope(envelope, 'json')
+        expect(json).toBe(JSON.stringify(JSON.parse(json)))
+      }),
+    )
+  })
+
   test('every format round-trips, as text or as bytes', () => {
     fc.assert(
       fc.property(envelopes, formats, (envelope, format) => {

@@ -1,4 +1,5 @@
 import fc from 'fast-check'
+import { createHmac } from 'node:crypto'
 import { createMemoryReplayStore, createReceiver, createSender, generateKeyPair } from 'sealwire'
 import { createDictionary, decodeFrame, encodeFrame } from 'sealwire/frame'
 import { expect, test, vi } from 'vitest'
@@ -41,12 +42,7 @@ describeOnBackends('signed batches', () => {
     const wire = await createSender({ id: 'planner', key, crypto }).signBatch(tasks('a', 'b'))
     expect(codes(await receiver.receiveBatch(wire))).toEqual(['accepted', 'accepted'])
     expect([replayCache.size, keys.mock.calls.length]).toEqual([1, 1])
-    expect(telemetry.mock.calls.map(([{ phase }]) => phase)).toEqual([
-      'decoded',
-      'decoded',
-      'accepted',
-      'accepted',
-    ])
+    expect(telemetry.mock.calls.map(([{ phase }]) => phase)).toEqual(['decoded', 'accepted', 'accepted'])
     expect(codes(await receiver.receiveBatch(wire))).toEqual(['replayed'])
   })
 
@@ -79,6 +75,32 @@ describeOnBackends('signed batches', () => {
     const pending = worker({ keys: async () => ({ alg: 'HS256', secret: SECRET }) }).receiveBatch(buffer)
     buffer.set(genuine)
     expect(codes(await pending)).toEqual(['bad_signature'])
+  })
+
+  test.each(PROVIDERS)('what a signer made wrongly is refused whole on $name', async ({ crypto }) => {
+    const payload = payloadOf(await planner().signBatch(tasks('a', 'b'), to))
+    const resigned = (bytes: Uint8Array) => {
+      const signed = bytes.subarray(0, -32)
+      return encodeFrame(2, Buffer.concat([signed, createHmac('sha256', SECRET).update(signed).digest()]))
+    }
+    const edits = [
+      payload,
+      payload.with(50, 7),
+      payload.with(-33, 0xff),
+      payload.with(15, 2),
+      payload.with(29, 3),
+      payload.with(29, 0),
+    ]
+    const results = await Promise.all(edits.map((edit) => worker({ crypto }).receiveBatch(resigned(edit))))
+    expect(results.flatMap(codes)).toEqual([
+      'accepted',
+      'accepted',
+      'malformed',
+      'malformed',
+      'unsupported_version',
+      'malformed',
+      'malformed',
+    ])
   })
 
   test('go through the same checks as one message', async () => {

@@ -2,6 +2,7 @@ import { KeyImporter } from '../../crypto/keys.js'
 import { cborFormat } from '../../envelope/cbor.js'
 import { WireDecoder } from '../../envelope/decode.js'
 import { Fault } from '../../envelope/fault.js'
+import { encodeJson } from '../../envelope/json-formats.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
 import type { TrustedKey } from '../../keys/types.js'
 import { admissionRules } from '../../messaging/admission.js'
@@ -58,9 +59,9 @@ function spellingOf({ json, raw, quiet }: Record<'json' | 'raw' | 'quiet', boole
   if (raw && (json || quiet)) throw new UsageError('--raw goes with neither --json nor --quiet')
   if (quiet) return () => null
   if (raw) return ({ body }) => forTerminal(body.content)
-  if (!json) return (envelope) => forTerminal(JSON.stringify(envelope))
+  if (!json) return (envelope) => forTerminal(encodeJson(envelope, 'json'))
   return (envelope, number, unit) =>
-    forTerminal(`{"ok":true,"${unit}":${number},"envelope":${JSON.stringify(envelope)}}`)
+    forTerminal(`{"ok":true,"${unit}":${number},"envelope":${encodeJson(envelope, 'json')}}`)
 }
 
 export default defineCommand({

@@ -1,3 +1,4 @@
+import { quoteString } from '../json-text.js'
 import type { Kernel } from '../kernel.js'
 import { crc32c } from './crc32c.js'
 import { decodeBinaryEnvelope, encodeBinaryEnvelope } from './envelope-binary.js'
@@ -12,6 +13,7 @@ export const pureKernel: Kernel = {
   scanFrames,
   sealFrames,
   decodeTexts,
+  quoteText: quoteString,
   decodeBinaryEnvelope,
   decodeJsonEnvelope,
   encodeBinaryEnvelope,

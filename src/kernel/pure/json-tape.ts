@@ -4,14 +4,15 @@ import type { Scratch } from '../kernel.js'
 import { quoteString } from '../json-text.js'
 import { scratch } from './scratch.js'
 
-export function renderJson({ bytes, view, length, strings }: JsonTape): Scratch {
-  const quoted = strings.map(quoteString)
-  const output = scratch(quoted.reduce((room, text) => room + text.length * 3, length * MAX_TAPE_GROWTH))
+export function renderJson({ bytes, view, length, text }: JsonTape): Scratch {
+  // A control character takes six bytes, and any other UTF-16 unit at most three.
+  const output = scratch(length * MAX_TAPE_GROWTH + text.length * 6)
   let end = 0
-  for (let at = 0, nextString = 0; at < length; at++) {
+  for (let at = 0, inText = 0; at < length; at++) {
     const byte = bytes[at]!
     if (byte === STRING_MARKER) {
-      end += writeUtf8(quoted[nextString++]!, output, end)
+      const string = text.slice(inText, (inText += view.getUint32(at + 1, true)))
+      end += writeUtf8(quoteString(string), output, end)
       at += 4
     } else if (byte === NUMBER_MARKER) {
       end += writeUtf8(`${view.getFloat64(at + 1, true)}`, output, end)

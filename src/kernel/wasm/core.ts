@@ -11,6 +11,7 @@ export interface CoreExports {
   checksumFrames(start: number, length: number, checksums: number): number
   gatherAscii(base: number, bounds: number, count: number, ends: number, target: number): number
   gatherTexts(base: number, bounds: number, count: number, ends: number, target: number): number
+  escapeText(start: number, end: number, target: number): number
   envelopeTable(): number
   locateFields(start: number, length: number, units: number): void
   decodeBinaryEnvelope(start: number, length: number): number

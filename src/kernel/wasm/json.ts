@@ -3,15 +3,14 @@ import { type JsonTape, MAX_TAPE_GROWTH } from '../json-tape.js'
 import type { JsonKernel, Scratch } from '../kernel.js'
 import { canonicalNumber, canonicalizeJson as explainRefusal } from '../pure/json-canonical.js'
 import { type Core, after } from './core.js'
-import { gatherSpan } from './text.js'
+import { readText } from './text.js'
 
 export function jsonOperations(core: Core): JsonKernel {
   const { start, exports } = core
   core.respellNumber = (literal, length, target) =>
     writeUtf8(canonicalNumber(decodeUtf8(core.view(literal, length))!) ?? '', core.bytes, target)
 
-  function renderJson({ bytes, length, strings }: JsonTape): Scratch {
-    const text = strings.join('')
+  function renderJson({ bytes, length, text }: JsonTape): Scratch {
     const textBytes = core.load(text)
     const outline = after(start, textBytes)
     const target = after(outline, length)
@@ -33,11 +32,7 @@ export function jsonOperations(core: Core): JsonKernel {
 
     renderJsonText(tape) {
       const { byteOffset, length } = renderJson(tape)
-      const bounds = after(byteOffset, length)
-      core.reserve(after(bounds, 16) + length * 2)
-      core.words[bounds >> 2] = 0
-      core.words[(bounds >> 2) + 1] = length
-      return gatherSpan(core, byteOffset, bounds, 1, bounds + 8)!
+      return readText(core, byteOffset, length)
     },
   }
 }

@@ -1,3 +1,4 @@
+import { quoteString } from '../json-text.js'
 import type { Kernel } from '../kernel.js'
 import { type SpanDecoder, decodeInSpans } from '../texts.js'
 import { type Core, after } from './core.js'
@@ -8,6 +9,8 @@ const utf16Decoder = /* @__PURE__ */ new TextDecoder('utf-16le', { ignoreBOM: tr
 
 /** Copying this much costs less than making a view of part of it. */
 const COPY_WHOLE_BYTES = 1024
+/** Shorter text is not worth the trip into the core. */
+const MIN_QUOTED_UNITS = 128
 
 /** Joins texts into one string, and leaves where each ends in it at `ends`. See assembly/text.ts. */
 export function gatherSpan(
@@ -25,7 +28,16 @@ export function gatherSpan(
   return (width === 1 ? asciiDecoder : utf16Decoder).decode(core.view(target, length * width))
 }
 
-export function textOperations(core: Core): Pick<Kernel, 'decodeTexts'> {
+/** Makes a string of valid UTF-8 that is the last thing in scratch memory. */
+export function readText(core: Core, start: number, length: number): string {
+  const bounds = after(start, length)
+  core.reserve(after(bounds, 16) + length * 2)
+  core.words[bounds >> 2] = 0
+  core.words[(bounds >> 2) + 1] = length
+  return gatherSpan(core, start, bounds, 1, bounds + 8)!
+}
+
+export function textOperations(core: Core): Pick<Kernel, 'decodeTexts' | 'quoteText'> {
   const decodeSpan: SpanDecoder = (bytes, bounds, from, to, texts) => {
     const isSmall = bytes.length <= COPY_WHOLE_BYTES
     const first = isSmall ? 0 : bounds[from * 2]!
@@ -47,5 +59,15 @@ export function textOperations(core: Core): Pick<Kernel, 'decodeTexts'> {
     return true
   }
 
-  return { decodeTexts: (bytes, bounds, count) => decodeInSpans(decodeSpan, bytes, bounds, count) }
+  return {
+    decodeTexts: (bytes, bounds, count) => decodeInSpans(decodeSpan, bytes, bounds, count),
+
+    quoteText(text) {
+      if (text.length < MIN_QUOTED_UNITS) return quoteString(text)
+      const length = core.load(text)
+      const target = after(core.start, length)
+      core.reserve(target + length * 6)
+      return `"${readText(core, target, core.exports.escapeText(core.start, core.start + length, target) - target)}"`
+    },
+  }
 }

@@ -3,7 +3,7 @@ import { decodeUtf8 } from '../../bytes/utf8.js'
 import { type DecodeOptions, type Wire, WireDecoder } from '../../envelope/decode.js'
 import { type Encoded, type Format, checkFormat, encodeAs } from '../../envelope/encode.js'
 import { Fault, malformed } from '../../envelope/fault.js'
-import type { Parcel } from '../../envelope/batch.js'
+import { type Parcel, readMessages } from '../../envelope/batch.js'
 import type { JsonFormat } from '../../envelope/json-formats.js'
 import { requireRepresentable } from '../../envelope/representable.js'
 import {
@@ -80,7 +80,11 @@ export function encodeEnvelopeBatch(envelopes: readonly Envelope[], format: Json
 }
 
 function toResults(parcel: Parcel | Fault): DecodeResult[] {
-  const fault = parcel instanceof Fault ? parcel : contentFault(parcel.envelope, Infinity)
+  const fault =
+    parcel instanceof Fault
+      ? parcel
+      : (contentFault(parcel.envelope, Infinity) ??
+        (parcel.batch && readMessages(parcel.batch, parcel.envelope.header)))
   if (fault)
     return [
       {

@@ -10,7 +10,16 @@ const TAG_BYTES = 16
 const MAX_ONE_SHOT_BYTES = 16_384
 
 const innerInput = new Uint8Array(BLOCK_BYTES + MAX_ONE_SHOT_BYTES)
-const innerBuffer = innerInput.buffer
+/** The pad that `innerInput` starts with. */
+let loadedPad: Uint8Array | undefined
+/** Making a view costs a tenth of hashing a short message, so those of each short length are kept. */
+const shortViews = new Array<Uint8Array | undefined>(2048).fill(undefined)
+
+function innerView(length: number): Uint8Array {
+  return length < shortViews.length
+    ? (shortViews[length] ??= innerInput.subarray(0, length))
+    : innerInput.subarray(0, length)
+}
 
 const toKeyObject = (key: CryptoKeyLike): native.KeyObject => native.KeyObject.from(key as CryptoKey)
 
@@ -34,9 +43,9 @@ function createHmac(secret: Uint8Array): Signer & Verifier {
   function mac(data: Uint8Array): string {
     if (data.length > MAX_ONE_SHOT_BYTES)
       return native.createHmac('sha256', key).update(data).digest('binary')
-    innerInput.set(innerPad)
+    if (loadedPad !== innerPad) innerInput.set((loadedPad = innerPad))
     innerInput.set(data, BLOCK_BYTES)
-    const inner = digestText(new Uint8Array(innerBuffer, 0, BLOCK_BYTES + data.length))
+    const inner = digestText(innerView(BLOCK_BYTES + data.length))
     return digestText(writeDigest(inner, outerInput, BLOCK_BYTES))
   }
 
