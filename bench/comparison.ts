@@ -23,4 +23,6 @@ export interface Comparison {
   context?: Record<string, Contender>
   /** The least ratio that we aim for. */
   target?: number
+  /** For a job of many seconds, which is timed once, with no warm-up. */
+  isLong?: boolean
 }

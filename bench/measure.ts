@@ -20,6 +20,7 @@ export interface Effort {
 }
 
 export const FULL_EFFORT: Effort = { warmUpMs: 120, rounds: 5, msPerRound: 50 }
+export const ONCE: Effort = { warmUpMs: 0, rounds: 1, msPerRound: 0 }
 
 interface Entrant {
   backend: Backend
@@ -31,7 +32,7 @@ async function timeRound({ backend, job }: Entrant, time: number): Promise<numbe
   useBackend(backend)
   // The last contender's garbage is not this one's cost.
   globalThis.gc?.({ type: 'minor' })
-  const bench = new Bench({ time, iterations: 2, warmup: false, throws: true })
+  const bench = new Bench({ time, iterations: 1, warmup: false, throws: true })
   bench.add('job', async () => job.run(), {
     async: true,
     beforeEach: async () => void (await job.prepare?.()),
@@ -44,11 +45,9 @@ async function timeRound({ backend, job }: Entrant, time: number): Promise<numbe
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!
 
 /** Contenders take turns, so that drift hits all alike. A round's mean counts its garbage collection. */
-export async function measure(
-  comparison: Comparison,
-  { warmUpMs, rounds, msPerRound }: Effort,
-): Promise<Row> {
-  const { work, ours, peers, context = {}, target } = comparison
+export async function measure(comparison: Comparison, effort: Effort): Promise<Row> {
+  const { work, ours, peers, context = {}, target, isLong } = comparison
+  const { warmUpMs, rounds, msPerRound } = isLong ? ONCE : effort
   const entrants = new Map<string, Entrant>()
   const enter = async (name: string, contender: Contender, backend: Backend): Promise<void> => {
     useBackend(backend)
@@ -59,7 +58,7 @@ export async function measure(
   for (const [name, contender] of Object.entries({ ...peers, ...context }))
     await enter(name, contender, 'wasm')
 
-  for (const entrant of entrants.values()) await timeRound(entrant, warmUpMs)
+  if (warmUpMs > 0) for (const entrant of entrants.values()) await timeRound(entrant, warmUpMs)
   for (let round = 0; round < rounds; round++) {
     for (const entrant of entrants.values()) entrant.means.push(await timeRound(entrant, msPerRound))
   }

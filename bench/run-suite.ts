@@ -1,7 +1,7 @@
 // Times one suite in this process and prints a row of JSON for each comparison.
 import { parseArgs } from 'node:util'
 import type { Comparison } from './comparison.js'
-import { FULL_EFFORT, measure } from './measure.js'
+import { FULL_EFFORT, ONCE, measure } from './measure.js'
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -17,7 +17,7 @@ const WARM_UP_MS: Record<string, number> = {
   websocket: 300,
 }
 const effort = values.check
-  ? { warmUpMs: 0, rounds: 1, msPerRound: 0 }
+  ? ONCE
   : { ...FULL_EFFORT, warmUpMs: WARM_UP_MS[positionals[0]!] ?? FULL_EFFORT.warmUpMs }
 const { default: comparisons } = (await import(`./suites/${positionals[0]}.js`)) as { default: Comparison[] }
 

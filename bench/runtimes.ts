@@ -27,6 +27,7 @@ export function nodeRuntime(executable: string): Runtime {
 export const workerdRuntime: Runtime = {
   name: 'workerd',
   async run(suite) {
+    if (suite !== 'webcrypto' && suite !== 'canonical') return []
     const worker = await startWorker(beside('worker.ts'))
     try {
       for (const rows: Row[] = []; ;) {

@@ -68,6 +68,7 @@ function pipeRow(lines: number, bytes: number): Comparison {
     ours: () => pipeJob(contents, lines),
     peers: { 'the library, sign and receive': () => libraryJob(contents, lines) },
     target: 0.5,
+    isLong: true,
   }
 }
 
@@ -78,6 +79,5 @@ export default [
     peers: { 'bare node': () => ({ run: () => run(process.execPath, ['-e', '']) }) },
     target: 0.5,
   },
-  // Set SEALWIRE_BENCH_LINES=1000000 for the full run. Fewer lines only make start-up count for more.
-  pipeRow(Number(process.env.SEALWIRE_BENCH_LINES ?? 100_000), 256),
+  pipeRow(1_000_000, 256),
 ] satisfies Comparison[]
