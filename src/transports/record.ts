@@ -1,6 +1,5 @@
 // A record is one step of a signed stream: a seal (an envelope or a signed batch) and the raw bytes that it
 // vouches for. The seal's correlationId names the stream, the record's place in it and the digest of those bytes.
-import { encodeBase64Url } from '../bytes/base64.js'
 import type { Bytes } from '../bytes/bytes.js'
 import type { CryptoProvider } from '../crypto/provider.js'
 import type { MessageBody } from '../envelope/create.js'
@@ -11,6 +10,7 @@ import { readUint32, writeUint32 } from '../kernel/frame-layout.js'
 import type { ReceiverPort, ReservedCapability, SenderPort } from '../messaging/binding.js'
 import type { ReceiveResult } from '../messaging/result.js'
 import { type MaybePromise, andThen } from '../support/maybe-promise.js'
+import { digestOf } from './digest.js'
 
 export interface SealedRecord {
   seal: Uint8Array
@@ -58,9 +58,6 @@ export function readRecord(bytes: Uint8Array, at: number): SealedRecord | Fault 
     from === to ? NO_BYTES : new Uint8Array(bytes.buffer, bytes.byteOffset + from, to - from)
   return { seal: view(sealAt, attachmentAt), attachment: view(attachmentAt, end) }
 }
-
-export const digestOf = (crypto: CryptoProvider, bytes: Uint8Array): MaybePromise<string> =>
-  andThen(crypto.sha256(bytes), encodeBase64Url)
 
 function labelOf(crypto: CryptoProvider, place: string, attachment: Uint8Array): MaybePromise<string> {
   return attachment.length === 0 ? place : andThen(digestOf(crypto, attachment), (sum) => `${place}.${sum}`)
@@ -128,7 +125,8 @@ export class RecordVerifier {
     let isLabelled = false
     const check = ({ header, body, signature }: Envelope): MaybePromise<Fault | undefined> => {
       // The later messages of a signed batch have no signature of their own, and stand or fall with the first.
-      if (isLabelled && !signature) return undefined
+      // One that has its own comes from a JSON list, which anyone could fill with copies.
+      if (isLabelled) return signature && misplaced()
       isLabelled = true
       if (index === 0) this.#peer ??= header.sender
       if (header.sender !== this.#peer)

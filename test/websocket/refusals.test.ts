@@ -1,5 +1,6 @@
 import fc from 'fast-check'
 import { once } from 'node:events'
+import { decodeEnvelope } from 'sealwire'
 import { nodeCrypto } from 'sealwire/node'
 import { acceptChannel } from 'sealwire/websocket'
 import { describe, expect, test } from 'vitest'
@@ -31,11 +32,19 @@ async function sendEdited(crypto: object, edit: (frames: Buffer[]) => Frame[]) {
 const flipped = (frame: Buffer, at: number) =>
   Buffer.from(frame.map((byte, index) => (index === at ? byte ^ 1 : byte)))
 
+/** Needs no key: an envelope's signature holds in every format, and a JSON batch is only a list. */
+function listedTwice(frame: Buffer) {
+  const { envelope } = decodeEnvelope((readRecord(frame, 0) as any).seal)
+  const seal = Buffer.from(JSON.stringify([envelope, envelope]))
+  return Buffer.from(encodeRecords([{ seal, attachment: NO_BYTES }]))
+}
+
 describe.each(PROVIDERS)('on $name', ({ crypto }) => {
   test.each<[string, (frames: Buffer[]) => Frame[], string, number]>([
     ['dropped', ([a, , c]) => [a!, c!], 'binding_mismatch', 1],
     ['reordered', ([a, b, c]) => [b!, a!, c!], 'binding_mismatch', 0],
     ['repeated', ([a, b]) => [a!, b!, b!], 'binding_mismatch', 2],
+    ['repeated inside its own record', ([a, , c]) => [listedTwice(a!), c!], 'binding_mismatch', 0],
     ['given other bytes', ([a, b, c]) => [a!, flipped(b!, b!.length - 1), c!], 'binding_mismatch', 1],
     [
       'given other text',

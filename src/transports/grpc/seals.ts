@@ -7,12 +7,12 @@ import type { Receiver } from '../../messaging/receiver.js'
 import type { Sender } from '../../messaging/sender.js'
 import type { MaybePromise } from '../../support/maybe-promise.js'
 import { invalidArgument } from '../../support/options.js'
+import { digestOf } from '../digest.js'
 import {
   NO_BYTES,
   RecordSigner,
   RecordVerifier,
   type SealedRecord,
-  digestOf,
   encodeRecords,
   readRecord,
   recordSize,

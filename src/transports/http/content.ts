@@ -1,13 +1,12 @@
 // What an HTTP envelope's content says: a head that describes the message, then the digest of its body.
-import { encodeBase64Url } from '../../bytes/base64.js'
 import type { Bytes } from '../../bytes/bytes.js'
-import type { CryptoProvider } from '../../crypto/provider.js'
 import { Fault } from '../../envelope/fault.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
 import type { Binding, Message, ReceiverPort, SenderPort } from '../../messaging/binding.js'
 import type { Accepted, Rejection } from '../../messaging/result.js'
 import { type MaybePromise, andThen } from '../../support/maybe-promise.js'
 import { toAsciiJson } from '../ascii-json.js'
+import { digestOf } from '../digest.js'
 
 export const REQUEST_HEADER = 'x-7h3-envelope'
 export const RESPONSE_HEADER = 'x-7h3-response'
@@ -27,12 +26,9 @@ export function responseHead(status: number, requestNonce: string, location: str
   return `${status} ${requestNonce} ${location ?? ''} `
 }
 
-const digest = (crypto: CryptoProvider, body: Uint8Array): MaybePromise<string> =>
-  andThen(crypto.sha256(body), encodeBase64Url)
-
 /** Gives a header's value. `message.content` is the head, to which the digest is added. */
 export function signContent(port: SenderPort, message: Message, body: Uint8Array): MaybePromise<string> {
-  return andThen(digest(port.crypto, body), (text) => {
+  return andThen(digestOf(port.crypto, body), (text) => {
     message.content += text
     return andThen(port.sign(message, 'json'), toAsciiJson)
   })
@@ -70,7 +66,7 @@ export function receiveContent(
       if (read instanceof Fault) return read
       body = read
       if (!capability) return undefined
-      return andThen(digest(port.crypto, read), (text) =>
+      return andThen(digestOf(port.crypto, read), (text) =>
         envelope.body.content.endsWith(text) ? undefined : mismatch('body'),
       )
     })

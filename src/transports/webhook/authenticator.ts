@@ -1,5 +1,4 @@
 // Everything that is checked before the replay claim: headers, size, time and signature.
-import { encodeBase64Url } from '../../bytes/base64.js'
 import { equalBytes } from '../../bytes/bytes.js'
 import { exceedsUtf8Length } from '../../bytes/utf8.js'
 import type { Verifier } from '../../crypto/provider.js'
@@ -7,6 +6,7 @@ import { DEFAULT_MAX_BYTES } from '../../envelope/decode.js'
 import { Fault, malformed, tooLarge } from '../../envelope/fault.js'
 import { type MaybePromise, andThen, isPending } from '../../support/maybe-promise.js'
 import { type Clock, requireInteger } from '../../support/options.js'
+import { digestOf } from '../digest.js'
 import { requireBodyLimit } from '../http/body.js'
 import type { WebhookHeaders } from './headers.js'
 import { MAX_KEYS, type WebhookKeys, listKeys, readKeyPairHalf } from './keys.js'
@@ -65,7 +65,7 @@ export class Authenticator {
 
     const data = signedBytes(attempt, body)
     // Not the signature: one message can have several, and each would pass as new.
-    const id = attempt.id ?? andThen(this.#parts.crypto.sha256(data), encodeBase64Url)
+    const id = attempt.id ?? digestOf(this.#parts.crypto, data)
     return andThen(this.#isSigned(data, attempt), (isSigned) => {
       if (!isSigned) return new Fault('bad_signature', 'Signature verification failed')
       return andThen(id, (known) => {
