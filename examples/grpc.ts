@@ -2,9 +2,9 @@
 import * as grpc from '@grpc/grpc-js'
 import { promisify } from 'node:util'
 import {
+  addSignedService,
   createClientInterceptor,
   createServerInterceptor,
-  signedService,
   verifiedEnvelope,
 } from 'sealwire/grpc'
 import { planner, worker } from './planner-and-worker.js'
@@ -27,7 +27,7 @@ const Reports = grpc.makeGenericClientConstructor(
 )
 
 const server = new grpc.Server({ interceptors: [createServerInterceptor(grpc, worker)] })
-server.addService(signedService(Reports.service), {
+addSignedService(server, Reports.service, {
   summarise(call: grpc.ServerUnaryCall<string, string>, reply: grpc.sendUnaryData<string>) {
     reply(null, `${call.request}, summarised for ${verifiedEnvelope(call).header.sender}`)
   },

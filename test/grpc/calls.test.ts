@@ -3,9 +3,9 @@ import { once } from 'node:events'
 import { promisify } from 'node:util'
 import { createSender } from 'sealwire'
 import {
+  addSignedService,
   createClientInterceptor,
   createServerInterceptor,
-  signedService,
   verifiedEnvelope,
 } from 'sealwire/grpc'
 import { describe, expect, test } from 'vitest'
@@ -89,9 +89,23 @@ test('a field that the server does not know is no obstacle, and a message change
   expect(await reply).toEqual({ text: 'before' })
 })
 
+test('handlers may be methods of a class under their other names, and a missing one is unimplemented', async () => {
+  class Handlers {
+    text = 'mine'
+    unary(_: unknown, reply: any) {
+      reply(null, { text: this.text })
+    }
+  }
+  const server = new grpc.Server({ interceptors: [createServerInterceptor(grpc, party('server', 'client'))] })
+  addSignedService(server, Notes.service, new Handlers())
+  const client = dial(await serve(server), [signing()])
+  expect((await run(client, 'Unary', ['a'])).replies).toEqual(['mine'])
+  expect((await run(client, 'Other', ['a'])).code).toBe(grpc.status.UNIMPLEMENTED)
+})
+
 test('non-ASCII ids survive the metadata', async () => {
   const server = new grpc.Server({ interceptors: [createServerInterceptor(grpc, party('報\r\n', 'é🙂'))] })
-  server.addService(signedService(Notes.service), handlers([]))
+  addSignedService(server, Notes.service, handlers([]))
   const client = dial(await serve(server), [
     createClientInterceptor(grpc, { ...party('é🙂', '報\r\n'), peer: '報\r\n' }),
   ])
@@ -155,19 +169,24 @@ describe('a half-finished set-up fails closed', () => {
     const client = dial(await serve(server), [])
     expect(await run(client, 'Chat', ['a'])).toMatchObject({
       code: INTERNAL,
-      details: expect.stringContaining('signedService'),
+      details: expect.stringContaining('addSignedService'),
     })
     expect(await run(client, 'Download', ['b'])).toMatchObject({ code: OK, replies: ['b'] })
     expect(seen).toEqual(['b'])
   })
 
-  test('a signed service without the interceptor takes no message', async () => {
-    const server = new grpc.Server()
-    const seen: string[] = []
-    server.addService(signedService(Notes.service), handlers(seen))
-    expect((await run(dial(await serve(server), []), 'Unary', ['a'])).code).toBe(INTERNAL)
-    expect(seen).toEqual([])
-  })
+  test.each(['Unary', 'Download', 'Upload', 'Chat'])(
+    'without the interceptor, no %s handler starts',
+    async (name) => {
+      const server = new grpc.Server()
+      const seen: string[] = []
+      addSignedService(server, Notes.service, {
+        [name]: (call: any) => (seen.push(name), call.emit('error', {})),
+      })
+      expect((await run(dial(await serve(server), []), name, [])).code).toBe(INTERNAL)
+      expect(seen).toEqual([])
+    },
+  )
 
   test('mistakes name their fix', () => {
     const options = party('a', 'b')
@@ -176,7 +195,7 @@ describe('a half-finished set-up fails closed', () => {
       'publicMethods',
     )
     expect(() => createClientInterceptor(grpc, options as any)).toThrow('peer')
-    expect(() => signedService(Notes)).toThrow('Greeter.service')
+    expect(() => addSignedService(new grpc.Server(), Notes, {})).toThrow('Greeter.service')
     expect(() => verifiedEnvelope({ metadata: new grpc.Metadata() })).toThrow('not verified')
   })
 })

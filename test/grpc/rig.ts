@@ -2,9 +2,9 @@ import * as grpc from '@grpc/grpc-js'
 import { fromJSON } from '@grpc/proto-loader'
 import { promisify } from 'node:util'
 import {
+  addSignedService,
   createClientInterceptor,
   createServerInterceptor,
-  signedService,
   verifiedEnvelope,
 } from 'sealwire/grpc'
 import { onTestFinished } from 'vitest'
@@ -86,7 +86,7 @@ export async function startServer(
   const seen: string[] = []
   const verifying = createServerInterceptor(grpc, party('server', 'client', senderOptions, receiverOptions))
   const server = new grpc.Server({ interceptors: [verifying, ...later] })
-  server.addService(signedService(Notes.service), handlers(seen))
+  addSignedService(server, Notes.service, handlers(seen))
   return { seen, address: await serve(server) }
 }
 

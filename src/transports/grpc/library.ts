@@ -54,6 +54,8 @@ export interface ClientMethod extends Method {
 }
 
 export interface ServerMethod extends Method {
+  /** Another name that its handler may have. */
+  originalName?: string
   requestDeserialize(bytes: Uint8Array): unknown
   responseSerialize(message: never): Uint8Array
 }

@@ -132,8 +132,8 @@ class VerifyingCall {
 }
 
 /**
- * Verifies every call to a `signedService` and signs its responses. Other services are closed, except for
- * `publicMethods`. Put it first among a server's interceptors.
+ * Verifies every call to a service from `addSignedService` and signs its responses. Other services are closed,
+ * except for `publicMethods`. Put it first among a server's interceptors.
  */
 export function createServerInterceptor<Call>(
   grpc: GrpcModule<unknown, Call>,
@@ -158,7 +158,7 @@ export function createServerInterceptor<Call>(
     }
     if (publicMethods.includes(method.path)) return call
     const details =
-      '7h3: the server must add this service with signedService(), or list the method in publicMethods'
+      '7h3: the server must add this service with addSignedService(), or list the method in publicMethods'
     return Object.assign(call, { start: () => next.sendStatus({ code: INTERNAL, details }) })
   }
 }
