@@ -94,6 +94,12 @@ export function seal(
   }))
 }
 
+/** A rejection may end by quoting an unverified field, and here its words reach models and audit logs. */
+const withoutQuote = (rejection: Rejection): Rejection => ({
+  ...rejection,
+  message: rejection.message.replace(/ '.*'$/, ''),
+})
+
 /** `check` sees only verified messages, and runs before the replay claim. */
 export function open(
   port: ReceiverPort,
@@ -117,7 +123,7 @@ export function open(
     return check(message, envelope)
   }
   return andThen(port.receive(wire, { capability: CAPABILITY, check: checkContent }), (result) =>
-    result.ok ? { ok: true, message, envelope: result.envelope } : result,
+    result.ok ? { ok: true, message, envelope: result.envelope } : withoutQuote(result),
   )
 }
 

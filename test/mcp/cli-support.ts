@@ -60,7 +60,7 @@ export function useWorkspace() {
       clientOf(line, ['connect', '--key', `${name}.key`, '--peer-key', 'gateway.pub', url], { cwd })
     const post = async (body: unknown) =>
       (await fetch(url, { method: 'POST', body: JSON.stringify(body) })).text()
-    return { url: url as string, output, stop, connect, post }
+    return { url: url as string, output, exited, stop, connect, post }
   }
 
   const signAs = (id: string, message: object) =>

@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process'
+import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { createSender } from 'sealwire'
 import { queryAuditFile, verifyAuditFile } from 'sealwire/node'
@@ -138,6 +139,37 @@ test('on SIGTERM it finishes open calls, stops the server and exits with 0', asy
   expect(await call(client, 'slow', {}, { onprogress: () => (exit ??= gateway.stop()) })).toBe('done')
   expect(await exit).toBe(0)
   expect(() => process.kill(pid, 0)).toThrow('ESRCH')
+})
+
+test('a call that outlasts the grace period is failed, and the server is stopped all the same', async () => {
+  const gateway = await startGateway(configure())
+  const client = await gateway.connect('alice')
+  const pid = Number(await call(client, 'pid'))
+  const { failure } = await startWaiting(client)
+  expect(await gateway.stop()).toBe(0)
+  expect((await failure).message).toContain('The MCP server is not running')
+  expect(() => process.kill(pid, 0)).toThrow('ESRCH')
+})
+
+describe('when the audit log cannot be written', () => {
+  test('it stops by itself, says why, and exits with 2', async () => {
+    const gateway = await startGateway(configure({ audit: { file: 'lost.jsonl' } }))
+    rmSync(join(cwd, 'lost.jsonl'))
+    await gateway.post(await signAs('alice', toolCall(1, 'count', { arguments: {} })))
+    expect((await gateway.exited)[0]).toBe(2)
+    expect(gateway.output.stderr).toContain('Something else has changed or removed')
+  })
+
+  test('during a shutdown, it does not exit with 0', async () => {
+    const gateway = await startGateway(configure({ audit: { file: 'late.jsonl' } }))
+    const [client, leave] = [await gateway.connect('alice'), new AbortController()]
+    await startWaiting(client, leave.signal)
+    const exit = gateway.stop()
+    await until(() => expect(fetch(gateway.url)).rejects.toThrow())
+    rmSync(join(cwd, 'late.jsonl'))
+    leave.abort()
+    expect(await exit).toBe(2)
+  })
 })
 
 test('keeps its secrets from the server, and refuses web pages, other paths and huge requests', async () => {

@@ -3,7 +3,7 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
 import { InMemoryTransport, McpServer } from '@modelcontextprotocol/server'
 import fc from 'fast-check'
 import { createAipMcpGatewayRuntime, createRateLimiter, signedTransport } from 'sealwire/mcp'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { SECRET, party } from '../support/parties.js'
 import { startWorker } from '../support/workerd.js'
 import { CLIENTS, INFO, call, cancellation, endpoint, text, toolCall, until } from './support.js'
@@ -403,4 +403,18 @@ describe('over HTTP', () => {
     onTestFinished(() => worker.dispose())
     expect(await call(await connect(CLIENTS['version 1'], await worker.ready), 'any')).toBe('from workerd')
   })
+})
+
+test('without onError, a server that cannot start is reported on the console', async () => {
+  const logged = vi.spyOn(console, 'error').mockImplementation(() => {})
+  onTestFinished(() => logged.mockRestore())
+  const cause = new Error('no such program')
+  const { alice } = setUp({
+    onError: undefined,
+    server() {
+      throw cause
+    },
+  })
+  expect((await alice.ask(toolCall(1, 'hello'))).error.code).toBe(-32000)
+  expect(logged.mock.calls).toEqual([[cause]])
 })

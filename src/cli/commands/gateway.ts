@@ -24,47 +24,62 @@ function describe(config: GatewayConfig, parties: Parties, asJson: boolean): voi
     ...callers.map(
       ({ id, allowedTools }) => `${id} may call: ${[allowedTools].flat().join(', ') || 'no tools'}`,
     ),
+    rateLimit
+      ? `Each may call a method ${rateLimit.limit} times in ${rateLimit.windowMs} ms`
+      : 'No rateLimit is set',
   )
 }
 
+type Closer = () => unknown
+
+/** Adds to `closers` whatever it opens. Ends at a signal, or when the audit log fails. */
 async function serve(
   config: GatewayConfig,
   parties: Parties,
-  command: string[],
-  asJson: boolean,
-): Promise<ExitCode> {
-  let onLogFailure!: (error: unknown) => void
-  const logFailure = new Promise<never>((_, reject) => (onLogFailure = reject))
-  const stopped = Promise.race([shutdownSignal(), logFailure])
-  const closers: (() => unknown)[] = []
-  try {
-    const replay = await openReplayStore(config.replayStore, onError)
-    closers.push(replay.close)
-    const log = await openGatewayLog(config, onLogFailure)
-    if (log) {
-      closers.push(async () => {
-        const auditHead = await log.close()
-        report(
-          asJson,
-          { auditHead },
-          `Keep this for 'sealwire audit verify --head': ${auditHead.length}:${auditHead.hash}`,
-        )
-      })
-    }
-    const gateway = assembleGateway(config, parties, { command, replayCache: replay.store, log, onError })
-    closers.push(gateway.close)
-    const started = gateway.start().catch((error: unknown) => {
-      throw invalidArgument(`Cannot start ${command[0]}: ${systemReason(error)}`)
+  { command, asJson, closers }: { command: string[]; asJson: boolean; closers: Closer[] },
+): Promise<void> {
+  let stop!: () => void
+  const stopped = new Promise<'stopped'>((resolve) => (stop = () => resolve('stopped')))
+  void shutdownSignal().then(stop)
+
+  const replay = await openReplayStore(config.replayStore, onError)
+  closers.push(replay.close)
+  const log = await openGatewayLog(config, stop)
+  if (log) {
+    // If the log has failed, this throws the reason.
+    closers.push(async () => {
+      const auditHead = await log.close()
+      report(
+        asJson,
+        { auditHead },
+        `Keep this for 'sealwire audit verify --head': ${auditHead.length}:${auditHead.hash}`,
+      )
     })
-    if (await Promise.race([started, stopped])) return EXIT.good
-    const { url, close } = await listen(gateway, config.host, config.port)
-    closers.push(close)
-    report(asJson, { url, id: parties.id }, `${parties.id} is listening on ${url}`)
-    await stopped
-    return EXIT.good
-  } finally {
-    for (const close of closers.reverse()) await Promise.resolve(close()).catch(onError)
   }
+  const gateway = assembleGateway(config, parties, { command, replayCache: replay.store, log, onError })
+  closers.push(gateway.close)
+  const started = gateway.start().catch((error: unknown) => {
+    throw invalidArgument(`Cannot start ${command[0]}: ${systemReason(error)}`)
+  })
+  if ((await Promise.race([started, stopped])) === 'stopped') return
+  const { url, close } = await listen(gateway, config.host, config.port)
+  closers.push(close)
+  report(asJson, { url, id: parties.id }, `${parties.id} is listening on ${url}`)
+  await stopped
+}
+
+/** Closes everything, newest first, whatever fails. */
+async function closeAll(closers: Closer[]): Promise<ExitCode> {
+  let code: ExitCode = EXIT.good
+  for (const close of closers.reverse()) {
+    try {
+      await close()
+    } catch (error) {
+      onError(error)
+      code = EXIT.wrongUse
+    }
+  }
+  return code
 }
 
 export default defineCommand({
@@ -89,8 +104,14 @@ export default defineCommand({
     config.host = options.host ?? config.host
     if (options.port !== undefined) config.port = integerOption('port', options.port, 0, 65_535)
     const parties = await loadParties(config)
-    if (!options.check) return serve(config, parties, command, options.json)
-    describe(config, parties, options.json)
-    return EXIT.good
+    if (options.check) return void describe(config, parties, options.json)
+    const closers: Closer[] = []
+    try {
+      await serve(config, parties, { command, asJson: options.json, closers })
+    } catch (error) {
+      await closeAll(closers)
+      throw error
+    }
+    return closeAll(closers)
   },
 })

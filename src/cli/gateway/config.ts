@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { encodeUtf8 } from '../../bytes/utf8.js'
 import { canonicalizeJson } from '../../canonical/index.js'
 import { invalidArgument, isRecord } from '../../support/options.js'
-import { parseJson, readTextFile } from '../files.js'
+import { parseJson, readTextFile, requireVersion } from '../files.js'
 import type { SecretSource } from '../keys.js'
 
 const CONFIG_VERSION = 1
@@ -88,10 +88,7 @@ async function readStrictJson(path: string): Promise<unknown> {
 /** File names in it are relative to the configuration file. */
 export async function readConfig(path: string): Promise<GatewayConfig> {
   const json = await readStrictJson(path)
-  if (isRecord(json) && typeof json.version === 'number' && json.version > CONFIG_VERSION)
-    throw invalidArgument(
-      `${path} has format version ${json.version}, and this Sealwire reads ${CONFIG_VERSION}: upgrade it`,
-    )
+  if (isRecord(json) && typeof json.version === 'number') requireVersion(path, json.version, CONFIG_VERSION)
   const parsed = SETTINGS.safeParse(json)
   if (!parsed.success) {
     const problems = parsed.error.issues.map((issue) =>

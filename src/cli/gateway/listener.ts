@@ -1,11 +1,9 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
-import { type AddressInfo, isIPv6 } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import type { GatewayRuntime } from '../../mcp/index.js'
 import { withDeadline } from '../../support/deadline.js'
-import { invalidArgument } from '../../support/options.js'
-import { systemReason } from '../files.js'
+import { listenOn } from '../listen.js'
 
 const PATH = '/mcp'
 const GRACE_MS = 5000
@@ -31,13 +29,8 @@ export async function listen(gateway: GatewayRuntime, host: string, port: number
     response.once('close', () => server.listening || server.closeIdleConnections())
     void serve(request, response)
   })
-  try {
-    await once(server.listen(port, host), 'listening')
-  } catch (error) {
-    throw invalidArgument(`Cannot listen on ${host} port ${port}: ${systemReason(error)}`)
-  }
   return {
-    url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}${PATH}`,
+    url: `http://${await listenOn(server, host, port)}${PATH}`,
     async close() {
       const closed = once(server.close(), 'close')
       const waitAtMost = (ms: number): Promise<unknown> => withDeadline(closed, ms, 'Closing').catch(() => {})

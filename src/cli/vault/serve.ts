@@ -2,7 +2,6 @@ import { type HttpBindings, getRequestListener } from '@hono/node-server'
 import { once } from 'node:events'
 import { type Server, createServer } from 'node:http'
 import { createServer as createTlsServer } from 'node:https'
-import type { AddressInfo } from 'node:net'
 import { nodeCrypto } from '../../platform/node/node-crypto.js'
 import { createSqliteVaultStorage } from '../../platform/node/sqlite-vault-storage.js'
 import { invalidArgument } from '../../support/options.js'
@@ -11,7 +10,8 @@ import { parseShape } from '../../vault/parse.js'
 import { createVaultServer } from '../../vault/server/server.js'
 import { memberId } from '../../vault/shapes.js'
 import { UsageError, defineCommand, integerOption } from '../command.js'
-import { readTextFile, systemReason } from '../files.js'
+import { readTextFile } from '../files.js'
+import { listenOn } from '../listen.js'
 import { shutdownSignal } from '../signals.js'
 import { print, warn } from '../terminal.js'
 
@@ -42,16 +42,13 @@ function clientAddress(header: string | undefined): (request: Request, env: Http
 }
 
 async function serveUntilSignal(listener: Server, host: string, port: number, scheme: string): Promise<void> {
-  await once(listener.listen(port, host), 'listening').catch((error: unknown) => {
-    throw invalidArgument(`Cannot listen on ${host} port ${port}: ${systemReason(error)}`)
-  })
+  const address = await listenOn(listener, host, port)
   const stopped = shutdownSignal()
   if (scheme === 'http' && !isLoopback(host))
     warn(
       'Clients refuse plain http beyond loopback: put a TLS proxy in front, or give --tls-cert and --tls-key',
     )
-  const name = host.includes(':') ? `[${host}]` : host
-  print(`Listening on ${scheme}://${name}:${(listener.address() as AddressInfo).port}`)
+  print(`Listening on ${scheme}://${address}`)
   await stopped
   setTimeout(() => listener.closeAllConnections(), GRACE_MS).unref()
   await once(listener.close(), 'close')

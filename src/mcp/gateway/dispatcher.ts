@@ -5,6 +5,7 @@ import type { Envelope } from '../../kernel/envelope-model.js'
 import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../../messaging/binding.js'
 import { andThen } from '../../support/maybe-promise.js'
 import { invalidArgument, requireInteger } from '../../support/options.js'
+import { requireErrorHook } from '../../transports/http/error-hook.js'
 import { open, refusal, seal } from '../carrier.js'
 import {
   CANCELLED,
@@ -73,7 +74,8 @@ export class Dispatcher {
   readonly #calls = new OpenCalls()
 
   constructor(options: GatewayOptions) {
-    const { callTimeoutMs = 300_000, onError = () => {} } = options
+    const { callTimeoutMs = 300_000 } = options
+    const onError = requireErrorHook(options.onError)
     this.#sender = senderPort(options.sender)
     this.#receiver = receiverPort(options.receiver)
     if (typeof options.server !== 'function')

@@ -30,6 +30,6 @@ export interface GatewayOptions extends PolicyOptions {
   /** How long the server may be silent on a call; progress starts the wait again. Default five minutes. */
   callTimeoutMs?: number
   onAuditEvent?(event: GatewayAuditEvent): unknown
-  /** Hears what callers are not told: errors of the server's transport and of your own hooks. */
+  /** Hears what callers are not told: errors of the server's transport and of your own hooks. Default: `console.error`. */
   onError?(error: unknown): void
 }
