@@ -70,13 +70,36 @@ export async function openConnection(
   )
   let closing: Promise<void> | undefined
   const isActive = (): boolean => incoming.state === 'Active'
+  let readers = 0
+  let readAhead: Promise<Uint8Array> | undefined
+
+  /** A socket is freed only when all of it has been read, so after `close` the peer's bye is fetched unasked. */
+  function lookForBye(): void {
+    if (!closing || readers > 0 || readAhead || !isActive()) return
+    readAhead = receive().catch(abandon)
+    // The failure waits for a reader.
+    readAhead.catch(() => {})
+  }
+
   return {
     send: (payload) => send('Data', payload),
-    close: () => (closing ??= send('Bye', EMPTY).then(() => void channel.end())),
+    close: () =>
+      (closing ??= send('Bye', EMPTY).then(() => {
+        channel.end()
+        lookForBye()
+      })),
     async *[Symbol.asyncIterator]() {
-      while (isActive()) {
-        const payload = await receive().catch(abandon)
-        if (isActive()) yield payload
+      readers++
+      try {
+        while (isActive()) {
+          const next = readAhead ?? receive().catch(abandon)
+          readAhead = undefined
+          const payload = await next
+          if (isActive()) yield payload
+        }
+      } finally {
+        readers--
+        lookForBye()
       }
     },
   }

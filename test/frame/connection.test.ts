@@ -86,3 +86,23 @@ test('a peer must say hello first, and in time', async () => {
   await expect(openConnection(second, { helloTimeoutMs: 20 })).rejects.toMatchObject({ code: 'timeout' })
   await expect.poll(() => second.destroyed).toBe(true)
 })
+
+test.each([0, 1])(
+  'a side that reads %i replies and never asks for the bye frees its socket',
+  async (replies) => {
+    const [near, far] = await socketPair()
+    const [client, server] = await Promise.all([openConnection(near), openConnection(far)])
+    await client.send(utf8('request'))
+    await client.close()
+    expect(await readAll(server)).toEqual(['request'])
+    if (replies) {
+      await server.send(utf8('reply'))
+      for await (const reply of client) {
+        expect(text(reply)).toBe('reply')
+        break
+      }
+    }
+    await server.close()
+    await expect.poll(() => [near.destroyed, far.destroyed], { timeout: 5000 }).toEqual([true, true])
+  },
+)
