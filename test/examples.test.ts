@@ -38,3 +38,10 @@ test("the main job takes a user's file as it was saved, and names a bad line", (
 test('envelopes flow over raw TCP', () => {
   expect(run('tcp.ts')).toMatchObject({ status: 0, stdout: 'summarise report 7\nreplayed\n', stderr: '' })
 })
+
+test('the main job names a line that is too long for a frame, and carries the rest', () => {
+  writeFileSync(join(folder.path, 'long.jsonl'), `"${'x'.repeat(17 * 2 ** 20)}"\n"${'y'.repeat(100_000)}"\n`)
+  const { status, stdout, stderr } = run('tool-calls/main.ts', 'long.jsonl')
+  expect([status, stderr]).toEqual([1, 'line 1 is over 1 MiB, and is skipped\n'])
+  expect(stdout).toContain('1 of 1')
+})

@@ -25,7 +25,9 @@ function complain(problem: string): void {
 
 function loadCalls(): Call[] {
   try {
-    const calls = readCalls(path, (lineNumber) => complain(`line ${lineNumber} is not JSON, and is skipped`))
+    const calls = readCalls(path, (lineNumber, problem) =>
+      complain(`line ${lineNumber} ${problem}, and is skipped`),
+    )
     if (calls.length > 0) return calls
     throw new Error('it has no line of JSON')
   } catch (error) {
