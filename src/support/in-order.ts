@@ -34,7 +34,10 @@ export class InOrder<T> {
 
   #handOn(): void {
     while (this.#first?.result) {
-      this.#onResult(this.#first.result.value)
+      const { value } = this.#first.result
+      // If using it fails, the emptied slot stays first and holds back the rest.
+      this.#first.result = undefined
+      this.#onResult(value)
       this.#first = this.#first.next
     }
     if (!this.#first) this.#last = undefined
