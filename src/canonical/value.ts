@@ -1,6 +1,7 @@
 import { type Bytes, copyBytes } from '../bytes/bytes.js'
 import { jsonKernel } from '../kernel/parts.js'
 import type { JsonTape } from '../kernel/json-tape.js'
+import { invalidArgument } from '../support/options.js'
 import { Outliner, type Profile } from './outline.js'
 
 const MAX_KEPT_TAPE_BYTES = 1_048_576
@@ -8,6 +9,9 @@ const MAX_KEPT_TAPE_BYTES = 1_048_576
 let idle: Outliner | undefined
 
 function render<T>(value: unknown, profile: Profile, finish: (tape: JsonTape) => T): T {
+  // `values.map(canonicalize)` passes an index here.
+  if (profile !== 'rfc8785' && profile !== 'integers' && typeof profile !== 'number')
+    throw invalidArgument("profile must be 'rfc8785' or 'integers'")
   // A getter may canonicalize something else meanwhile, so the outliner is taken, not shared.
   const outliner = idle ?? new Outliner()
   idle = undefined

@@ -1,7 +1,7 @@
 // Reads keys as users hold them. A key's type is never guessed, and no error repeats any of it.
-import { decodeBase64, decodeBase64Url } from '../bytes/base64.js'
+import { decodeBase64Url } from '../bytes/base64.js'
 import { type BytesLike, copyBytes, viewBytes } from '../bytes/bytes.js'
-import { encodeUtf8 } from '../bytes/utf8.js'
+import { decodeUtf8, encodeUtf8 } from '../bytes/utf8.js'
 import { SealwireError } from '../errors.js'
 import { describeValue, isRecord } from '../support/options.js'
 import { CURVE_KEY_BYTES, toPkcs8, toSpki, unwrapEd25519 } from './der.js'
@@ -15,10 +15,10 @@ export interface Jwk {
   d?: string
 }
 
-/** For Ed25519: base64url DER as in 7h3, PEM, DER bytes, a JWK or a CryptoKey. For HMAC: text, bytes, or those last two. */
+/** For Ed25519: base64url DER as in 7h3, PEM, their bytes or DER's, a JWK or a CryptoKey. For HMAC: text, bytes, or those last two. */
 export type KeyInput = string | BytesLike | Jwk | CryptoKeyLike
 
-export const MIN_SECRET_BYTES = 16
+const MIN_SECRET_BYTES = 16
 const MAX_KEY_LENGTH = 4096
 
 function refuse(message: string): never {
@@ -33,7 +33,7 @@ export function isCryptoKey(key: unknown): key is CryptoKeyLike {
 function decodePasted(text: string): Uint8Array | undefined {
   if (text.length > MAX_KEY_LENGTH) return undefined
   const digits = text.replace(/-----(?:BEGIN|END) [A-Z ]+-----|\\[nr]|[\s=]/g, '')
-  return decodeBase64Url(digits) ?? decodeBase64(digits.padEnd(Math.ceil(digits.length / 4) * 4, '='))
+  return decodeBase64Url(digits.replaceAll('+', '-').replaceAll('/', '_'))
 }
 
 type KeyType = 'public' | 'private'
@@ -44,10 +44,14 @@ function identifyDer(der: Uint8Array | undefined): [KeyType, Uint8Array] | undef
   return point ? ['public', point] : seed && ['private', seed]
 }
 
+/** DER, or a key's text as it comes from a file that was read without an encoding. */
+const identifyBytes = (bytes: Uint8Array): [KeyType, Uint8Array] | undefined =>
+  identifyDer(bytes) ?? identifyDer(decodePasted(decodeUtf8(bytes) ?? ''))
+
 function identifyEd25519(key: unknown): [string, KeyMaterial] | undefined {
   if (isCryptoKey(key)) return key.algorithm.name === 'Ed25519' ? [key.type, key] : undefined
-  const der = typeof key === 'string' ? decodePasted(key) : viewBytes(key)
-  if (der || !isRecord(key)) return identifyDer(der && copyBytes(der))
+  const bytes = typeof key === 'string' ? encodeUtf8(key) : viewBytes(key)
+  if (bytes || !isRecord(key)) return bytes && identifyBytes(copyBytes(bytes))
   const member = key.d ?? key.x
   const raw =
     key.kty === 'OKP' && key.crv === 'Ed25519' && typeof member === 'string' && decodeBase64Url(member)
@@ -96,8 +100,7 @@ export function readSecret(secret: unknown, lenient = false): KeyMaterial {
   if (bytes.length < minBytes) refuse(tooShort)
   if (bytes.length > MAX_KEY_LENGTH) refuse(`secret must have at most ${MAX_KEY_LENGTH} bytes`)
   // Anyone could sign with a public key that was taken for a secret.
-  const text = String.fromCharCode(...bytes)
-  if (/-----BEGIN |"kty"/.test(text) || identifyDer(bytes) || identifyDer(decodePasted(text))) {
+  if (/-----BEGIN |"kty"/.test(String.fromCharCode(...bytes)) || identifyBytes(bytes)) {
     refuse(
       "secret is an asymmetric key, not an HMAC secret: use alg 'ED25519', or make one with generateSecret()",
     )

@@ -7,11 +7,11 @@ import { BINARY_MAGIC, type DecodeFault, type Envelope, INVALID_JSON } from '../
 import { readEnvelopeObject } from '../kernel/envelope-object.js'
 import { FRAME_MAGIC, readUint32 } from '../kernel/frame-layout.js'
 import { OPEN_BRACKET, isJsonSpace } from '../kernel/json-text.js'
-import { requireInteger } from '../support/options.js'
+import { invalidArgument, requireInteger } from '../support/options.js'
 import { MAX_BATCH_MESSAGES, type Parcel, batchCountFault, decodeBatch, startsAsBatch } from './batch.js'
-import type { EnvelopeCodec } from './encode.js'
+import { type EnvelopeCodec, isCodec } from './encode.js'
 import { Fault, malformed, tooLarge } from './fault.js'
-import { BATCH_FRAME, unwrapFrame } from './framing.js'
+import { BATCH_FRAME, requireDictionary, unwrapFrame } from './framing.js'
 import { splitJsonArray } from './json-formats.js'
 
 export const DEFAULT_MAX_BYTES = 1_048_576
@@ -55,7 +55,9 @@ export class WireDecoder {
 
   constructor({ maxBytes = DEFAULT_MAX_BYTES, dictionary = [], formats = [] }: DecodeOptions) {
     this.maxBytes = requireInteger('maxBytes', maxBytes, { max: LARGEST_MESSAGE_BYTES, unit: 'bytes' })
-    this.#dictionaries = [dictionary].flat()
+    this.#dictionaries = [dictionary].flat().map(requireDictionary)
+    if (!Array.isArray(formats) || !formats.every(isCodec))
+      throw invalidArgument('formats must be a list such as [cborFormat]')
     this.#codecs = formats
   }
 

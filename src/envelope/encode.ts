@@ -1,5 +1,4 @@
 import { type Bytes, copyBytes } from '../bytes/bytes.js'
-import type { Dictionary } from '../frame/dictionary.js'
 import { kernel } from '../kernel/backend.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import { invalidArgument } from '../support/options.js'
@@ -20,15 +19,17 @@ export type Format = 'binary' | 'frame' | JsonFormat | EnvelopeCodec
 /** What a format is written as. */
 export type Encoded<F extends Format> = F extends JsonFormat ? string : Bytes
 
+export const isCodec = (format: unknown): boolean =>
+  typeof (format as Partial<EnvelopeCodec> | null)?.encode === 'function'
+
 export function checkFormat(format: Format): void {
-  if (['binary', 'frame', 'json', 'compact'].includes(format as string)) return
-  if (typeof (format as EnvelopeCodec | null)?.encode === 'function') return
+  if (['binary', 'frame', 'json', 'compact'].includes(format as string) || isCodec(format)) return
   throw invalidArgument("format must be 'binary', 'json', 'compact', 'frame' or a codec such as cborFormat")
 }
 
-export function encodeAs(envelope: Envelope, format: Format, dictionary?: Dictionary): string | Bytes {
+export function encodeAs(envelope: Envelope, format: Format): string | Bytes {
   if (typeof format === 'object') return format.encode(envelope)
   if (format === 'json' || format === 'compact') return encodeJson(envelope, format)
   const binary = copyBytes(kernel().encodeBinaryEnvelope(envelope))
-  return format === 'frame' ? wrapInFrame(ENVELOPE_FRAME, binary, dictionary) : binary
+  return format === 'frame' ? wrapInFrame(ENVELOPE_FRAME, binary, undefined) : binary
 }

@@ -2,8 +2,9 @@
 import { type Bytes, concatBytes } from '../bytes/bytes.js'
 import { SealwireError } from '../errors.js'
 import type { Dictionary } from '../frame/dictionary.js'
-import { decodeFrame, encodeFrame } from '../frame/frame.js'
+import { readFrame, writeFrame } from '../frame/frame.js'
 import { readUint32, writeUint32 } from '../kernel/frame-layout.js'
+import { invalidArgument } from '../support/options.js'
 import { Fault, malformed, tooLarge } from './fault.js'
 
 export const ENVELOPE_FRAME = 1
@@ -13,12 +14,17 @@ export const BATCH_FRAME = 2
 const COMPRESSED_MAGIC = 0x01445753
 const COMPRESSED_HEADER_BYTES = 8
 
+export function requireDictionary(dictionary: Dictionary): Dictionary {
+  if (typeof dictionary?.compress === 'function') return dictionary
+  throw invalidArgument("dictionary must come from createDictionary() in 'sealwire/frame'")
+}
+
 export function wrapInFrame(type: number, payload: Uint8Array, dictionary: Dictionary | undefined): Bytes {
-  if (!dictionary) return encodeFrame(type, payload)
+  if (!dictionary) return writeFrame(type, payload)
   const header = new Uint8Array(COMPRESSED_HEADER_BYTES)
   writeUint32(header, 0, COMPRESSED_MAGIC)
   writeUint32(header, 4, dictionary.id)
-  return encodeFrame(type, concatBytes(header, dictionary.compress(payload)))
+  return writeFrame(type, concatBytes(header, dictionary.compress(payload)))
 }
 
 // Signatures cover the expanded bytes, so even two lists with one id could not yield wrong text.
@@ -50,7 +56,7 @@ export function unwrapFrame(
   dictionaries: readonly Dictionary[],
   maxBytes: number,
 ): { type: number; payload: Uint8Array } | Fault {
-  const frame = decodeFrame(bytes)
+  const frame = readFrame(bytes)
   if (!frame.ok) return malformed(`Invalid frame (${frame.code})`)
   if (frame.length < bytes.length) return malformed('Trailing bytes found after the frame')
   if (readUint32(frame.payload, 0) !== COMPRESSED_MAGIC) return frame

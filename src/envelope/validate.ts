@@ -8,16 +8,6 @@ export const MAX_TTL_MS = 86_400_000
 export const DEFAULT_MAX_CLOCK_SKEW_MS = 30_000
 const EARLIER_VERSION = 'aip/0.1'
 
-export interface TimeLimits {
-  maxTtlMs: number
-  maxClockSkewMs: number
-}
-
-export const DEFAULT_TIME_LIMITS: TimeLimits = {
-  maxTtlMs: MAX_TTL_MS,
-  maxClockSkewMs: DEFAULT_MAX_CLOCK_SKEW_MS,
-}
-
 const invalid = (summary: string): Fault => new Fault('invalid_envelope', summary)
 
 export function isBlank(text: unknown): boolean {

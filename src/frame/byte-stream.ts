@@ -1,3 +1,5 @@
+import { invalidArgument, isRecord } from '../support/options.js'
+
 interface WebStreams {
   readable: { getReader(): { read(): Promise<{ value?: Uint8Array }>; cancel(): Promise<void> } }
   writable: {
@@ -46,5 +48,9 @@ function nodeChannel(duplex: NodeDuplex): Channel {
   }
 }
 
-export const channelOf = (stream: ByteStream): Channel =>
-  'write' in stream ? nodeChannel(stream) : webChannel(stream)
+export function channelOf(stream: ByteStream): Channel {
+  if (isRecord(stream) && 'write' in stream) return nodeChannel(stream as NodeDuplex)
+  if (isRecord(stream) && isRecord(stream.readable) && isRecord(stream.writable))
+    return webChannel(stream as WebStreams)
+  throw invalidArgument('stream must be a Node socket, or { readable, writable } web streams')
+}

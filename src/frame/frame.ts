@@ -52,9 +52,8 @@ export function checkPayloadLength(length: number): void {
   )
 }
 
-/** The first `length` bytes of the caller's buffer if there is one, else a new buffer. */
-function outputBuffer(length: number, target: Uint8Array | undefined): Bytes {
-  if (target === undefined) return new Uint8Array(length)
+/** The first `length` bytes of the caller's buffer. */
+function roomIn(target: Uint8Array, length: number): Bytes {
   const bytes = requireBytes('target', target)
   if (length <= bytes.length) return bytes.subarray(0, length) as Bytes
   throw new SealwireError(
@@ -63,21 +62,27 @@ function outputBuffer(length: number, target: Uint8Array | undefined): Bytes {
   )
 }
 
-/** Wraps a payload in an AATP frame. Given a `target`, writes there and returns a view of it. */
-export function encodeFrame(type: number, payload: BytesLike, target?: Uint8Array): Bytes {
-  const bytes = requireBytes('payload', payload)
-  checkFrameType(type)
-  checkPayloadLength(bytes.length)
-  const frame = outputBuffer(bytes.length + FRAME_OVERHEAD_BYTES, target)
-  frame.set(bytes, FRAME_HEADER_BYTES)
-  writeFrameHeader(frame, 0, type, bytes.length)
+/** `encodeFrame` for a type that is known to be good. `room` must be exactly the frame's size. */
+export function writeFrame(type: number, payload: Uint8Array, room?: Bytes): Bytes {
+  checkPayloadLength(payload.length)
+  const frame = room ?? new Uint8Array(payload.length + FRAME_OVERHEAD_BYTES)
+  frame.set(payload, FRAME_HEADER_BYTES)
+  writeFrameHeader(frame, 0, type, payload.length)
   kernel().sealFrames(frame)
   return frame
 }
 
-/** Reads one frame from the front of `input`, and leaves what follows. Never throws on bad bytes. */
-export function decodeFrame(input: BytesLike): DecodedFrame {
-  const bytes = requireBytes('bytes', input)
+/** Wraps a payload in an AATP frame. Given a `target`, writes there and returns a view of it. */
+export function encodeFrame(type: number, payload: BytesLike, target?: Uint8Array): Bytes {
+  const bytes = requireBytes('payload', payload)
+  checkFrameType(type)
+  if (target === undefined) return writeFrame(type, bytes)
+  // AATP names this fault before a target that is too small.
+  checkPayloadLength(bytes.length)
+  return writeFrame(type, bytes, roomIn(target, bytes.length + FRAME_OVERHEAD_BYTES))
+}
+
+export function readFrame(bytes: Uint8Array): DecodedFrame {
   const length = frameLength(bytes, 0)
   const { end, fault } = kernel().scanFrames(
     length < bytes.length ? bytes.subarray(0, length) : bytes,
@@ -85,4 +90,9 @@ export function decodeFrame(input: BytesLike): DecodedFrame {
   )
   if (end === 0) return { ok: false, code: fault }
   return { ok: true, type: bytes[5]!, payload: bytes.subarray(FRAME_HEADER_BYTES, length - 4), length }
+}
+
+/** Reads one frame from the front of `input`, and leaves what follows. Never throws on bad bytes. */
+export function decodeFrame(input: BytesLike): DecodedFrame {
+  return readFrame(requireBytes('bytes', input))
 }

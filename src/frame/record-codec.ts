@@ -101,6 +101,7 @@ export function createCodec<T>(layout: RecordLayout<T>): MessageCodec<T> {
 
     encodeFrames(type, values, target) {
       checkFrameType(type)
+      if (typeof values?.[Symbol.iterator] !== 'function') throw invalidArgument('values must be an array')
       const writer = beginWriting(target, 'buffer_too_small')
       for (const value of values) {
         const start = writer.advance(FRAME_HEADER_BYTES)

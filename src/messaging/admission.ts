@@ -2,9 +2,8 @@
 import type { Parcel } from '../envelope/batch.js'
 import { Fault } from '../envelope/fault.js'
 import {
-  DEFAULT_TIME_LIMITS,
+  DEFAULT_MAX_CLOCK_SKEW_MS,
   MAX_TTL_MS,
-  type TimeLimits,
   checkBody,
   contentFault,
   expiryFault,
@@ -16,14 +15,18 @@ import { type Binding, isReserved } from './binding.js'
 
 const LARGEST_CLOCK_SKEW_MS = 900_000
 
+interface TimeLimits {
+  maxTtlMs: number
+  maxClockSkewMs: number
+}
+
 export interface AdmissionRules extends TimeLimits {
   /** Who is receiving. Only 7h3's `receiveEnvelope` can leave it open. */
   id: string | undefined
 }
 
 export function admissionRules(id: string | undefined, limits: Partial<TimeLimits>): AdmissionRules {
-  const { maxTtlMs = DEFAULT_TIME_LIMITS.maxTtlMs, maxClockSkewMs = DEFAULT_TIME_LIMITS.maxClockSkewMs } =
-    limits
+  const { maxTtlMs = MAX_TTL_MS, maxClockSkewMs = DEFAULT_MAX_CLOCK_SKEW_MS } = limits
   const unit = 'milliseconds'
   return {
     id,

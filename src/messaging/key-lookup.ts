@@ -1,12 +1,12 @@
 import type { KeyImporter, VerificationMaterial } from '../crypto/keys.js'
 import type { Verifier } from '../crypto/provider.js'
 import { Fault } from '../envelope/fault.js'
+import { requireId } from '../envelope/ids.js'
 import { SealwireError } from '../errors.js'
 import type { KeyResolver, TrustedKey } from '../keys/types.js'
 import type { Algorithm, Signature } from '../kernel/envelope-model.js'
 import { type MaybePromise, isPending } from '../support/maybe-promise.js'
 import { invalidArgument } from '../support/options.js'
-import { requireId } from '../envelope/ids.js'
 
 export type KeyLookup = (signature: Signature, sender: string) => MaybePromise<Verifier | Fault>
 
@@ -33,6 +33,9 @@ function fromList(keys: readonly TrustedKey[], importer: KeyImporter): KeyLookup
   return (signature, sender) => find(signature, sender) ?? unknownKey()
 }
 
+/** In nested plain objects, `secrets.constructor.name` is text that anyone knows, and would pass for a secret. */
+const isInherited = (outer: string, inner: string): boolean => inner === 'name' && outer in {}
+
 /** Asks the resolver for every message, so that a revocation takes effect at once. */
 function fromResolver(resolve: KeyResolver, importer: KeyImporter): KeyLookup {
   function toVerifier(material: VerificationMaterial | null | undefined, alg: Algorithm): Verifier | Fault {
@@ -49,6 +52,7 @@ function fromResolver(resolve: KeyResolver, importer: KeyImporter): KeyLookup {
   }
 
   return ({ alg, keyId, value }, sender) => {
+    if (isInherited(sender, keyId) || isInherited(keyId, sender)) return unknownKey()
     try {
       const material = resolve({ alg, keyId, value }, sender)
       return isPending(material)

@@ -16,6 +16,7 @@ import { LARGEST_MESSAGE_BYTES } from '../envelope/decode.js'
 import { type Encoded, type Format, encodeAs } from '../envelope/encode.js'
 import { type Fault, tooLarge } from '../envelope/fault.js'
 import { BATCH_FRAME, ENVELOPE_FRAME, wrapInFrame } from '../envelope/framing.js'
+import { requireId } from '../envelope/ids.js'
 import { type ImportedSigningKey, signEnvelope, signatureLength } from '../envelope/signature.js'
 import { MAX_TTL_MS, checkBody } from '../envelope/validate.js'
 import type { Dictionary } from '../frame/dictionary.js'
@@ -29,7 +30,6 @@ import {
 import { type MaybePromise, andThen } from '../support/maybe-promise.js'
 import { type Clock, describeValue, invalidArgument, isRecord, requireInteger } from '../support/options.js'
 import type { BatchOptions, Message, SenderPort } from './binding.js'
-import { requireId } from '../envelope/ids.js'
 
 export interface OutboxParts {
   id: string
@@ -55,13 +55,17 @@ function requireText(name: string, text: unknown): void {
     throw invalidArgument(`${name} has a lone surrogate: was it cut in the middle of an emoji?`)
 }
 
+function checkSize(units: number): void {
+  if (units > LARGEST_MESSAGE_BYTES) throw tooLarge(LARGEST_MESSAGE_BYTES).toError()
+}
+
 function checkedBody(message: MessageBody): EnvelopeBody {
   if (!isRecord(message)) throw invalidArgument('A message must be an object with an intent and content')
   const body = createBody(message)
   requireText('content', body.content)
   if (body.capability !== undefined) requireText('capability', body.capability)
   if (body.correlationId !== undefined) requireText('correlationId', body.correlationId)
-  if (body.content.length > LARGEST_MESSAGE_BYTES) throw tooLarge(LARGEST_MESSAGE_BYTES).toError()
+  checkSize(body.content.length)
   const faults: Fault[] = []
   checkBody(body, PROTOCOL_VERSION, faults)
   if (faults.length > 0) throw invalidArgument(faults[0]!.message)
@@ -114,6 +118,7 @@ export class Outbox implements SenderPort {
     const countFault = batchCountFault(messages.length)
     if (countFault) throw invalidArgument(countFault.message)
     const bodies = Array.from(messages, checkedBody)
+    checkSize(bodies.reduce((units, body) => units + body.content.length, 0))
     const nowMs = this.now()
     const header = this.#header(options, BATCH_MESSAGE_ID, nowMs)
     return andThen(this.#parts.keyAt(nowMs), ({ alg, keyId, signer }) => {

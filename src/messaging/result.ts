@@ -21,7 +21,7 @@ export interface Rejection {
   phase: RejectionPhase
   code: RejectionCode
   message: string
-  /** Whether the same bytes may be accepted later. */
+  /** Whether the cause lies with this side and will pass, so that the same bytes should be offered again. */
   retryable: boolean
 }
 

@@ -4,13 +4,14 @@ import type { CryptoProvider } from '../crypto/provider.js'
 import { requireProvider } from '../crypto/web-crypto.js'
 import type { MessageBody } from '../envelope/create.js'
 import { type Encoded, type Format, checkFormat } from '../envelope/encode.js'
+import { requireDictionary } from '../envelope/framing.js'
+import { requireId } from '../envelope/ids.js'
 import type { ImportedSigningKey } from '../envelope/signature.js'
 import type { Dictionary } from '../frame/dictionary.js'
 import type { SigningKey, SigningKeySource } from '../keys/types.js'
 import { andThen } from '../support/maybe-promise.js'
 import { type Clock, checkedClock, invalidArgument, isRecord } from '../support/options.js'
 import { type BatchOptions, type Message, SENDER_PORT, type SenderPort, isReserved } from './binding.js'
-import { requireId } from '../envelope/ids.js'
 import { Outbox, type OutboxParts, requireTtl } from './outbox.js'
 
 export interface SenderOptions<F extends Format = Format> {
@@ -55,14 +56,17 @@ function refuseReserved(message: MessageBody | undefined): void {
   throw invalidArgument("Capabilities that start with 'sealwire:' are reserved for Sealwire's transports")
 }
 
+/** Ignoring a misplaced recipient would send the batch to someone else, or to everyone. */
+function refuseRecipient(): never {
+  throw invalidArgument('A batch has one recipient: name it in signBatch(messages, { recipient })')
+}
+
 function checkBatch(messages: readonly Message[], options: BatchOptions): void {
   if (!Array.isArray(messages)) throw invalidArgument('messages must be an array')
+  if (!isRecord(options)) refuseRecipient()
   for (const message of messages as readonly (Message | undefined)[]) {
     refuseReserved(message)
-    // Ignoring it would send the message to someone else, or to everyone.
-    if (message?.recipient !== undefined && message.recipient !== options.recipient) {
-      throw invalidArgument('A batch has one recipient: name it in signBatch(messages, { recipient })')
-    }
+    if (message?.recipient !== undefined && message.recipient !== options.recipient) refuseRecipient()
     if (
       message?.messageId !== undefined ||
       (message?.ttlMs !== undefined && message.ttlMs !== options.ttlMs)
@@ -77,9 +81,7 @@ export function createSender<F extends Format = 'binary'>(options: SenderOptions
   const id = requireId('id', options?.id)
   const { format = 'binary' as F, ttlMs, dictionary } = options
   checkFormat(format)
-  if (dictionary !== undefined && typeof dictionary?.compress !== 'function') {
-    throw invalidArgument("dictionary must come from createDictionary() in 'sealwire/frame'")
-  }
+  if (dictionary !== undefined) requireDictionary(dictionary)
   const crypto = requireProvider(options.crypto)
   const outbox = new Outbox({
     id,

@@ -1,6 +1,7 @@
 // A 96-bit multilinear hash: each pair of bytes in the id and the nonce has three random multipliers. Without them
 // nobody can aim for a collision, and a collision could only refuse a message, never admit one.
 import { encodeUtf8Into } from '../bytes/utf8.js'
+import { invalidArgument } from '../support/options.js'
 import { MAX_ID_LENGTH } from './store.js'
 
 const LANES = 3
@@ -21,7 +22,7 @@ const latest: Fingerprint = /* @__PURE__ */ new Int32Array(LANES)
 /** The result is overwritten by the next call. */
 export function fingerprint(messageId: string, nonce: string): Fingerprint {
   if (messageId.length > MAX_ID_LENGTH || nonce.length > MAX_ID_LENGTH) {
-    throw new RangeError(`A replay id may have at most ${MAX_ID_LENGTH} characters`)
+    throw invalidArgument(`A replay id may have at most ${MAX_ID_LENGTH} characters`)
   }
   if (!isSeeded) crypto.getRandomValues(multipliers)
   isSeeded = true

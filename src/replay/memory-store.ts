@@ -1,4 +1,4 @@
-import { requireInteger } from '../support/options.js'
+import { invalidArgument, requireInteger } from '../support/options.js'
 import { ExpiryTable } from './expiry-table.js'
 import { fingerprint } from './fingerprint.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from './store.js'
@@ -48,6 +48,9 @@ class TableStore implements MemoryReplayStore {
   }
 
   claim(entry: ReplayEntry, nowMs: number, lease?: Lease): ClaimStatus {
+    // NaN would fail every comparison below, and so admit every replay.
+    if (!Number.isFinite(entry.expiresAtMs + nowMs))
+      throw invalidArgument('expiresAtMs and nowMs must be Unix milliseconds')
     // The clock has gone back, to a time when this message may have been seen and since forgotten.
     if (entry.expiresAtMs < this.#forgottenByMs) return 'replayed'
     if (nowMs - this.#tidiedAtMs > TIDY_INTERVAL_MS) this.#tidy(nowMs)

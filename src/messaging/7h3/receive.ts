@@ -1,9 +1,9 @@
 // 7h3's receiving functions, over the same pipeline as `createReceiver`.
 import type { KeyInput } from '../../crypto/key-formats.js'
 import type { Wire } from '../../envelope/decode.js'
+import { requireId } from '../../envelope/ids.js'
 import type { KeyResolver } from '../../keys/types.js'
 import { type MaybePromise, andThen } from '../../support/maybe-promise.js'
-import { requireId } from '../../envelope/ids.js'
 import type { Pipeline } from '../pipeline.js'
 import { PLAIN, type PipelineOptions, createPipeline } from '../receiver.js'
 import type { Accepted, ReceiveResult, Rejection } from '../result.js'

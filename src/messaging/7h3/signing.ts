@@ -5,10 +5,10 @@ import type { CryptoProvider } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import { createBody } from '../../envelope/create.js'
 import { Fault } from '../../envelope/fault.js'
+import { requireId } from '../../envelope/ids.js'
 import { copyRepresentable, requireRepresentable } from '../../envelope/representable.js'
 import { signEnvelope, verifyParcel } from '../../envelope/signature.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
-import { requireId } from '../../envelope/ids.js'
 
 const importers = /* @__PURE__ */ new WeakMap<CryptoProvider, KeyImporter>()
 
