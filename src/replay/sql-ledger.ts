@@ -58,12 +58,13 @@ function verdict(
   [, entries, forgottenThroughMs]: SenderRow,
   senderCapacity: number,
 ): ClaimStatus {
-  // The caller's clock is so far behind that the message may have been seen and since forgotten.
-  if (expiresAtMs <= forgottenThroughMs) return 'replayed'
-  if (!held) return entries < senderCapacity ? 'claimed' : 'full'
-  const [, heldThroughMs, leased] = held
-  if (!leased) return 'replayed'
-  return nowMs <= heldThroughMs ? 'leased' : 'claimed'
+  const [, heldThroughMs = -1, leased] = held ?? []
+  if (held && !leased) return 'replayed'
+  // The caller's clock is so far behind that the message may have been seen and since forgotten. It may also be
+  // new, and a queue drops a replay as handled.
+  if (expiresAtMs <= forgottenThroughMs) return 'unavailable'
+  if (nowMs <= heldThroughMs) return 'leased'
+  return held || entries < senderCapacity ? 'claimed' : 'full'
 }
 
 function claimRow({ action, key, expiresAtMs, token, leasedUntilMs }: LedgerRequest): ClaimRow {

@@ -104,7 +104,7 @@ test("an alarm drops what has expired and nothing else, which restores the sende
   const statuses = []
   for (const entry of [live, old, newEntry(), newEntry(), newEntry({ sender: 'other' })])
     statuses.push(await single.claim(entry, old.expiresAtMs))
-  expect(statuses).toEqual(['replayed', 'replayed', 'claimed', 'full', 'claimed'])
+  expect(statuses).toEqual(['replayed', 'unavailable', 'claimed', 'full', 'claimed'])
 })
 
 test('an alarm drops lapsed revocations and no others', async () => {

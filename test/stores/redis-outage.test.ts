@@ -3,7 +3,7 @@ import { createClient } from 'redis'
 import { withRevocationCheck } from 'sealwire/keys'
 import { nodeCrypto } from 'sealwire/node'
 import { createRedisReplayStore, createRedisRevocationStore } from 'sealwire/redis'
-import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest'
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { SECRET, party } from '../support/parties.js'
 import { findProgram } from '../support/programs.js'
 import { coded, eventually, newEntry, newLease, tally } from './fixtures.js'
@@ -130,6 +130,30 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     relay.heal()
     await settled(store)
     expect([await verdictOf(other, entry), await verdictOf(store, entry)]).toEqual(['claimed', 'replayed'])
+  })
+
+  test('a lease whose reply was lost is never a replay, on any node', async () => {
+    const [{ relay, store }, other, entry] = [await behindRelay(), await openNode(), newEntry()]
+    relay.mode = 'hold requests'
+    expect(await store.claim(entry, Date.now(), newLease())).toBe('unavailable')
+    relay.held.length = 1
+    await relay.deliverHeld()
+    expect(await verdictOf(other, entry)).toBe('leased')
+    relay.heal()
+    await settled(store)
+    expect(await verdictOf(other, entry)).toBe('claimed')
+  })
+
+  test("a long outage does not pile claims up in the client's own queue", async () => {
+    const client = await clientAt(server.port)
+    const store = await openNode({ timeoutMs: 50 }, client)
+    const send = vi.spyOn(client, 'eval')
+    server.signal('SIGSTOP')
+    for (let round = 0; round < 30; round++)
+      expect(await store.claim(newEntry(), Date.now())).toBe('unavailable')
+    server.signal('SIGCONT')
+    expect(send.mock.calls.length).toBeLessThan(15)
+    expect(await verdictOf(store, newEntry())).toBe('claimed')
   })
 
   test('a claim and its release that arrive after the retry was accepted change nothing', async () => {

@@ -9,7 +9,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { SECRET, party } from '../support/parties.js'
 import { ROOT, findProgram } from '../support/programs.js'
 import { replayContract, revocationContract } from './contract.js'
-import { coded, eventually, newEntry, newLease } from './fixtures.js'
+import { coded, eventually, newEntry, newLease, tally } from './fixtures.js'
 import { expectFourProcessesToAgree, signMany } from './fleet.js'
 import { HOST, type RedisServer, connect, startCluster, startRedis } from './redis-server.js'
 
@@ -77,6 +77,23 @@ describe.skipIf(!findProgram('redis-server'))('Redis', () => {
     )
     for (const node of cluster) expect(await node.admin.keys('*steer*')).not.toEqual([])
   })
+
+  test.each(['ioredis Cluster', 'redis Cluster'])(
+    '%s names its script by hash, and sends it again to a master that has lost it',
+    async (name) => {
+      const store = createRedisReplayStore(clients[name], PATIENT)
+      const claimMany = () =>
+        Promise.all(Array.from({ length: 60 }, () => store.claim(newEntry(), Date.now())))
+      await claimMany()
+      for (const node of cluster) await node.admin.script('FLUSH')
+      expect(tally(await claimMany())).toEqual({ claimed: 60 })
+      for (const node of cluster) await node.admin.config('RESETSTAT')
+      expect(tally(await claimMany())).toEqual({ claimed: 60 })
+      const reports = await Promise.all(cluster.map((node) => node.admin.info('commandstats')))
+      const calls = [...reports.join().matchAll(/cmdstat_evalsha:calls=(\d+),.*failed_calls=0/g)]
+      expect(calls.reduce((sum, [, count]) => sum + Number(count), 0)).toBe(60)
+    },
+  )
 
   test("shares 7h3's keys, both ways", async () => {
     const [ours, theirs] = [newEntry({ sender: 'a|b@é' }), newEntry()]

@@ -103,7 +103,16 @@ test("one sender's share leaves room for others, and comes back as entries expir
   for (let round = 0; round < 2; round++) expect(await store.claim(newEntry(), Date.now())).toBe('claimed')
   expect(count(path)).toBe(3)
   // Its row is gone, and a clock that is far behind still cannot bring it back.
-  expect(await store.claim(old[0]!, 1000)).toBe('replayed')
+  expect(await store.claim(old[0]!, 1000)).toBe('unavailable')
+})
+
+test('a clock that is far behind does not make a replay of a message that nobody handled', async () => {
+  const [store, handled] = [open(newPath()), newEntry({ expiresAtMs: 2000 })]
+  await store.claim(newEntry({ expiresAtMs: 2000 }), 1000)
+  await store.claim(newEntry(), Date.now())
+  expect(await store.claim(newEntry({ expiresAtMs: 2000 }), 1000, newLease())).toBe('unavailable')
+  await store.commit(handled, 1000, newLease())
+  expect(await store.claim(handled, 1000)).toBe('replayed')
 })
 
 test('a fast clock drops nothing that others need, and entries outlive their messages', async () => {

@@ -14,6 +14,7 @@ export interface RedisOptions {
 }
 
 const RECHECK_MS = 10_000
+const TIMEOUTS_BEFORE_PAUSE = 8
 /** Redis answered, and the answer is no: the command is forbidden, renamed or unknown. */
 const REFUSAL = /^(?:NOPERM|ERR) /
 
@@ -47,6 +48,7 @@ export class Connection {
   readonly #onDegraded: (error: SealwireError) => unknown
   readonly #unsafePolicy: RegExp
   #isTrusted = false
+  #timeoutsInARow = 0
   #recheckAt = 0
   #checking: Promise<void> | undefined
 
@@ -72,17 +74,30 @@ export class Connection {
   /** Rejects with a `SealwireError`. The script may run all the same: `onLateReply` is called if it is seen to. */
   run(script: string, keys: string[], values: string[], onLateReply?: () => void): Promise<unknown> {
     const reply = this.#send(script, keys, values)
-    return withDeadline(reply, this.timeoutMs, 'Redis').catch((cause) => {
-      const error = toStoreError(cause)
-      // Another server may answer next time.
-      this.#recheckAt = 0
-      reply.then(onLateReply, () => {})
-      // An observer must not change a verdict.
-      Promise.resolve(error)
-        .then(this.#onDegraded)
-        .catch(() => {})
-      throw error
-    })
+    return withDeadline(reply, this.timeoutMs, 'Redis').then(
+      (value) => {
+        this.#timeoutsInARow = 0
+        return value
+      },
+      (cause) => {
+        reply.then(onLateReply, () => {})
+        throw this.#noteFailure(toStoreError(cause))
+      },
+    )
+  }
+
+  #noteFailure(error: SealwireError): SealwireError {
+    // Another server may answer next time.
+    this.#recheckAt = 0
+    // A client keeps every command that is unanswered, without limit, so nothing more is sent until a check
+    // succeeds. Not in a Cluster, where one dead master would then stop the others.
+    if (error.code === 'timeout' && !this.isCluster && ++this.#timeoutsInARow >= TIMEOUTS_BEFORE_PAUSE)
+      this.#isTrusted = false
+    // An observer must not change a verdict.
+    Promise.resolve(error)
+      .then(this.#onDegraded)
+      .catch(() => {})
+    return error
   }
 
   async #send(script: string, keys: string[], values: string[]): Promise<unknown> {
