@@ -1,3 +1,4 @@
+import { decodeBase64 } from '../bytes/base64.js'
 import type { Bytes } from '../bytes/bytes.js'
 import { ProtocolError } from './errors.js'
 
@@ -7,12 +8,15 @@ export { encodeHex as toHex } from '../bytes/hex.js'
 
 /** As lenient as `atob`, by upstream's contract: padding may be missing, and whitespace and spare bits pass. */
 export function fromB64(text: string): Bytes {
-  let binary: string
   try {
-    binary = atob(text)
+    return decodeBase64(text) ?? decodeLeniently(text)
   } catch {
     throw new ProtocolError('base64: cannot be decoded')
   }
+}
+
+function decodeLeniently(text: string): Bytes {
+  const binary = atob(text)
   const bytes = new Uint8Array(binary.length)
   for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index)
   return bytes

@@ -6,7 +6,7 @@ import { addMember, removeMembers, rotateKey } from './membership.js'
 import { parseShape } from './parse.js'
 import type { Replica } from './replica.js'
 import * as shapes from './shapes.js'
-import { type Snapshot, readPayload } from './snapshot.js'
+import { type Snapshot, takeData } from './snapshot.js'
 import { invitedKeys, isAmong } from './trust.js'
 import { draftAfter, pushDraft } from './writes.js'
 
@@ -50,7 +50,7 @@ export function createRepoHandle<T>(replica: Replica<T>): VaultRepo<T> {
     const { payloadVersion, keyEpoch, members } = snapshot.manifest
     const isInvited = isAmong(await invitedKeys(replica, snapshot))
     return {
-      data: readPayload(context.format, snapshot).data,
+      data: takeData(context.format, snapshot),
       payloadVersion,
       keyEpoch,
       members: members.map((entry) => ({

@@ -110,9 +110,11 @@ export const manifestResponse = z.object({
   ...manifest.shape,
   shareRefreshTokens: z.catch(z.optional(z.boolean()), false),
 })
+/** Long enough for a tag. It may be large, so it is left to decryption to decode it strictly. */
+const undecodedCiphertext = z.string().check(z.minLength(Math.ceil(TAG_BYTES / 3) * 4))
 export const pullResponse = z.object({
   manifest: manifestResponse,
-  envelope: z.nullish(envelope),
+  envelope: z.nullish(z.extend(envelope, { ciphertext: undecodedCiphertext })),
   unchanged: z.boolean(),
 })
 export const pushResponse = z.object({

@@ -34,8 +34,7 @@ function sharesTokens(manifest: VaultManifest, agreed: boolean): boolean {
   return agreed && manifest.shareRefreshTokens === true
 }
 
-/** Parses afresh, so that callers may change what they get. */
-export function readPayload<T>(
+function readPayload<T>(
   format: PayloadFormat<T>,
   { manifest, plaintext, checkpoint }: Omit<Snapshot, 'attestation'>,
 ): ReturnType<PayloadFormat<T>['read']> {
@@ -43,6 +42,15 @@ export function readPayload<T>(
     payloadVersion: manifest.payloadVersion,
     shareRefreshTokens: sharesTokens(manifest, checkpoint.shareRefreshTokens),
   })
+}
+
+/** The data that was parsed to check a snapshot, until somebody takes it. */
+const untaken = /* @__PURE__ */ new WeakMap<Snapshot, unknown>()
+
+/** A copy of its own for each caller, who may change it. */
+export function takeData<T>(format: PayloadFormat<T>, snapshot: Snapshot): T {
+  const data = untaken.get(snapshot) as T
+  return untaken.delete(snapshot) ? data : readPayload(format, snapshot).data
 }
 
 async function complete<T>(
@@ -53,7 +61,10 @@ async function complete<T>(
   const { repoId, payloadVersion, keyEpoch, iv } = opened.envelope
   const fingerprint = await fingerprintOf(await keyProof(opened.dataKey, repoId))
   const checkpoint: Checkpoint = { v: 1, payloadVersion, keyEpoch, iv, fingerprint, shareRefreshTokens }
-  return { ...opened, checkpoint, attestation: readPayload(format, { ...opened, checkpoint }).attestation }
+  const { data, attestation } = readPayload(format, { ...opened, checkpoint })
+  const snapshot = { ...opened, checkpoint, attestation }
+  untaken.set(snapshot, data)
+  return snapshot
 }
 
 export async function sealSnapshot<T>(format: PayloadFormat<T>, draft: Draft<T>): Promise<Snapshot> {

@@ -13,7 +13,7 @@ import {
   pushResponse,
   sameHeader,
 } from './shapes.js'
-import { type Draft, type Snapshot, readPayload, sealSnapshot } from './snapshot.js'
+import { type Draft, type Snapshot, sealSnapshot, takeData } from './snapshot.js'
 
 type Successor<T> = Draft<T> & { base: Snapshot }
 
@@ -23,7 +23,7 @@ export function draftAfter<T>({ context }: Replica<T>, base: Snapshot): Successo
     base,
     manifest: { ...base.manifest, payloadVersion: base.manifest.payloadVersion + 1 },
     dataKey: base.dataKey,
-    data: readPayload(context.format, base).data,
+    data: takeData(context.format, base),
     attestation: base.attestation,
     shareRefreshTokens: base.checkpoint.shareRefreshTokens,
   }

@@ -5,8 +5,8 @@ import {
   encodeInviteRequest,
   generateIdentity,
 } from 'sealwire/vault'
-import { describe, expect, test } from 'vitest'
-import { ORIGIN, b64, failure, listen, next, rawKeys, startVault } from './support.js'
+import { describe, expect, test, vi } from 'vitest'
+import { ORIGIN, b64, failure, listen, next, rawKeys, rewrite, startVault } from './support.js'
 
 const add = (item: unknown) => (list: unknown[]) => [...list, item]
 const lose = () => Promise.reject(new TypeError('fetch failed'))
@@ -80,6 +80,23 @@ describe("a team's day", () => {
     ;(await alice.repo.pull()).data.push(2)
     await expect(alice.repo.push((list: any) => (list.push(3), list.missing()))).rejects.toThrow(TypeError)
     expect((await alice.repo.push(add(4))).data).toEqual([1, 4])
+  })
+
+  test('a pull parses the payload once, and no two results share it', async () => {
+    const read = vi.fn((json: any) => ({ data: json }))
+    const [alice, bob] = await startVault().team(2, [1], { format: { read, write: (data: any) => data } })
+    ;(await alice.repo.push(add(2))).data.push('mine')
+    read.mockClear()
+    ;(await bob.repo.pull()).data.push('mine')
+    expect(read).toHaveBeenCalledOnce()
+    for (const { repo } of [alice, bob]) expect((await repo.pull()).data).toEqual([1, 2])
+  })
+
+  test('a ciphertext that is not strict base64 is refused', async () => {
+    const [alice, bob] = await startVault().team(2)
+    await alice.repo.push(() => 1)
+    bob.meddle = rewrite('pull', (json) => void (json.envelope.ciphertext += '\n'))
+    expect(await failure(bob.repo.pull())).toBe('decrypt_failed')
   })
 
   test('an unchanged pull still adopts the manifest', async () => {

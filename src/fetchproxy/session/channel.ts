@@ -28,12 +28,16 @@ const IVS_PER_DRAW = 256
 /** What follows the id in a frame as every known sender writes it. */
 const SEQ_AND_IV = /([1-9]\d{0,15}),"iv":"([^"]{16})","ciphertext":"/y
 
-// Providers read their arguments before they return, so one buffer serves every short plaintext.
-const shortPlaintext = /* @__PURE__ */ new Uint8Array(48 * 1024)
+const MAX_SCRATCH_BYTES = 16 * 1024 * 1024
+
+// Providers read their arguments before they return, so one buffer serves every plaintext. It grows with use.
+let scratch = /* @__PURE__ */ new Uint8Array(0)
 
 function encodePlaintext(json: string): Uint8Array {
-  if (json.length * 3 > shortPlaintext.length) return encodeUtf8(json)
-  return shortPlaintext.subarray(0, encodeUtf8Into(json, shortPlaintext))
+  const room = json.length * 3
+  if (room > MAX_SCRATCH_BYTES) return encodeUtf8(json)
+  if (room > scratch.length) scratch = new Uint8Array(Math.min(room * 2, MAX_SCRATCH_BYTES))
+  return scratch.subarray(0, encodeUtf8Into(json, scratch))
 }
 
 export class Channel {

@@ -2,6 +2,7 @@
 import { viewBytes } from '../../bytes/bytes.js'
 import { decodeUtf8, exceedsUtf8Length } from '../../bytes/utf8.js'
 import { type ErrorCode, SealwireError } from '../../errors.js'
+import { InOrder } from '../../support/in-order.js'
 import type { MaybePromise } from '../../support/maybe-promise.js'
 import {
   type WebSocketLike,
@@ -14,7 +15,6 @@ import type { Frame } from '../frames.js'
 import type { InnerFrame } from '../inner-frames.js'
 import { MAX_FRAME_BYTES } from '../seal.js'
 import type { Channel, Opened } from './channel.js'
-import { InOrder } from './in-order.js'
 import { type InvalidMessage, MAX_HANDSHAKE_BYTES, readMessage } from './messages.js'
 import type { Session, Settings } from './options.js'
 
@@ -41,8 +41,10 @@ export class Link {
   readonly #socket: WebSocketLike
   readonly #settings: Settings
   readonly #ended = new AbortController()
-  readonly #inbox = new InOrder((error) => this.end(error))
-  readonly #outbox = new InOrder((error) => this.end(error))
+  readonly #inbox = this.#inOrder((item: Opened | SealwireError) =>
+    'stage' in item ? this.#deliver(item) : this.end(item),
+  )
+  readonly #outbox = this.#inOrder((message: string) => isOpen(this.#socket) && this.#socket.send(message))
   /** Messages wait here while the role acts on the last event, since it may be about to change the key. */
   readonly #held: string[] = []
   #heldLength = 0
@@ -69,7 +71,7 @@ export class Link {
         `The socket closed with code ${code} ${JSON.stringify(reason)}`,
       )
       // Behind the frames that are still being opened, so that a last answer is not lost.
-      this.#inbox.add(error, () => this.end(error))
+      this.#inbox.add(error)
     })
   }
 
@@ -126,12 +128,12 @@ export class Link {
   }
 
   send(frame: Frame): void {
-    this.#outbox.add(JSON.stringify(frame), this.#write)
+    this.#outbox.add(JSON.stringify(frame))
   }
 
   /** Frames leave in the order of their `seq`, or the peer would drop the one that was overtaken. */
   sendSealed(json: string): void {
-    if (this.#channel) this.#outbox.add(this.#channel.seal(json), this.#write)
+    if (this.#channel) this.#outbox.add(this.#channel.seal(json))
   }
 
   /** Tells the user of a frame that was passed over. */
@@ -155,8 +157,16 @@ export class Link {
     closeSocket(this.#socket, CLOSE_CODES[error.code] ?? POLICY_VIOLATION, reason)
   }
 
-  readonly #write = (message: string): void => {
-    if (isOpen(this.#socket)) this.#socket.send(message)
+  /** Any failure ends the link, so that none escapes into the socket's listeners. */
+  #inOrder<T>(use: (item: T) => unknown): InOrder<T> {
+    const guarded = (item: T): void => {
+      try {
+        use(item)
+      } catch (error) {
+        this.end(error)
+      }
+    }
+    return new InOrder(guarded, (error) => this.end(error))
   }
 
   #arrive(data: unknown): void {
@@ -173,10 +183,10 @@ export class Link {
 
   #take(message: string): void {
     const usual = this.#channel?.openUsual(message)
-    if (usual) return this.#inbox.add(usual, this.#deliver)
+    if (usual) return this.#inbox.add(usual)
     const event = readMessage(message)
     if (event.type !== 'frame') return this.#wake(event)
-    if (this.#channel) this.#inbox.add(this.#channel.open(event), this.#deliver)
+    if (this.#channel) this.#inbox.add(this.#channel.open(event))
   }
 
   #wake(event: LinkEvent): void {
@@ -184,7 +194,7 @@ export class Link {
     this.#waiting = undefined
   }
 
-  readonly #deliver = (opened: Opened): void => {
+  #deliver(opened: Opened): void {
     if (this.signal.aborted) return
     if (opened.stage === 'decrypt-failed') {
       if (++this.#failuresInARow % FAILURES_OUT_OF_STEP === 0) this.#wake({ type: 'out-of-step' })
