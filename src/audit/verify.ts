@@ -83,6 +83,7 @@ async function settle(checks: SignatureCheck[], keep: number): Promise<BrokenAud
 }
 
 function expectedHeads(options: VerifyAuditOptions): { from: AuditHead; head: AuditHead } {
+  if ('hash' in options) throw invalidArgument('A head goes inside the options: { head }')
   const from = options.from === undefined ? GENESIS : requireHead('from', options.from)
   const head = options.head === undefined ? from : requireHead('head', options.head)
   if (head.length > from.length || head.hash === from.hash) return { from, head }

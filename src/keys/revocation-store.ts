@@ -1,6 +1,6 @@
 import type { VerificationMaterial } from '../crypto/keys.js'
 import { type MaybePromise, andThen } from '../support/maybe-promise.js'
-import { type Clock, checkedClock, invalidArgument, requireInteger } from '../support/options.js'
+import { type Clock, checkedClock, invalidArgument, isRecord, requireInteger } from '../support/options.js'
 import { ReadCache } from '../support/read-cache.js'
 import { fingerprintKey } from './fingerprint.js'
 import { requireKeyName } from './names.js'
@@ -84,8 +84,12 @@ function createStore(
       requireInteger('nowMs', nowMs, { min: 0, unit: 'milliseconds' })
       return (await list(sender, nowMs)).some((revocation) => revocation.keyId === keyId)
     },
-    async revoke(sender, keyId, { untilMs = FOREVER, key } = {}) {
+    async revoke(sender, keyId, options = {}) {
       requireKeyName(sender, keyId)
+      // Passed over, a bare time would revoke for good, and a bare key would revoke only the label.
+      if (!isRecord(options as unknown) || options instanceof Date || 'alg' in options)
+        throw invalidArgument('The third argument of revoke must be options: { untilMs, key }')
+      const { untilMs = FOREVER, key } = options
       const lateMs = now() - requireInteger('untilMs', untilMs, { unit: 'milliseconds' })
       if (lateMs >= 0)
         throw invalidArgument(

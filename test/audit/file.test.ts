@@ -1,6 +1,14 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { appendFileSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { generateKeyPair } from 'sealwire'
@@ -161,6 +169,26 @@ test('names an endless line without holding it, and a later version', async () =
   writeFileSync(path, `${lines[0]}\n${' '.repeat(1_000_000)}${lines[1]}\n`)
   expect(await verifyAuditFile(path, publicKey)).toMatchObject({ line: 2, reason: 'malformed-entry' })
   await expect(queryAuditFile(path)).rejects.toMatchObject({ code: 'audit_damaged' })
-  writeFileSync(path, '{"sealwireAudit":2}\n')
-  await expect(verifyAuditFile(path, publicKey)).rejects.toThrow(/version 2.*upgrade/)
+  for (const start of ['', '\ufeff\r\n\n']) {
+    writeFileSync(path, `${start}{"sealwireAudit":2}\n`)
+    await expect(verifyAuditFile(path, publicKey)).rejects.toThrow(/version 2.*upgrade/)
+  }
+})
+
+test('a log whose file was moved aside goes on writing, and does not read the file in its place', async () => {
+  const log = await openAuditLog(path, privateKey)
+  await log.log(FULL_EVENT)
+  renameSync(path, `${path}.1`)
+  await expect(log.query()).rejects.toMatchObject({ code: 'store_unavailable' })
+  writeFileSync(path, '')
+  await log.log(FULL_EVENT)
+  await expect(log.query()).rejects.toMatchObject({ code: 'audit_damaged' })
+  const head = await log.close()
+  expect(await verifyAuditFile(`${path}.1`, publicKey, { head })).toMatchObject({ ok: true, length: 2 })
+})
+
+test('a head passed in place of the options is refused, since a cut tail would pass', async () => {
+  const head = await appendOne()
+  writeFileSync(path, '')
+  await expect(verifyAuditFile(path, publicKey, head as any)).rejects.toThrow('{ head }')
 })

@@ -37,6 +37,15 @@ describe.each(PROVIDERS)('a session on $name', ({ crypto }) => {
     expect(wire.join()).not.toContain('example.com')
   })
 
+  test('a socket whose send throws ends the session, and fails the request', async () => {
+    const { server, accepted } = await open({ fetch: echo })
+    accepted.send = () => {
+      throw new Error('broken')
+    }
+    await expect(server.request('fetch', FETCH)).rejects.toMatchObject({ code: 'closed' })
+    expect(await server.closed).toMatchObject({ cause: { message: 'broken' } })
+  })
+
   test('keeps large and small requests in order, and gives each its own answer', async () => {
     const seen = []
     const { server } = await open({ fetch: (init) => (seen.push(init.body.length), echo(init)) })

@@ -134,6 +134,13 @@ test('a cached check does not wait, and an unknown sender never reaches the stor
   expect(list).not.toHaveBeenCalled()
 })
 
+test('a time or a key in place of the options is refused, and nothing is revoked', async () => {
+  const store = createMemoryRevocationStore()
+  for (const options of [Date.now() + 60_000, new Date(), OLD, null] as any[])
+    await expect(store.revoke('planner', 'k1', options)).rejects.toThrow('{ untilMs, key }')
+  expect(await store.list('planner')).toEqual([])
+})
+
 test('mistakes throw at set-up', () => {
   const [store, key] = [createMemoryRevocationStore(), { sender: 'a', keyId: 'k1', ...OLD }]
   expect(() => withRevocationCheck([key], {} as any)).toThrow('revocation store')

@@ -1,4 +1,4 @@
-import { createReadStream, fstatSync } from 'node:fs'
+import { fstatSync } from 'node:fs'
 import { type FileHandle, open, realpath, truncate } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import { type AuditHead, GENESIS, auditEntryHash } from '../../audit/chain.js'
@@ -12,11 +12,29 @@ import { tryLock } from './file-lock.js'
 const ENTRY_START = '{"id":"audit-'
 const OPEN_BRACE = 0x7b
 
-export function storeError(action: string, path: string, cause: unknown): SealwireError {
+function storeError(action: string, path: string, cause: unknown): SealwireError {
   if (cause instanceof SealwireError) return cause
   return new SealwireError('store_unavailable', `Cannot ${action} ${path}: ${(cause as Error).message}`, {
     cause,
   })
+}
+
+/** The bytes of a file, or of the part of it that a log has written, if that is still the file at `path`. */
+export async function* readChunks(
+  path: string,
+  written?: { inode: number; size: number },
+): AsyncGenerator<Uint8Array> {
+  let file: FileHandle | undefined
+  try {
+    file = await open(path)
+    if (written && (await file.stat()).ino !== written.inode)
+      throw new SealwireError('audit_damaged', `Another file has taken the place of ${path}`)
+    yield* file.createReadStream({ end: written && written.size - 1, autoClose: false })
+  } catch (error) {
+    throw storeError('read', path, error)
+  } finally {
+    await file?.close()
+  }
 }
 
 interface Contents {
@@ -44,7 +62,7 @@ async function survey(path: string): Promise<Contents> {
     if (length++ === 0) refuseLaterVersion(lineText(line), path)
     lastLine = line
   }
-  for await (const chunk of createReadStream(path)) splitter.push(chunk as Buffer).forEach(count)
+  for await (const chunk of readChunks(path)) splitter.push(chunk).forEach(count)
   const unended = splitter.end()
   const [tail] = unended
   const tornBytes = tail && isTorn(tail) ? tail.length : 0
@@ -67,6 +85,7 @@ export class AuditFileStore implements AuditStore {
   readonly #path: string
   readonly #file: FileHandle
   readonly #unlock: () => void
+  #inode = 0
   #size = 0
 
   private constructor(path: string, file: FileHandle, unlock: () => void) {
@@ -104,8 +123,8 @@ export class AuditFileStore implements AuditStore {
   }
 
   lines(): Iterable<string> | AsyncIterable<string> {
-    const end = this.#size - 1
-    return end < 0 ? [] : auditLines(() => createReadStream(this.#path, { end }), this.#path)
+    const written = { inode: this.#inode, size: this.#size }
+    return written.size === 0 ? [] : auditLines(() => readChunks(this.#path, written), this.#path)
   }
 
   close(): Promise<void> {
@@ -118,7 +137,9 @@ export class AuditFileStore implements AuditStore {
       await checkLast(last)
       this.head = { length, hash: auditEntryHash(last) }
     }
-    this.#size = (await this.#file.stat()).size - tornBytes
+    const { ino, size } = await this.#file.stat()
+    this.#inode = ino
+    this.#size = size - tornBytes
     // By path, because Windows cannot shorten a file through a handle that appends.
     if (tornBytes > 0) await truncate(this.#path, this.#size)
     if (lacksLineFeed) await this.#write('\n')

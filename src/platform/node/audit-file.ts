@@ -1,4 +1,3 @@
-import { createReadStream } from 'node:fs'
 import { transientBytes } from '../../audit/chain.js'
 import { type AuditEntry, signedText } from '../../audit/entry.js'
 import { type AuditLog, type AuditLogOptions, createAuditLog } from '../../audit/log.js'
@@ -8,7 +7,7 @@ import { encodeBase64Url } from '../../bytes/base64.js'
 import type { KeyInput } from '../../crypto/key-formats.js'
 import { KeyImporter } from '../../crypto/keys.js'
 import { SealwireError } from '../../errors.js'
-import { AuditFileStore, storeError } from './audit-file-store.js'
+import { AuditFileStore, readChunks } from './audit-file-store.js'
 import { auditLines } from './audit-lines.js'
 import { nodeCrypto } from './node-crypto.js'
 
@@ -41,13 +40,7 @@ export async function openAuditLog(
   }
 }
 
-async function* readFile(path: string): AsyncGenerator<Uint8Array> {
-  try {
-    yield* createReadStream(path)
-  } catch (error) {
-    throw storeError('read', path, error)
-  }
-}
+const linesOf = (path: string): AsyncIterable<string> => auditLines(() => readChunks(path), path)
 
 /** Verifies a file of any size in constant memory. It takes no lock and changes nothing. */
 export function verifyAuditFile(
@@ -55,17 +48,10 @@ export function verifyAuditFile(
   publicKey: KeyInput,
   options?: VerifyAuditOptions,
 ): Promise<AuditChainResult> {
-  return verifyAuditChain(
-    auditLines(() => readFile(path), path),
-    publicKey,
-    options,
-  )
+  return verifyAuditChain(linesOf(path), publicKey, options)
 }
 
 /** Finds entries without a key or a lock. It verifies nothing. */
 export function queryAuditFile(path: string, query?: AuditQuery): Promise<AuditEntry[]> {
-  return queryLines(
-    auditLines(() => readFile(path), path),
-    query,
-  )
+  return queryLines(linesOf(path), query)
 }

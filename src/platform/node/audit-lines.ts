@@ -11,7 +11,7 @@ export const lineText = (line: Line): string => (line && decodeUtf8(line)) ?? '\
 
 export function refuseLaterVersion(firstLine: string, name: string): void {
   const version = VERSION_LINE.exec(firstLine)?.[1]
-  if (version === undefined) return
+  if (Number(version ?? 1) <= 1) return
   throw new SealwireError(
     'unsupported_store',
     `${name} is an audit log of version ${version}, and this Sealwire reads version 1: upgrade Sealwire`,
@@ -28,7 +28,7 @@ export async function* auditLines(
   function read(line: Line): string {
     const text = lineText(line)
     if (isFirst) refuseLaterVersion(text, name)
-    isFirst = false
+    isFirst &&= text.trim() === ''
     return text
   }
   for await (const chunk of open()) for (const line of splitter.push(chunk)) yield read(line)
