@@ -1,7 +1,9 @@
 // `sealwire/wasm`: wasm-pack's entry points, for those who load the binary themselves.
 import { loadCore } from '#load-core'
 import { SealwireError } from '../../errors.js'
+import { invalidArgument } from '../../support/options.js'
 import { useCore } from '../backend.js'
+import { CORE_MARK } from './binary.generated.js'
 import type { CoreExports, CoreLoader } from './core.js'
 import { instantiateCore } from './instantiate.js'
 
@@ -10,6 +12,7 @@ export type InitInput = SyncInitInput | RequestInfo | URL | Response
 export type InitOutput = CoreExports
 
 type Pending<T> = T | Promise<T>
+type Wrapped = { module_or_path: Pending<InitInput> }
 
 function install(load: CoreLoader): InitOutput {
   let exports: CoreExports | undefined
@@ -17,22 +20,38 @@ function install(load: CoreLoader): InitOutput {
   return exports!
 }
 
+/** Another version's core would load, and then disagree with this code about where things are in memory. */
+function requireOwnCore(source: SyncInitInput): WebAssembly.Module {
+  const module = source instanceof WebAssembly.Module ? source : new WebAssembly.Module(source)
+  if (WebAssembly.Module.customSections(module, CORE_MARK).length > 0) return module
+  throw new Error('This is not the sealwire_bg.wasm of the installed version: copy it from the package again')
+}
+
+async function download(source: RequestInfo | URL | Response): Promise<ArrayBuffer> {
+  try {
+    const response = source instanceof Response ? source : await fetch(source)
+    if (!response.ok) throw new Error(`The server answered with status ${response.status}`)
+    return await response.arrayBuffer()
+  } catch (cause) {
+    throw new SealwireError('wasm_unavailable', 'The WebAssembly core cannot be fetched', { cause })
+  }
+}
+
+const isWrapped = (source: unknown): source is Wrapped => 'module_or_path' in Object(source)
+
+// Not `instanceof Request`: naming that class makes Node load its HTTP client, which needs WebAssembly itself.
+const isRemote = (input: InitInput): input is RequestInfo | URL | Response =>
+  typeof input === 'string' || input instanceof URL || 'url' in Object(input)
+
 /** Makes Sealwire run on this copy of `sealwire_bg.wasm`, given as bytes or compiled. */
-export function initSync({ module }: { module: SyncInitInput }): InitOutput {
-  return install((imports) => instantiateCore(module, imports))
+export function initSync(options: { module: SyncInitInput }): InitOutput {
+  if (!options?.module) throw invalidArgument('Pass the bytes or the compiled core as initSync({ module })')
+  return install((imports) => instantiateCore(requireOwnCore(options.module), imports))
 }
 
 /** Like `initSync`, and also takes a URL or a `Response`. With no source it uses the package's own binary. */
-export async function init(
-  source?: Pending<InitInput> | { module_or_path: Pending<InitInput> },
-): Promise<InitOutput> {
-  let input = await (typeof source === 'object' && 'module_or_path' in source
-    ? source.module_or_path
-    : source)
+export async function init(source?: Pending<InitInput> | Wrapped): Promise<InitOutput> {
+  const input = await (isWrapped(source) ? source.module_or_path : source)
   if (input === undefined) return install(loadCore)
-  if (typeof input === 'string' || input instanceof URL || input instanceof Request)
-    input = await fetch(input)
-  if (!(input instanceof Response)) return initSync({ module: input })
-  if (!input.ok) throw new SealwireError('wasm_unavailable', `Fetching the core gave status ${input.status}`)
-  return initSync({ module: await input.arrayBuffer() })
+  return initSync({ module: isRemote(input) ? await download(input) : input })
 }
