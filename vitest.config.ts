@@ -17,12 +17,21 @@ const alias = Object.entries<{ default?: string }>({ ...manifest.exports, ...man
       : [],
 )
 
+// These share one packed and installed copy, which is made only when one of them runs.
+const ON_THE_PACKAGE = ['test/{package,runtimes}/**/*.test.ts']
+
 export default defineConfig({
   resolve: { alias },
   test: {
-    include: ['test/**/*.test.ts'],
     setupFiles: ['test/support/setup.ts'],
     testTimeout: 120_000,
     hookTimeout: 180_000,
+    projects: [
+      { extends: true, test: { name: 'source', include: ['test/**/*.test.ts'], exclude: ON_THE_PACKAGE } },
+      {
+        extends: true,
+        test: { name: 'package', include: ON_THE_PACKAGE, globalSetup: 'test/package/pack.ts' },
+      },
+    ],
   },
 })

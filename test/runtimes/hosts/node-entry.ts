@@ -1,0 +1,18 @@
+// `sealwire/node`, wherever Node's APIs are: a message signed by WebCrypto is accepted once, across a restart.
+import { argv } from 'node:process'
+import { createSqliteReplayStore, nodeCrypto } from 'sealwire/node'
+import { party } from '../../support/parties.js'
+
+const wire = await party('planner', 'worker').sender.sign({
+  recipient: 'worker',
+  intent: 'TASK',
+  content: 'x',
+})
+for (let start = 0; start < 2; start++) {
+  const replayCache = createSqliteReplayStore(argv[2])
+  const result = await party('worker', 'planner', {}, { replayCache, crypto: nodeCrypto }).receiver.receive(
+    wire,
+  )
+  console.log(result.ok ? 'accepted' : result.code)
+  await replayCache.close()
+}
