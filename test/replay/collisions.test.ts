@@ -20,8 +20,9 @@ test('fingerprints start their search all over the table', () => {
 
 test('freeing an entry that is not held takes up no slot', () => {
   const table = new ExpiryTable()
-  table.free(table.find(print))
-  expect(table.isUsed(table.find(print))).toBe(false)
+  const slot = table.find(print)
+  table.free(slot)
+  expect(table.isUsed(slot)).toBe(false)
 })
 
 test('every character moves all three words of a fingerprint', () => {
