@@ -57,4 +57,10 @@ async function main([name = '', ...args]: string[]): Promise<number> {
   return runCommand(loaded.default, { path: `sealwire ${name}`, summary: COMMANDS[name]! }, args)
 }
 
-process.exitCode = await main(process.argv.slice(2))
+// Unheard, this would end the process with a stack trace, and with the exit code of a failed verification.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') console.error(`sealwire: Cannot write the output (${error.code})`)
+  process.exitCode = 2
+})
+const exitCode = await main(process.argv.slice(2))
+process.exitCode ??= exitCode

@@ -27,11 +27,6 @@ export const forTerminal = (text: string): string => (process.stdout.isTTY ? pri
 /** Resolves once standard output has taken the data, so that a slow reader slows the writer. */
 export function writeOut(data: string | Uint8Array): Promise<void> {
   return new Promise((resolve, reject) => {
-    process.stdout.write(data, (error) => {
-      if (!error) return resolve()
-      // The stream also emits the error, which would end the process with a stack trace.
-      process.stdout.once('error', () => {})
-      reject(error)
-    })
+    process.stdout.write(data, (error) => (error ? reject(error) : resolve()))
   })
 }

@@ -1,7 +1,7 @@
 import { basename } from 'node:path'
 import { generateKeyPair, generateSecret } from '../../crypto/keys.js'
 import { requireId } from '../../envelope/ids.js'
-import { JSON_OPTION, defineCommand } from '../command.js'
+import { JSON_OPTION, UsageError, defineCommand } from '../command.js'
 import { createFiles } from '../files.js'
 import { DEFAULT_KEY_ID, KEY_FILE_VERSION, KEY_OPTIONS, type KeyFile } from '../keys.js'
 import { report } from '../terminal.js'
@@ -23,6 +23,7 @@ export default defineCommand({
   },
   async run(options, [operand]) {
     const name = operand!.replace(/\.key$/, '')
+    if (/(^|[/\\])$/.test(name)) throw new UsageError('NAME must end with a file name, such as keys/planner')
     const facts = {
       sender: requireId('--id', options.id ?? basename(name)),
       alg: options.alg as KeyFile['alg'],

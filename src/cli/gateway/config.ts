@@ -77,12 +77,13 @@ function sourcesIn({ key, callers, audit, replayStore }: Settings): SecretSource
 /** `JSON.parse` would keep the last of a repeated setting, and so enforce another policy than its reader expects. */
 async function readStrictJson(path: string): Promise<unknown> {
   const text = await readTextFile(path)
+  const json = parseJson(text, path)
   try {
     canonicalizeJson(encodeUtf8(text))
   } catch (error) {
     throw invalidArgument(`${path}: ${(error as Error).message}`)
   }
-  return parseJson(text, path)
+  return json
 }
 
 /** File names in it are relative to the configuration file. */
