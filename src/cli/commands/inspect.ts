@@ -1,5 +1,5 @@
 import { encodeHex } from '../../bytes/hex.js'
-import type { Parcel } from '../../envelope/batch.js'
+import { type Parcel, readMessages } from '../../envelope/batch.js'
 import { cborFormat } from '../../envelope/cbor.js'
 import { LARGEST_MESSAGE_BYTES, WireDecoder } from '../../envelope/decode.js'
 import { Fault } from '../../envelope/fault.js'
@@ -18,8 +18,10 @@ interface Finding {
   envelope?: Envelope
 }
 
-function envelopesOf({ envelope, batch }: Parcel): Finding[] {
+function envelopesOf({ envelope, batch }: Parcel): (Finding | Fault)[] {
   if (!batch) return [{ envelope }]
+  const fault = readMessages(batch, envelope.header)
+  if (fault) return [fault]
   return batch.messages.map((message, index) => ({
     batch: { index, count: batch.messages.length },
     envelope: { ...message, signature: envelope.signature },
