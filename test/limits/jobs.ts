@@ -92,26 +92,22 @@ function training() {
   assert(dictionary.compress(Buffer.from(call(7))).length < call(7).length / 2)
 }
 
+async function auditFile(folder: string, entries: number) {
+  const path = join(folder, 'audit.jsonl')
+  const { publicKey, privateKey } = await generateKeyPair()
+  const log = await openAuditLog(path, privateKey)
+  for (let written = 0; written < entries; written += 1000)
+    await Promise.all(Array.from({ length: 1000 }, () => log.log({ type: 'verify-ok', sender: 'planner' })))
+  const result = await verifyAuditFile(path, publicKey, { head: await log.close(), crypto: nodeCrypto })
+  assert.deepEqual([result.ok, result.length], [true, entries])
+}
+
 export const JOBS: Record<string, Trial> = {
   'command-million': { ...SMALL, isSlow: true, run: () => inFolder(commandLines) },
   'batched-million': { ...SMALL, isSlow: true, run: batchesOverAStream },
   'webcrypto-burst': { heapMib: 128, peakMib: 384, isSlow: true, run: burstOnWebCrypto },
   'queue-deliveries': { ...SMALL, isSlow: true, run: queueDeliveries },
   'dictionary-training': { heapMib: 128, peakMib: 384, isSlow: true, run: training },
-  'audit-million': {
-    ...SMALL,
-    isSlow: true,
-    run: () =>
-      inFolder(async (folder) => {
-        const path = join(folder, 'audit.jsonl')
-        const { publicKey, privateKey } = await generateKeyPair()
-        const log = await openAuditLog(path, privateKey)
-        for (let round = 0; round < 1000; round++)
-          await Promise.all(
-            Array.from({ length: 1000 }, () => log.log({ type: 'verify-ok', sender: 'planner' })),
-          )
-        const result = await verifyAuditFile(path, publicKey, { head: await log.close(), crypto: nodeCrypto })
-        assert.deepEqual([result.ok, result.length], [true, 1_000_000])
-      }),
-  },
+  'audit-100000': { ...SMALL, isSlow: true, run: () => inFolder((folder) => auditFile(folder, 100_000)) },
+  'audit-million': { ...SMALL, isSlow: true, run: () => inFolder((folder) => auditFile(folder, 1_000_000)) },
 }

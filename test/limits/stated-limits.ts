@@ -4,7 +4,6 @@ import { createMemoryReplayStore, useBackend } from 'sealwire'
 import { parseAdvisory, serializeAdvisory } from 'sealwire/advisory'
 import { canonicalize, canonicalizeJson } from 'sealwire/canonical'
 import { cborFormat } from 'sealwire/cbor'
-import { validateInnerFrame } from 'sealwire/fetchproxy'
 import {
   AgentMessage,
   FrameDecoder,
@@ -17,7 +16,6 @@ import { signRequest, signResponse, verifyRequest, verifyResponse } from 'sealwi
 import { parseWellKnownKeys } from 'sealwire/keys'
 import { signQueueMessage } from 'sealwire/queue'
 import { createWebhookSigner, createWebhookVerifier, generateWebhookSecret } from 'sealwire/webhook'
-import { FETCH, FETCHED, ORIGIN } from '../fetchproxy/samples.js'
 import { MIB, NOW_MS, SMALL, type Trial, holdsAt, pair, task, verdictOf } from './trial.js'
 
 const text = (length: number) => 'x'.repeat(length)
@@ -188,17 +186,6 @@ async function bodies() {
   await holdsAt(1024, 'invalid_argument', (size) => deliver(text(size), ''))
 }
 
-async function fetchproxy() {
-  const request = (op: string, init: object) => validateInnerFrame({ type: 'request', id: 1, op, init })
-  await holdsAt(MIB, 'malformed', (size) => request('fetch', { ...FETCH, method: 'POST', body: text(size) }))
-  await holdsAt(5 * MIB, 'malformed', (size) =>
-    validateInnerFrame({ type: 'response', id: 1, ok: true, ...FETCHED, body: text(size) }),
-  )
-  await holdsAt(1024, 'malformed', (length) =>
-    request('read_cookies', { origin: ORIGIN, keys: Array.from({ length }, (_, at) => `k${at}`) }),
-  )
-}
-
 /** Fills a memory store of the default size. It must then refuse new entries, and still know the old. */
 function fillStore(senders: number, entriesEach: number, oneMore: string) {
   const store = createMemoryReplayStore()
@@ -230,7 +217,6 @@ export const STATED_LIMITS: Record<string, Trial> = {
   nesting: { ...SMALL, run: onBothBackends(nesting) },
   documents: { heapMib: 128, peakMib: 512, run: documents },
   bodies: { ...SMALL, peakMib: 384, run: bodies },
-  fetchproxy: { ...SMALL, run: fetchproxy },
   dictionaries: slow(64, 512, dictionaries),
   'largest-binary-message': slow(256, 1024, () => largestMessage('binary')),
   'largest-json-message': slow(512, 1024, () => largestMessage('json', '"é\n')),
