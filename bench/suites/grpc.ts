@@ -2,7 +2,7 @@
 import * as grpc from '@grpc/grpc-js'
 import { promisify } from 'node:util'
 import { type CryptoProvider, webCrypto } from 'sealwire'
-import { createClientInterceptor, createServerInterceptor, signedService } from 'sealwire/grpc'
+import { createClientInterceptor, createServerInterceptor, addSignedService } from 'sealwire/grpc'
 import { nodeCrypto } from 'sealwire/node'
 import type { Comparison, Contender } from '../comparison.js'
 import { sizeLabel, toolCalls } from '../messages.js'
@@ -46,12 +46,14 @@ const contender =
     const server = new grpc.Server({
       interceptors: crypto && [createServerInterceptor(grpc, party('worker', 'planner', crypto))],
     })
-    server.addService(crypto ? signedService(ECHO) : ECHO, {
+    const handlers = {
       once: (call: grpc.ServerUnaryCall<Buffer, Buffer>, reply: grpc.sendUnaryData<Buffer>) =>
         reply(null, call.request),
       stream: (call: grpc.ServerDuplexStream<Buffer, Buffer>) =>
         call.on('data', (bytes: Buffer) => call.write(bytes)).on('end', () => call.end()),
-    })
+    }
+    if (crypto) addSignedService(server, ECHO, handlers)
+    else server.addService(ECHO, handlers)
     const port = await promisify(server.bindAsync.bind(server))(
       '127.0.0.1:0',
       grpc.ServerCredentials.createInsecure(),

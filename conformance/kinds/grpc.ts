@@ -3,8 +3,8 @@ import { type Envelope, decodeEnvelope } from 'sealwire'
 import {
   type GrpcModule,
   type ServerInterceptor,
+  addSignedService,
   createServerInterceptor,
-  signedService,
 } from 'sealwire/grpc'
 import { encodeUtf8 } from '../../src/bytes/utf8.js'
 import { readRecord } from '../record.js'
@@ -46,9 +46,12 @@ const ignore = (): void => {}
 function echo(intercept: ServerInterceptor<ServerCall>, given: GrpcCase): Promise<Envelope[] | undefined> {
   const { path, streams } = given
   const codec = { requestDeserialize: unchanged, responseSerialize: unchanged }
-  const { method } = signedService({
-    method: { path, requestStream: streams, responseStream: streams, ...codec },
-  })
+  let method!: Parameters<typeof intercept>[0]
+  addSignedService(
+    { addService: (signed: { method: typeof method }) => (method = signed.method) },
+    { method: { path, requestStream: streams, responseStream: streams, ...codec } },
+    {},
+  )
   const seals: Envelope[] = []
   return new Promise((resolve) => {
     const call = intercept(method, {

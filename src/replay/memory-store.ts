@@ -51,8 +51,9 @@ class TableStore implements MemoryReplayStore {
     // NaN would fail every comparison below, and so admit every replay.
     if (!Number.isFinite(entry.expiresAtMs + nowMs))
       throw invalidArgument('expiresAtMs and nowMs must be Unix milliseconds')
-    // The clock has gone back, to a time when this message may have been seen and since forgotten.
-    if (entry.expiresAtMs < this.#forgottenByMs) return 'replayed'
+    // The clock has gone back, to a time when this message may have been seen and since forgotten. It may
+    // also be new, and a queue would drop it as handled if it were called a replay.
+    if (entry.expiresAtMs < this.#forgottenByMs) return 'unavailable'
     if (nowMs - this.#tidiedAtMs > TIDY_INTERVAL_MS) this.#tidy(nowMs)
 
     const table = this.#tableWithRoom(entry.sender, nowMs)

@@ -62,7 +62,7 @@ test('a message forgotten the instant after it expired stays refused when the cl
   const old = entry({ expiresAtMs: LATER_MS - 1 })
   store.claim(old, 0)
   store.claim(entry({ sender: 'b' }), LATER_MS)
-  expect([store.size, store.claim(old, LATER_MS - 1)]).toEqual([1, 'replayed'])
+  expect([store.size, store.claim(old, LATER_MS - 1)]).toEqual([1, 'unavailable'])
 })
 
 test('the last character of the longest ids counts, and so does the border between them', () => {

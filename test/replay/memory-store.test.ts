@@ -104,7 +104,7 @@ test('a clock that steps back cannot revive what was forgotten', () => {
   store.claim(entry('other', 60_000, 'b'), 50_000)
   expect([store.size, store.claim(entry('old', 1000), 500), store.claim(entry('new', 1001), 500)]).toEqual([
     1,
-    'replayed',
+    'unavailable',
     'claimed',
   ])
 })

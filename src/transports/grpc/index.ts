@@ -6,4 +6,4 @@ export {
   createServerInterceptor,
   verifiedEnvelope,
 } from './server.js'
-export { addSignedService, signedService } from './service.js'
+export { addSignedService } from './service.js'

@@ -30,8 +30,7 @@ function passBytes(method: ServerMethod): ServerMethod {
   return { ...method, requestDeserialize: pass, responseSerialize: pass }
 }
 
-/** The definition that `addSignedService` registers. */
-export function signedService<Service extends object>(service: Service): Service {
+function signedService<Service extends object>(service: Service): Service {
   const methods = isRecord(service) ? (Object.entries(service) as [string, ServerMethod][]) : []
   if (methods.length === 0 || methods.some(([, method]) => typeof method?.requestDeserialize !== 'function'))
     throw invalidArgument('service must be a service definition, such as Greeter.service')
