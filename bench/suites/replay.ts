@@ -9,8 +9,13 @@ const CLAIMS_PER_RUN = 850_000
 
 const hex = randomBytes(LIVE * 2 + 64).toString('hex')
 
-/** One claim a millisecond, each held for `LIVE` ms. Ids are slices of one string, as they are off the wire. */
-function steadyTraffic(claim: (entry: ReplayEntry, nowMs: number) => boolean): Job {
+type Claim = (entry: ReplayEntry, nowMs: number) => boolean
+
+/**
+ * Fills a store at one claim a millisecond, each held for `LIVE` ms, and returns a run of more of the same. Ids are
+ * slices of one string, as they are off the wire.
+ */
+function steadyTraffic(claim: Claim): () => void {
   let nowMs = 0
   function advance(count: number): void {
     for (const end = nowMs + count; nowMs < end; nowMs++) {
@@ -25,8 +30,37 @@ function steadyTraffic(claim: (entry: ReplayEntry, nowMs: number) => boolean): J
     }
   }
   advance(LIVE)
-  // Or one contender would pay for collecting the other's garbage.
-  return { operations: CLAIMS_PER_RUN, prepare: () => gc!(), run: () => advance(CLAIMS_PER_RUN) }
+  return () => advance(CLAIMS_PER_RUN)
+}
+
+function inTable(): Claim {
+  const store = createMemoryReplayStore()
+  return (entry, nowMs) => store.claim(entry, nowMs) === 'claimed'
+}
+
+function inMap(): Claim {
+  const seen = new Map<string, number>()
+  // A ring of keys is the cheapest way to expire them from a Map.
+  const ring = new Array<string>(LIVE).fill('')
+  return ({ sender, messageId, nonce, expiresAtMs }, nowMs) => {
+    const key = `${sender}|${messageId}|${nonce}`
+    seen.delete(ring[nowMs % LIVE]!)
+    ring[nowMs % LIVE] = key
+    return !seen.has(key) && !!seen.set(key, expiresAtMs)
+  }
+}
+
+/** A store lives for one run, or the collector would charge one contender for tracing the other's heap. */
+function job(createStore: () => Claim): Job {
+  const ready: (() => void)[] = []
+  return {
+    operations: CLAIMS_PER_RUN,
+    prepare() {
+      ready.push(steadyTraffic(createStore()))
+      gc!()
+    },
+    run: () => ready.pop()!(),
+  }
 }
 
 function memoryInUse(): number {
@@ -39,9 +73,8 @@ function memoryInUse(): number {
 
 function bytesPerEntry(): string {
   const before = memoryInUse()
-  const store = createMemoryReplayStore()
-  const traffic = steadyTraffic((entry, nowMs) => store.claim(entry, nowMs) === 'claimed')
-  const sizes = Array.from({ length: 5 }, () => (traffic.run(), ((memoryInUse() - before) / LIVE).toFixed(0)))
+  const run = steadyTraffic(inTable())
+  const sizes = Array.from({ length: 5 }, () => (run(), ((memoryInUse() - before) / LIVE).toFixed(0)))
   return `bytes an entry over five more runs: ${sizes.join(', ')}`
 }
 
@@ -49,23 +82,7 @@ export default [
   {
     work: 'memory replay store, a million live entries, steady traffic',
     target: 3,
-    ours() {
-      const store = createMemoryReplayStore()
-      return steadyTraffic((entry, nowMs) => store.claim(entry, nowMs) === 'claimed')
-    },
-    peers: {
-      Map() {
-        const seen = new Map<string, number>()
-        // A ring of keys is the cheapest way to expire them from a Map.
-        const ring = new Array<string>(LIVE).fill('')
-        const traffic = steadyTraffic(({ sender, messageId, nonce, expiresAtMs }, nowMs) => {
-          const key = `${sender}|${messageId}|${nonce}`
-          seen.delete(ring[nowMs % LIVE]!)
-          ring[nowMs % LIVE] = key
-          return !seen.has(key) && !!seen.set(key, expiresAtMs)
-        })
-        return { ...traffic, close: bytesPerEntry }
-      },
-    },
+    ours: () => job(inTable),
+    peers: { Map: () => ({ ...job(inMap), close: bytesPerEntry }) },
   },
 ] satisfies Comparison[]
