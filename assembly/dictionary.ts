@@ -37,7 +37,7 @@ function matches(code: i32, at: usize, end: usize): bool {
   const entry = entryStart(code)
   const length = entryLength(code)
   let matched: usize = 0
-  let differences = 0
+  let differences: i32
   do {
     differences = i8x16.bitmask(i8x16.ne(v128.load(at + matched), v128.load(entry + matched)))
     matched += ctz(differences | 0x10000)

@@ -145,7 +145,7 @@ describeOnBackends('RFC 8785', () => {
       new Date(0),
       new Map(),
       Buffer.alloc(1),
-      new (class Point {})(),
+      new URL('http://localhost'),
     ].map((value) => [{ value }, 'unsupported_value', '$.value']),
     [['\ud83d', '\ude02'], 'lone_surrogate', '$[0]'],
     [{ '\ud83d': 1 }, 'lone_surrogate', '$["\\ud83d"]'],
