@@ -49,11 +49,12 @@ test.skipIf(!chromiumPath)(
     const { server, url } = await listen()
     const closeCodes: Promise<unknown[]>[] = []
     server.on('connection', (socket) => {
-      if (closeCodes.push(once(socket, 'close')) === 2)
-        tap(socket, (frame, index) => (index === 1 ? [frame, frame] : [frame]))
+      const repeats = closeCodes.push(once(socket, 'close')) === 2
+      if (repeats) tap(socket, (frame, index) => (index === 1 ? [frame, frame] : [frame]))
       acceptChannel(socket, {
         ...party('server', 'client'),
-        onMessage: (data, _, channel) => channel.send(data),
+        // A handler that never ends keeps the server from closing first, with a code of its own.
+        onMessage: (data, _, channel) => (repeats ? new Promise(() => {}) : channel.send(data)),
       })
     })
     const talk = () => page.evaluate(`echo.talk(${JSON.stringify(url)})`)
