@@ -19,10 +19,14 @@ function text(x: number, y: number, content: string, attributes = ''): string {
   return `<text x="${x}" y="${y}" ${attributes}>${content.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}</text>`
 }
 
-function bar(ratio: number, y: number, colour: string): string {
+/** The label stands clear of the target's mark. */
+function bar(ratio: number, target: number, y: number, colour: string): string {
   const [left, right] = [xOf(Math.min(ratio, 1)), xOf(Math.max(ratio, 1))]
   const rectangle = `<rect x="${left}" y="${y}" width="${Math.max(right - left, 1)}" height="${BAR - 1}" fill="${colour}"/>`
-  return rectangle + text(right + 6, y + BAR - 1, formatRatio(ratio), `font-size="9" fill="${colour}"`)
+  return (
+    rectangle +
+    text(Math.max(right, xOf(target)) + 6, y + BAR - 1, formatRatio(ratio), `font-size="9" fill="${colour}"`)
+  )
 }
 
 export function renderChart(results: Results, rows: Row[]): string {
@@ -45,7 +49,9 @@ export function renderChart(results: Results, rows: Row[]): string {
     )
     if (row.target)
       marks.push(`<path d="M${xOf(row.target)} ${y - 3}v${height + 5}" stroke="#111827" stroke-width="2"/>`)
-    marks.unshift(...ratios.map(([ratio, colour], index) => bar(ratio, y + index * BAR, colour)))
+    marks.unshift(
+      ...ratios.map(([ratio, colour], index) => bar(ratio, row.target ?? 1, y + index * BAR, colour)),
+    )
     y += height + 13
   }
   const grid = TICKS.map(

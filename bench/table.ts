@@ -34,7 +34,7 @@ function ratioCell(row: Row | undefined): string {
 export function renderTable(results: Results, rows: Row[]): string {
   const head = ['Work', 'WASM', 'Pure TS', 'Peers', 'Target', ...results.keys(), 'Beside them']
   const body = rows.map((row) => [
-    row.work,
+    row.work.replaceAll('|', '\\|'),
     formatTime(row.wasm),
     formatTime(row.pure),
     listTimes(row.peers).join(', ') || 'pure TS',
