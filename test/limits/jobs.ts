@@ -13,7 +13,7 @@ import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
 import { CLI } from '../support/cli.js'
 import { SMALL, type Trial, pair, task } from './trial.js'
 
-async function inFolder(job: (folder: string) => Promise<void>) {
+export async function inFolder(job: (folder: string) => Promise<void>) {
   const folder = await mkdtemp(join(tmpdir(), 'sealwire-limits-'))
   await job(folder).finally(() => rm(folder, { recursive: true }))
 }
