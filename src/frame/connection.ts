@@ -1,7 +1,6 @@
 import type { BytesLike } from '../bytes/bytes.js'
 import { SealwireError } from '../errors.js'
-import { withDeadline } from '../support/deadline.js'
-import { requireInteger } from '../support/options.js'
+import { requireDuration, withDeadline } from '../support/deadline.js'
 import { type ByteStream, channelOf } from './byte-stream.js'
 import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
 import { type Frame, encodeFrame } from './frame.js'
@@ -29,10 +28,7 @@ export async function openConnection(
   stream: ByteStream,
   options: ConnectionOptions = {},
 ): Promise<Connection> {
-  const timeoutMs = requireInteger('helloTimeoutMs', options.helloTimeoutMs ?? 10_000, {
-    max: 2 ** 31 - 1,
-    unit: 'milliseconds',
-  })
+  const timeoutMs = requireDuration('helloTimeoutMs', options.helloTimeoutMs ?? 10_000)
   const decoder = new FrameDecoder(options)
   const channel = channelOf(stream)
   const [outgoing, incoming] = [new Session(), new Session()]

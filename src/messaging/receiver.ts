@@ -5,14 +5,14 @@ import { type DecodeOptions, type Wire, WireDecoder } from '../envelope/decode.j
 import { requireId } from '../envelope/ids.js'
 import type { KeyResolver, TrustedKey } from '../keys/types.js'
 import type { ReplayStore } from '../replay/store.js'
-import { type Clock, checkedClock, invalidArgument } from '../support/options.js'
+import { type Clock, checkedClock } from '../support/options.js'
 import { admissionRules } from './admission.js'
 import { type Binding, RECEIVER_PORT, type ReceiverPort } from './binding.js'
 import { requireReplayStore } from './claim.js'
 import { createKeyLookup } from './key-lookup.js'
 import { Pipeline } from './pipeline.js'
 import type { ReceiveResult } from './result.js'
-import type { Telemetry } from './telemetry.js'
+import { type Telemetry, checkTelemetry } from './telemetry.js'
 
 export interface PipelineOptions extends DecodeOptions {
   /** It has no default: the right store depends on the deployment, and a wrong guess lets replays through. */
@@ -49,8 +49,7 @@ export function createPipeline(
   importerFor: (provider: CryptoProvider) => KeyImporter,
 ): Pipeline {
   const { telemetry } = options
-  if (telemetry !== undefined && typeof telemetry !== 'function')
-    throw invalidArgument('telemetry must be a function')
+  checkTelemetry(telemetry)
   const crypto = requireProvider(options.crypto)
   return new Pipeline({
     crypto,

@@ -51,7 +51,7 @@ function keySelector(id: string, key: SenderOptions['key'], importer: KeyImporte
   return () => fixed
 }
 
-function refuseReserved(message: MessageBody | undefined): void {
+export function refuseReserved(message: MessageBody | undefined): void {
   if (typeof message?.capability !== 'string' || !isReserved(message.capability)) return
   throw invalidArgument("Capabilities that start with 'sealwire:' are reserved for Sealwire's transports")
 }

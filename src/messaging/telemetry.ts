@@ -1,6 +1,7 @@
 import type { RejectionCode } from '../error-codes/rejection.js'
 import type { Algorithm, Envelope } from '../kernel/envelope-model.js'
 import { isPending } from '../support/maybe-promise.js'
+import { invalidArgument } from '../support/options.js'
 import type { Rejection, RejectionPhase } from './result.js'
 
 export type TelemetryPhase = 'decoded' | 'accepted' | RejectionPhase
@@ -18,6 +19,11 @@ export interface TelemetryEvent {
 
 /** It is not awaited, and whatever it throws or rejects with is dropped. */
 export type Telemetry = (event: TelemetryEvent) => unknown
+
+export function checkTelemetry(telemetry: Telemetry | undefined): void {
+  if (telemetry !== undefined && typeof telemetry !== 'function')
+    throw invalidArgument('telemetry must be a function')
+}
 
 const ignore = (): void => {}
 

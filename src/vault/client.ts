@@ -1,7 +1,8 @@
 import * as z from 'zod/mini'
 import { randomBytes } from '../crypto/random.js'
 import { SealwireError } from '../errors.js'
-import { type Clock, checkedClock, invalidArgument, requireInteger } from '../support/options.js'
+import { requireDuration } from '../support/deadline.js'
+import { type Clock, checkedClock, invalidArgument } from '../support/options.js'
 import { type VaultState, laterOf } from './checkpoint.js'
 import { encodeInviteRequest } from './federation.js'
 import { type Json, type PayloadFormat, documentFormat } from './format.js'
@@ -56,8 +57,6 @@ export interface VaultClient<T> {
   open(repoId: string): VaultRepo<T>
 }
 
-const MAX_TIMER_MS = 2 ** 31 - 1
-
 const createOptions = z.object({
   id: z.optional(shapes.repoId),
   shareRefreshTokens: z.optional(z.boolean()),
@@ -79,7 +78,7 @@ function readOptions<T>(options: VaultClientOptions<T>): ClientContext<T> {
     throw invalidArgument('issuerJwksUrl must not be on the vault host, which could then sign its own keys')
   const transport = {
     fetch: options.fetch ?? fetch,
-    timeoutMs: requireInteger('timeoutMs', timeoutMs, { max: MAX_TIMER_MS, unit: 'milliseconds' }),
+    timeoutMs: requireDuration('timeoutMs', timeoutMs),
   }
   const authOrigin = (authUrl === undefined ? member.url : requireOrigin('authUrl', authUrl)).origin
   const session = new Session(member, transport, authOrigin, checkedClock(options.now))

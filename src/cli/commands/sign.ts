@@ -3,12 +3,11 @@ import { omitEmpty } from '../../envelope/create.js'
 import { tooLarge } from '../../envelope/fault.js'
 import { MAX_TTL_MS } from '../../envelope/validate.js'
 import { INTENTS, type Intent } from '../../kernel/envelope-model.js'
-import { type Message, isReserved, senderPort } from '../../messaging/binding.js'
+import { type Message, senderPort } from '../../messaging/binding.js'
 import { requireId } from '../../envelope/ids.js'
-import { createSender } from '../../messaging/sender.js'
+import { createSender, refuseReserved } from '../../messaging/sender.js'
 import { nodeCrypto } from '../../platform/node/node-crypto.js'
 import { andThen } from '../../support/maybe-promise.js'
-import { invalidArgument } from '../../support/options.js'
 import { EXIT, UsageError, defineCommand, integerOption } from '../command.js'
 import { DICTIONARY_OPTION, loadDictionary } from '../dictionary-file.js'
 import { KEY_OPTIONS, keySourceOf, loadSigningKey } from '../keys.js'
@@ -63,8 +62,7 @@ export default defineCommand({
         const message = readMessage(record, options.raw) as Message
         message.intent ??= options.intent as Intent
         message.recipient = omitEmpty(message.recipient) ?? recipient
-        if (typeof message.capability === 'string' && isReserved(message.capability))
-          throw invalidArgument("Capabilities that start with 'sealwire:' are reserved")
+        refuseReserved(message)
         return andThen(sender.sign(message, format), (wire) => [withinLimit(wire, maxBytes)])
       },
     })

@@ -2,8 +2,9 @@
 import type { CryptoProvider } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import type { SealwireError } from '../../errors.js'
+import { requireDuration } from '../../support/deadline.js'
 import type { MaybePromise } from '../../support/maybe-promise.js'
-import { invalidArgument, requireInteger } from '../../support/options.js'
+import { invalidArgument } from '../../support/options.js'
 import type { Platform, Scope } from '../frames.js'
 import type { Rule } from '../rules.js'
 import { type Identity, type OwnKeys, readIdentity } from './identity.js'
@@ -55,13 +56,6 @@ export interface Settings extends Pick<SessionOptions, 'pins' | 'approve' | 'onD
   handshakeTimeoutMs: number
   approvalTimeoutMs: number
   keepAliveMs: number
-}
-
-/** Timers fire at once if asked for more. */
-export const MAX_TIMER_MS = 2 ** 31 - 1
-
-export function requireDuration(name: string, value: unknown): number {
-  return requireInteger(name, value, { max: MAX_TIMER_MS, unit: 'milliseconds' })
 }
 
 /** Holds the user's own options to a rule of the protocol. */

@@ -3,9 +3,9 @@ import { SealwireError } from '../../errors.js'
 import { ProtocolError, RequestError } from '../errors.js'
 import type { InitOf, InnerRequest, InnerResponseError, InnerResponseOk, Op } from '../inner-frames.js'
 import { serializeInnerFrame } from '../validate-inner.js'
+import { MAX_TIMER_MS, requireDuration } from '../../support/deadline.js'
 import { MAX_REQUESTS_IN_FLIGHT, waitMsOf } from './limits.js'
 import type { Conversation, Link } from './link.js'
-import { MAX_TIMER_MS, requireDuration } from './options.js'
 
 export interface RequestOptions {
   /** Overrides the session's `requestTimeoutMs`. */

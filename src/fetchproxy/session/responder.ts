@@ -1,5 +1,6 @@
 // The extension's side of the conversation: it checks each request, runs its handler and sends one answer.
 import { SealwireError } from '../../errors.js'
+import { MAX_TIMER_MS } from '../../support/deadline.js'
 import type { MaybePromise } from '../../support/maybe-promise.js'
 import type { Scope } from '../frames.js'
 import type {
@@ -13,7 +14,6 @@ import type {
 import { serializeInnerFrame } from '../validate-inner.js'
 import { MAX_ERROR_LENGTH, MAX_REQUESTS_IN_FLIGHT, MAX_RESPONSE_BODY, waitMsOf } from './limits.js'
 import type { Conversation, Link } from './link.js'
-import { MAX_TIMER_MS } from './options.js'
 import { findRefusal, keepDeclaredCookies } from './permissions.js'
 
 export interface HandlerContext {

@@ -6,7 +6,7 @@ import { Fault } from '../../envelope/fault.js'
 import { claimEntry, requireReplayStore } from '../../messaging/claim.js'
 import { requireId } from '../../envelope/ids.js'
 import { type Rejection, toRejection } from '../../messaging/result.js'
-import { type Telemetry, report } from '../../messaging/telemetry.js'
+import { type Telemetry, checkTelemetry, report } from '../../messaging/telemetry.js'
 import type { ReplayStore } from '../../replay/store.js'
 import { type MaybePromise, andThen } from '../../support/maybe-promise.js'
 import { invalidArgument, isRecord, requireInteger } from '../../support/options.js'
@@ -70,8 +70,7 @@ export class Inbox {
   constructor(options: WebhookVerifierOptions) {
     this.authenticator = new Authenticator(options)
     const { name, telemetry, retryHorizonMs = DEFAULT_RETRY_HORIZON_MS, leaseMs = DEFAULT_LEASE_MS } = options
-    if (telemetry !== undefined && typeof telemetry !== 'function')
-      throw invalidArgument('telemetry must be a function')
+    checkTelemetry(telemetry)
     const range = { min: 1000, unit: 'milliseconds' }
     this.onError = requireErrorHook(options.onError)
     this.#store = requireReplayStore(options.replayCache)

@@ -6,6 +6,7 @@ import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '..
 import { requireId } from '../../envelope/ids.js'
 import type { Receiver } from '../../messaging/receiver.js'
 import type { Sender } from '../../messaging/sender.js'
+import { requireDuration } from '../../support/deadline.js'
 import { invalidArgument, requireInteger } from '../../support/options.js'
 import { MAX_WINDOW_BYTES } from './protocol.js'
 
@@ -68,6 +69,6 @@ export function channelSettings(options: ChannelOptions): ChannelSettings {
       unit: 'bytes',
     }),
     maxBacklogBytes: requireInteger('maxBacklogBytes', maxBacklogBytes, { unit: 'bytes' }),
-    timeoutMs: requireInteger('timeoutMs', timeoutMs, { max: 2 ** 31 - 1, unit: 'milliseconds' }),
+    timeoutMs: requireDuration('timeoutMs', timeoutMs),
   }
 }
