@@ -1,4 +1,4 @@
-import { isRecord } from '../src/support/options.js'
+import { isRecord } from '../src/internal/options.js'
 
 const sorted = (_key: string, value: unknown): unknown =>
   isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value

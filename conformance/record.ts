@@ -1,7 +1,7 @@
 // The record of WebSocket and gRPC streams, which the package's entries do not expose.
 import { type Envelope, decodeEnvelope, encodeEnvelope } from 'sealwire'
 import { Reader, Writer } from 'sealwire/frame'
-import { concatBytes } from '../src/bytes/bytes.js'
+import { concatBytes } from '../src/internal/bytes.js'
 
 const HEAD_BYTES = 8
 

@@ -1,11 +1,85 @@
-import type { AuditErrorCode } from './error-codes/audit.js'
-import type { CanonicalErrorCode } from './error-codes/canonical.js'
-import type { FetchproxyErrorCode } from './error-codes/fetchproxy.js'
-import type { FrameErrorCode } from './error-codes/frame.js'
-import type { RejectionCode } from './error-codes/rejection.js'
-import type { StoreErrorCode } from './error-codes/store.js'
-import type { TransportErrorCode } from './error-codes/transport.js'
-import type { VaultErrorCode } from './error-codes/vault.js'
+/** Why a receiver refused a message. */
+export type RejectionCode =
+  | 'malformed'
+  | 'too_large'
+  | 'unsupported_version'
+  | 'dictionary_mismatch'
+  | 'invalid_envelope'
+  | 'clock_skew'
+  | 'expired'
+  | 'wrong_recipient'
+  | 'reflected'
+  | 'wrong_capability'
+  | 'binding_mismatch'
+  | 'missing_signature'
+  | 'unknown_key'
+  | 'invalid_key'
+  | 'key_lookup_failed'
+  | 'bad_signature'
+  | 'replayed'
+  | 'in_progress'
+  | 'store_full'
+  | 'store_unavailable'
+
+/** AATP's error names, in snake case. */
+export type FrameErrorCode =
+  | 'too_short'
+  | 'bad_magic'
+  | 'unsupported_version'
+  | 'length_too_large'
+  | 'checksum_mismatch'
+  | 'buffer_too_small'
+  | 'out_of_space'
+  | 'truncated'
+  | 'bad_utf8'
+  | 'too_long'
+  | 'name_too_long'
+  | 'content_too_long'
+  | 'illegal_transition'
+  | 'truncated_escape'
+  | 'bad_code'
+  | 'output_too_small'
+  | 'out_of_range'
+
+export type CanonicalErrorCode =
+  | 'invalid_json'
+  | 'duplicate_key'
+  | 'lone_surrogate'
+  | 'invalid_number'
+  | 'unsupported_value'
+  | 'cycle'
+  | 'too_deep'
+
+export type AuditErrorCode = 'audit_locked' | 'audit_damaged' | 'audit_backlog_full'
+
+export type StoreErrorCode =
+  /** A database or key layout belongs to something else, or to a newer Sealwire. */
+  | 'unsupported_store'
+  /** The store may drop entries early, so it cannot be relied on. */
+  | 'store_evicts'
+  | 'no_signing_key'
+  | 'invalid_key_document'
+
+export type TransportErrorCode = 'body_consumed' | 'too_many_redirects'
+
+export type FetchproxyErrorCode =
+  'decrypt_failed' | 'identity_mismatch' | 'not_approved' | 'request_failed' | 'busy'
+
+/** AVP's own codes (section 6), then what the client finds for itself. */
+export type VaultErrorCode =
+  | 'bad_request'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'policy_denied'
+  | 'not_found'
+  | 'duplicate_repo'
+  | 'quota_exceeded'
+  | 'conflict'
+  | 'host_unavailable'
+  | 'outcome_unknown'
+  | 'decrypt_failed'
+  | 'rollback'
+  | 'untrusted_key'
 
 export type ErrorCode =
   | 'invalid_argument'

@@ -1,4 +1,4 @@
-export type { Bytes, BytesLike } from './bytes/bytes.js'
+export type { Bytes, BytesLike } from './internal/bytes.js'
 export type { KeyInput } from './crypto/key-formats.js'
 export {
   type SigningMaterial,
@@ -11,7 +11,7 @@ export { webCrypto } from './crypto/web-crypto.js'
 export { type EnvelopeInput, type MessageBody, createEnvelope } from './envelope/create.js'
 export type { DecodeOptions, Wire } from './envelope/decode.js'
 export type { Encoded, EnvelopeCodec, Format } from './envelope/encode.js'
-export type { RejectionCode } from './error-codes/rejection.js'
+export type { RejectionCode } from './errors.js'
 export { type ErrorCode, SealwireError } from './errors.js'
 export { backend, useBackend } from './kernel/backend.js'
 export type {
@@ -33,19 +33,19 @@ export {
   encodeEnvelope,
   encodeEnvelopeBatch,
   validateEnvelope,
-} from './messaging/7h3/codec.js'
+} from './protocols/7h3/codec.js'
 export {
   type ReceiveEnvelopeOptions,
   type ReceiveEnvelopeResult,
   receiveEnvelope,
   receiveEnvelopeBatch,
-} from './messaging/7h3/receive.js'
+} from './protocols/7h3/receive.js'
 export {
   signEnvelopeEd25519,
   signEnvelopeHmac,
   verifyEnvelopeEd25519,
   verifyEnvelopeHmac,
-} from './messaging/7h3/signing.js'
+} from './protocols/7h3/signing.js'
 export type { BatchOptions, Message } from './messaging/binding.js'
 export { type Receiver, type ReceiverOptions, createReceiver } from './messaging/receiver.js'
 export type { Accepted, ReceiveResult, Rejection, RejectionPhase } from './messaging/result.js'

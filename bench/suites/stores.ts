@@ -16,7 +16,7 @@ import {
 import { createKeyring, createMemoryRevocationStore, withRevocationCheck } from 'sealwire/keys'
 import { createSqliteReplayStore, nodeCrypto } from 'sealwire/node'
 import { type RedisClient, createRedisReplayStore, createRedisRevocationStore } from 'sealwire/redis'
-import { HOST, startRedis } from '../../test/stores/redis-server.js'
+import { HOST, startRedis } from '../../test/platform/redis-server.js'
 import { temporaryFolder } from '../../test/support/programs.js'
 import type { Comparison, Contender, Job } from '../comparison.js'
 import { sizeLabel, toolCalls } from '../messages.js'

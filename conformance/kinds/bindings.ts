@@ -2,7 +2,7 @@ import { type Algorithm, createMemoryReplayStore } from 'sealwire'
 import { verifyRequest, verifyResponse } from 'sealwire/http'
 import { createQueueConsumer } from 'sealwire/queue'
 import { createWebhookSigner, createWebhookVerifier } from 'sealwire/webhook'
-import { encodeUtf8 } from '../../src/bytes/utf8.js'
+import { encodeUtf8 } from '../../src/internal/utf8.js'
 import { type Kinds, type Setup, fromHex, receiverOf } from '../setup.js'
 
 interface HttpMessage {

@@ -2,7 +2,7 @@ import { type Advisory, computeDecisionHash, parseAdvisory, serializeAdvisory } 
 import { type AuditHead, verifyAuditChain } from 'sealwire/audit'
 import { canonicalize, canonicalizeJson } from 'sealwire/canonical'
 import { type KeyStatus, createKeyring, createWellKnownKeys, parseWellKnownKeys } from 'sealwire/keys'
-import { decodeUtf8 } from '../../src/bytes/utf8.js'
+import { decodeUtf8 } from '../../src/internal/utf8.js'
 import { requireSame } from '../compare.js'
 import { type Input, type Kinds, type Setup, wireOf } from '../setup.js'
 

@@ -12,7 +12,7 @@ import {
 } from 'sealwire'
 import { cborFormat, encodeEnvelopeCbor } from 'sealwire/cbor'
 import { createDictionary } from 'sealwire/frame'
-import { encodeUtf8 } from '../../src/bytes/utf8.js'
+import { encodeUtf8 } from '../../src/internal/utf8.js'
 import { requireSame } from '../compare.js'
 import { type Input, type Kinds, type Setup, fromHex, receiverOf, senderOf, toHex, wireOf } from '../setup.js'
 

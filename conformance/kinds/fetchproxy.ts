@@ -10,7 +10,7 @@ import {
   readySignaturePayload,
   transcriptHash,
 } from 'sealwire/fetchproxy'
-import { encodeUtf8 } from '../../src/bytes/utf8.js'
+import { encodeUtf8 } from '../../src/internal/utf8.js'
 import { type Kinds, fromHex, toHex } from '../setup.js'
 
 interface Side {

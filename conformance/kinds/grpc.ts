@@ -6,7 +6,7 @@ import {
   addSignedService,
   createServerInterceptor,
 } from 'sealwire/grpc'
-import { encodeUtf8 } from '../../src/bytes/utf8.js'
+import { encodeUtf8 } from '../../src/internal/utf8.js'
 import { readRecord } from '../record.js'
 import { type Kinds, type Setup, fromHex, receiverOf, senderOf } from '../setup.js'
 

@@ -1,11 +1,11 @@
 // The checks of AVP 0.4, section 11, in the order in which they must run.
-import { decodeBase64 } from '../../src/bytes/base64.js'
-import { equalBytes } from '../../src/bytes/bytes.js'
-import { encodeHex } from '../../src/bytes/hex.js'
-import { encodeUtf8 } from '../../src/bytes/utf8.js'
-import { decryptPayload } from '../../src/vault/encryption.js'
-import { repoPath } from '../../src/vault/http.js'
-import { findMember } from '../../src/vault/shapes.js'
+import { decodeBase64 } from '../../src/internal/base64.js'
+import { equalBytes } from '../../src/internal/bytes.js'
+import { encodeHex } from '../../src/internal/hex.js'
+import { encodeUtf8 } from '../../src/internal/utf8.js'
+import { decryptPayload } from '../../src/protocols/vault/encryption.js'
+import { repoPath } from '../../src/protocols/vault/http.js'
+import { findMember } from '../../src/protocols/vault/shapes.js'
 import { expect, expectFields, expectRefusal, expectStatus } from './probe.js'
 import { MARKER, type Scenario, envelopeOf, expectMarker, rosterOf, unwrapFrom } from './scenario.js'
 

@@ -1,4 +1,4 @@
-import { isUnanswered } from '../../src/vault/http.js'
+import { isUnanswered } from '../../src/protocols/vault/http.js'
 import { CHECKS } from './checks.js'
 import { Probe } from './probe.js'
 import { Scenario } from './scenario.js'

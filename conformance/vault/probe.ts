@@ -1,9 +1,9 @@
 // Speaks to the server under test with none of the client's retries or judgement.
-import { decodeBase64 } from '../../src/bytes/base64.js'
-import { decodeUtf8 } from '../../src/bytes/utf8.js'
-import { type Transport, exchange } from '../../src/vault/http.js'
-import { Member, generateIdentity } from '../../src/vault/identity.js'
-import { parseJson } from '../../src/vault/parse.js'
+import { decodeBase64 } from '../../src/internal/base64.js'
+import { decodeUtf8 } from '../../src/internal/utf8.js'
+import { type Transport, exchange } from '../../src/protocols/vault/http.js'
+import { Member, generateIdentity } from '../../src/protocols/vault/identity.js'
+import { parseJson } from '../../src/protocols/vault/parse.js'
 
 /** A server may send anything, so each check looks only at the fields that it is about. */
 export interface Answer {

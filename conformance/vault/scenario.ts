@@ -1,8 +1,8 @@
-import { decodeUtf8, encodeUtf8 } from '../../src/bytes/utf8.js'
-import { randomBytes } from '../../src/crypto/random.js'
-import { decryptPayload, encryptPayload, unwrapDataKey } from '../../src/vault/encryption.js'
-import { repoPath } from '../../src/vault/http.js'
-import type { Member } from '../../src/vault/identity.js'
+import { decodeUtf8, encodeUtf8 } from '../../src/internal/utf8.js'
+import { randomBytes } from '../../src/internal/random.js'
+import { decryptPayload, encryptPayload, unwrapDataKey } from '../../src/protocols/vault/encryption.js'
+import { repoPath } from '../../src/protocols/vault/http.js'
+import type { Member } from '../../src/protocols/vault/identity.js'
 import {
   type CreateRequest,
   type EncryptedEnvelope,
@@ -10,8 +10,8 @@ import {
   type MemberEntry,
   SCHEME_ID,
   findMember,
-} from '../../src/vault/shapes.js'
-import { entryFor } from '../../src/vault/trust.js'
+} from '../../src/protocols/vault/shapes.js'
+import { entryFor } from '../../src/protocols/vault/trust.js'
 import { type Answer, type Probe, type Redemption, expect, throwawayMember } from './probe.js'
 
 /** Is in every plaintext, and so must be in nothing that the server holds. */

@@ -1,5 +1,5 @@
 // Documents repeat a few kinds of object, so each list of keys is sorted and encoded once.
-import { BoundedMap } from '../support/bounded-map.js'
+import { BoundedMap } from '../internal/bounded-map.js'
 import { type PackedText, packText } from './tape-writer.js'
 
 export interface Shape {

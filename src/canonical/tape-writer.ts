@@ -1,4 +1,4 @@
-import { writeUtf8 } from '../bytes/utf8.js'
+import { writeUtf8 } from '../internal/utf8.js'
 import { type JsonTape, NUMBER_MARKER, STRING_MARKER, isPlainNumber } from '../kernel/json-tape.js'
 
 const INITIAL_BYTES = 16_384

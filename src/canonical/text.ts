@@ -1,8 +1,8 @@
-import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../bytes/bytes.js'
-import { encodeUtf8 } from '../bytes/utf8.js'
 import { SealwireError } from '../errors.js'
-import { jsonKernel } from '../kernel/parts.js'
+import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../internal/bytes.js'
+import { encodeUtf8 } from '../internal/utf8.js'
 import { JsonTextError } from '../kernel/json-reader.js'
+import { jsonKernel } from '../kernel/parts.js'
 import { MAX_DOCUMENT_BYTES } from './outline.js'
 
 function encodeFaithfully(json: string): Bytes {

@@ -1,7 +1,7 @@
-import { type Bytes, copyBytes } from '../bytes/bytes.js'
-import { jsonKernel } from '../kernel/parts.js'
+import { type Bytes, copyBytes } from '../internal/bytes.js'
+import { invalidArgument } from '../internal/options.js'
 import type { JsonTape } from '../kernel/json-tape.js'
-import { invalidArgument } from '../support/options.js'
+import { jsonKernel } from '../kernel/parts.js'
 import { Outliner, type Profile } from './outline.js'
 
 const MAX_KEPT_TAPE_BYTES = 1_048_576

@@ -1,6 +1,6 @@
-import { decodeBase64Url, encodeBase64Url } from '../bytes/base64.js'
 import { type Dictionary, createDictionary } from '../frame/dictionary.js'
-import { invalidArgument, isRecord } from '../support/options.js'
+import { decodeBase64Url, encodeBase64Url } from '../internal/base64.js'
+import { invalidArgument, isRecord } from '../internal/options.js'
 import { readJsonFile, requireVersion } from './files.js'
 
 const VERSION = 1

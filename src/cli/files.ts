@@ -2,9 +2,9 @@
 import { createReadStream } from 'node:fs'
 import { open, rm } from 'node:fs/promises'
 import { getSystemErrorMap } from 'node:util'
-import { readAtMost } from '../bytes/read-stream.js'
-import { decodeUtf8 } from '../bytes/utf8.js'
-import { invalidArgument } from '../support/options.js'
+import { invalidArgument } from '../internal/options.js'
+import { readAtMost } from '../internal/read-stream.js'
+import { decodeUtf8 } from '../internal/utf8.js'
 
 const DEFAULT_MAX_FILE_BYTES = 1_048_576
 

@@ -2,8 +2,8 @@
 import { type KeyInput, readEd25519Key, readSecret } from '../crypto/key-formats.js'
 import type { SigningMaterial, VerificationMaterial } from '../crypto/keys.js'
 import { SealwireError } from '../errors.js'
+import { invalidArgument, isRecord } from '../internal/options.js'
 import type { Algorithm } from '../kernel/envelope-model.js'
-import { invalidArgument, isRecord } from '../support/options.js'
 import { UsageError } from './command.js'
 import { parseJson, readTextFile, requireVersion } from './files.js'
 

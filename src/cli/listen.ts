@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { type AddressInfo, type Server, isIPv6 } from 'node:net'
-import { invalidArgument } from '../support/options.js'
+import { invalidArgument } from '../internal/options.js'
 import { systemReason } from './files.js'
 
 /** Starts a server, and gives its host and actual port as a URL spells them. */

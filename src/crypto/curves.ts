@@ -1,6 +1,6 @@
-import { decodeBase64Url } from '../bytes/base64.js'
-import type { Bytes } from '../bytes/bytes.js'
 import { SealwireError } from '../errors.js'
+import { decodeBase64Url } from '../internal/base64.js'
+import type { Bytes } from '../internal/bytes.js'
 import { type Curve, toPkcs8 } from './der.js'
 
 /** 32 bytes each. An Ed25519 private key is the seed. */

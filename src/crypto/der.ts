@@ -1,5 +1,5 @@
 // RFC 8410: a key of either curve is a fixed DER prefix and 32 bytes.
-import { type Bytes, concatBytes, equalBytes } from '../bytes/bytes.js'
+import { type Bytes, concatBytes, equalBytes } from '../internal/bytes.js'
 
 export type Curve = 'Ed25519' | 'X25519'
 

@@ -1,8 +1,8 @@
 // Runtimes disagree about weak Ed25519 keys and signatures, so these checks run before any of them is asked.
-import { decodeBase64Url } from '../bytes/base64.js'
-import { copyBytes } from '../bytes/bytes.js'
 import { SealwireError } from '../errors.js'
-import { type MaybePromise, andThen } from '../support/maybe-promise.js'
+import { decodeBase64Url } from '../internal/base64.js'
+import { copyBytes } from '../internal/bytes.js'
+import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { CURVE_KEY_BYTES } from './der.js'
 import type { CryptoProvider, KeyMaterial, Verifier } from './provider.js'
 

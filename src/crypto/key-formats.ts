@@ -1,9 +1,9 @@
 // Reads keys as users hold them. A key's type is never guessed, and no error repeats any of it.
-import { decodeBase64Url } from '../bytes/base64.js'
-import { type BytesLike, copyBytes, viewBytes } from '../bytes/bytes.js'
-import { decodeUtf8, encodeUtf8 } from '../bytes/utf8.js'
 import { SealwireError } from '../errors.js'
-import { describeValue, isRecord } from '../support/options.js'
+import { decodeBase64Url } from '../internal/base64.js'
+import { type BytesLike, copyBytes, viewBytes } from '../internal/bytes.js'
+import { describeValue, isRecord } from '../internal/options.js'
+import { decodeUtf8, encodeUtf8 } from '../internal/utf8.js'
 import { CURVE_KEY_BYTES, toPkcs8, toSpki, unwrapEd25519 } from './der.js'
 import type { CryptoKeyLike, KeyMaterial } from './provider.js'
 

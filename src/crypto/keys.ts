@@ -1,12 +1,12 @@
-import { encodeBase64Url } from '../bytes/base64.js'
 import { SealwireError } from '../errors.js'
-import { BoundedMap } from '../support/bounded-map.js'
+import { encodeBase64Url } from '../internal/base64.js'
+import { BoundedMap } from '../internal/bounded-map.js'
+import { randomBytes } from '../internal/random.js'
 import { generateRawKeyPair } from './curves.js'
 import { toPkcs8, toSpki } from './der.js'
 import { createEd25519Verifier } from './ed25519.js'
 import { type KeyInput, isCryptoKey, readEd25519Key, readSecret, requireUsage } from './key-formats.js'
 import type { CryptoProvider, KeyMaterial, Signer, Verifier } from './provider.js'
-import { randomBytes } from './random.js'
 
 export type SigningMaterial = { alg: 'HS256'; secret: KeyInput } | { alg: 'ED25519'; privateKey: KeyInput }
 export type VerificationMaterial =

@@ -1,5 +1,5 @@
-import type { Bytes } from '../bytes/bytes.js'
-import type { MaybePromise } from '../support/maybe-promise.js'
+import type { Bytes } from '../internal/bytes.js'
+import type { MaybePromise } from '../internal/maybe-promise.js'
 
 /** A WebCrypto `CryptoKey`, described by shape so that every runtime's typings fit. */
 export interface CryptoKeyLike {

@@ -1,5 +1,5 @@
-import { type Bytes, copyBytes, equalBytes } from '../bytes/bytes.js'
-import { invalidArgument } from '../support/options.js'
+import { type Bytes, copyBytes, equalBytes } from '../internal/bytes.js'
+import { invalidArgument } from '../internal/options.js'
 import { toPkcs8 } from './der.js'
 import type { CryptoProvider, KeyMaterial } from './provider.js'
 

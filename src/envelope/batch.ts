@@ -1,7 +1,8 @@
 // Signed batches: one header, many messages, one signature. docs/wire-formats.md specifies the layout.
-import { encodeBase64Url } from '../bytes/base64.js'
-import { type Bytes, equalBytes } from '../bytes/bytes.js'
-import { encodeUtf8, writeUtf8 } from '../bytes/utf8.js'
+import { encodeBase64Url } from '../internal/base64.js'
+import { type Bytes, equalBytes } from '../internal/bytes.js'
+import { Fault, malformed } from '../internal/fault.js'
+import { encodeUtf8, writeUtf8 } from '../internal/utf8.js'
 import { kernel } from '../kernel/backend.js'
 import {
   ALGORITHMS,
@@ -15,7 +16,6 @@ import {
   buildHeader,
 } from '../kernel/envelope-model.js'
 import { PROTOCOL_VERSION, omitEmpty } from './create.js'
-import { Fault, malformed } from './fault.js'
 
 export const MAX_BATCH_MESSAGES = 10_000
 export const SIGNATURE_BYTES: Record<Algorithm, number> = { HS256: 32, ED25519: 64 }

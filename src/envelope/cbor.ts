@@ -1,11 +1,11 @@
 // `sealwire/cbor`: 7h3's CBOR envelope, nested maps with small integer keys.
 import { type Token, Tokenizer, Type, decode, encode } from 'cborg'
-import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../bytes/bytes.js'
+import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../internal/bytes.js'
+import { Fault, malformed } from '../internal/fault.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import { BODY_KEYS, ENVELOPE_KEYS, HEADER_KEYS, SIGNATURE_KEYS } from '../kernel/envelope-object.js'
 import { WireDecoder } from './decode.js'
 import type { EnvelopeCodec } from './encode.js'
-import { Fault, malformed } from './fault.js'
 import { requireRepresentable } from './representable.js'
 import { contentFault } from './validate.js'
 

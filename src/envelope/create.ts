@@ -1,4 +1,4 @@
-import { randomHex } from '../crypto/random.js'
+import { randomHex } from '../internal/random.js'
 import {
   type Envelope,
   type EnvelopeBody,

@@ -1,21 +1,19 @@
 // Tells the wire formats apart and reads them. Nothing here throws, and nothing is verified yet.
-import { type BytesLike, viewBytes } from '../bytes/bytes.js'
-import { decodeUtf8, exceedsUtf8Length } from '../bytes/utf8.js'
 import type { Dictionary } from '../frame/dictionary.js'
+import { type BytesLike, viewBytes } from '../internal/bytes.js'
+import { Fault, malformed, tooLarge } from '../internal/fault.js'
+import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
+import { invalidArgument, requireInteger } from '../internal/options.js'
+import { decodeUtf8, exceedsUtf8Length } from '../internal/utf8.js'
 import { kernel } from '../kernel/backend.js'
 import { BINARY_MAGIC, type DecodeFault, type Envelope, INVALID_JSON } from '../kernel/envelope-model.js'
 import { readEnvelopeObject } from '../kernel/envelope-object.js'
 import { FRAME_MAGIC, readUint32 } from '../kernel/frame-layout.js'
 import { OPEN_BRACKET, isJsonSpace } from '../kernel/json-text.js'
-import { invalidArgument, requireInteger } from '../support/options.js'
 import { MAX_BATCH_MESSAGES, type Parcel, batchCountFault, decodeBatch, startsAsBatch } from './batch.js'
 import { type EnvelopeCodec, isCodec } from './encode.js'
-import { Fault, malformed, tooLarge } from './fault.js'
 import { BATCH_FRAME, requireDictionary, unwrapFrame } from './framing.js'
 import { splitJsonArray } from './json-formats.js'
-
-export const DEFAULT_MAX_BYTES = 1_048_576
-export const LARGEST_MESSAGE_BYTES = 64 * 1_048_576
 
 /** A message in any format: text, bytes, or an envelope that something else has parsed. */
 export type Wire = string | BytesLike | Envelope

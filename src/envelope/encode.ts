@@ -1,7 +1,7 @@
-import { type Bytes, copyBytes } from '../bytes/bytes.js'
+import { type Bytes, copyBytes } from '../internal/bytes.js'
+import { invalidArgument } from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import type { Envelope } from '../kernel/envelope-model.js'
-import { invalidArgument } from '../support/options.js'
 import { ENVELOPE_FRAME, wrapInFrame } from './framing.js'
 import { type JsonFormat, encodeJson } from './json-formats.js'
 

@@ -1,11 +1,11 @@
 // How envelopes and signed batches sit in AATP frames. See docs/wire-formats.md.
-import { type Bytes, concatBytes } from '../bytes/bytes.js'
 import { SealwireError } from '../errors.js'
 import type { Dictionary } from '../frame/dictionary.js'
 import { readFrame, writeFrame } from '../frame/frame.js'
+import { type Bytes, concatBytes } from '../internal/bytes.js'
+import { Fault, malformed, tooLarge } from '../internal/fault.js'
+import { invalidArgument } from '../internal/options.js'
 import { readUint32, writeUint32 } from '../kernel/frame-layout.js'
-import { invalidArgument } from '../support/options.js'
-import { Fault, malformed, tooLarge } from './fault.js'
 
 export const ENVELOPE_FRAME = 1
 export const BATCH_FRAME = 2

@@ -1,6 +1,7 @@
+import { Fault } from '../internal/fault.js'
+import { LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
 import type { Envelope } from '../kernel/envelope-model.js'
-import { LARGEST_MESSAGE_BYTES, WireDecoder } from './decode.js'
-import { Fault } from './fault.js'
+import { WireDecoder } from './decode.js'
 import { isWholeTime } from './validate.js'
 
 const MAX_UINT32 = 0xffffffff

@@ -1,8 +1,8 @@
-import { decodeBase64Url, encodeBase64Url } from '../bytes/base64.js'
 import type { Signer, Verifier } from '../crypto/provider.js'
+import { decodeBase64Url, encodeBase64Url } from '../internal/base64.js'
+import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { kernel } from '../kernel/backend.js'
 import type { Algorithm, Envelope } from '../kernel/envelope-model.js'
-import { type MaybePromise, andThen } from '../support/maybe-promise.js'
 import { type Parcel, SIGNATURE_BYTES } from './batch.js'
 
 export interface ImportedSigningKey {

@@ -1,20 +1,14 @@
 // 7h3's validation rules, in its order and wording, followed by the ones that it lacks.
+import { Fault } from '../internal/fault.js'
+import { MAX_ID_LENGTH } from '../internal/limits.js'
+import { isBlank } from '../internal/options.js'
 import { type Envelope, type EnvelopeBody, type EnvelopeHeader, INTENTS } from '../kernel/envelope-model.js'
-import { MAX_ID_LENGTH } from '../replay/store.js'
 import { PROTOCOL_VERSION } from './create.js'
-import { Fault } from './fault.js'
 
-export const MAX_TTL_MS = 86_400_000
 export const DEFAULT_MAX_CLOCK_SKEW_MS = 30_000
 const EARLIER_VERSION = 'aip/0.1'
 
 const invalid = (summary: string): Fault => new Fault('invalid_envelope', summary)
-
-export function isBlank(text: unknown): boolean {
-  if (typeof text !== 'string') return true
-  const first = text.charCodeAt(0)
-  return !(first > 0x20 && first < 0x7f) && text.trim() === ''
-}
 
 const isLong = (text: unknown): boolean => typeof text === 'string' && text.length > MAX_ID_LENGTH
 

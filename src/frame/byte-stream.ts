@@ -1,4 +1,4 @@
-import { invalidArgument, isRecord } from '../support/options.js'
+import { invalidArgument, isRecord } from '../internal/options.js'
 
 interface WebStreams {
   readable: { getReader(): { read(): Promise<{ value?: Uint8Array }>; cancel(): Promise<void> } }

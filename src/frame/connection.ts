@@ -1,6 +1,6 @@
-import type { BytesLike } from '../bytes/bytes.js'
 import { SealwireError } from '../errors.js'
-import { requireDuration, withDeadline } from '../support/deadline.js'
+import type { BytesLike } from '../internal/bytes.js'
+import { requireDuration, withDeadline } from '../internal/deadline.js'
 import { type ByteStream, channelOf } from './byte-stream.js'
 import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
 import { type Frame, encodeFrame } from './frame.js'

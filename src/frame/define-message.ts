@@ -1,4 +1,4 @@
-import { invalidArgument, isRecord } from '../support/options.js'
+import { invalidArgument, isRecord } from '../internal/options.js'
 import { RECORD_LENGTH } from './fields.js'
 import { type MessageCodec, createCodec } from './record-codec.js'
 

@@ -1,7 +1,7 @@
-import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../bytes/bytes.js'
-import { encodeUtf8 } from '../bytes/utf8.js'
 import { SealwireError } from '../errors.js'
-import { dictionaryKernel } from '../kernel/parts.js'
+import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../internal/bytes.js'
+import { invalidArgument, requireInteger } from '../internal/options.js'
+import { encodeUtf8 } from '../internal/utf8.js'
 import {
   type ExpansionFault,
   MAX_ENTRIES,
@@ -9,7 +9,7 @@ import {
   buildDictionaryIndex,
 } from '../kernel/dictionary-index.js'
 import { MAX_PAYLOAD_BYTES } from '../kernel/frame-layout.js'
-import { invalidArgument, requireInteger } from '../support/options.js'
+import { dictionaryKernel } from '../kernel/parts.js'
 import { crc32c } from './frame.js'
 import { Writer } from './writer.js'
 

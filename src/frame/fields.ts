@@ -1,4 +1,4 @@
-import type { FrameErrorCode } from '../error-codes/frame.js'
+import type { FrameErrorCode } from '../errors.js'
 import { MAX_PAYLOAD_BYTES } from '../kernel/frame-layout.js'
 
 /** How a `str` or `bytes` field states its length, and how long it may be. */

@@ -1,8 +1,8 @@
-import { type BytesLike, requireBytes } from '../bytes/bytes.js'
 import type { SealwireError } from '../errors.js'
+import { type BytesLike, requireBytes } from '../internal/bytes.js'
+import { requireInteger } from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import { FRAME_HEADER_BYTES, MAX_PAYLOAD_BYTES, frameLength } from '../kernel/frame-layout.js'
-import { requireInteger } from '../support/options.js'
 import { type Frame, frameError } from './frame.js'
 
 export interface FrameDecoderOptions {

@@ -1,5 +1,6 @@
-import { type Bytes, type BytesLike, requireBytes } from '../bytes/bytes.js'
 import { SealwireError } from '../errors.js'
+import { type Bytes, type BytesLike, requireBytes } from '../internal/bytes.js'
+import { describeValue } from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import {
   FRAME_HEADER_BYTES,
@@ -9,7 +10,6 @@ import {
   frameLength,
   writeFrameHeader,
 } from '../kernel/frame-layout.js'
-import { describeValue } from '../support/options.js'
 
 export interface Frame {
   type: number

@@ -1,7 +1,6 @@
-import { type BytesLike, requireBytes } from '../bytes/bytes.js'
-import { decodeUtf8 } from '../bytes/utf8.js'
-import type { FrameErrorCode } from '../error-codes/frame.js'
-import { SealwireError } from '../errors.js'
+import { type FrameErrorCode, SealwireError } from '../errors.js'
+import { type BytesLike, requireBytes } from '../internal/bytes.js'
+import { decodeUtf8 } from '../internal/utf8.js'
 import { readUint32 } from '../kernel/frame-layout.js'
 import { type LengthRule, RECORD_LENGTH, uint64 } from './fields.js'
 

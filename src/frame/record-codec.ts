@@ -1,5 +1,6 @@
-import { type Bytes, type BytesLike, requireBytes } from '../bytes/bytes.js'
-import type { FrameErrorCode } from '../error-codes/frame.js'
+import type { FrameErrorCode } from '../errors.js'
+import { type Bytes, type BytesLike, requireBytes } from '../internal/bytes.js'
+import { invalidArgument, isRecord } from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import {
   FRAME_HEADER_BYTES,
@@ -7,7 +8,6 @@ import {
   frameLength,
   writeFrameHeader,
 } from '../kernel/frame-layout.js'
-import { invalidArgument, isRecord } from '../support/options.js'
 import { checkFrameType, checkPayloadLength, frameError } from './frame.js'
 import { FieldReader, badUtf8 } from './reader.js'
 import { FieldWriter } from './writer.js'

@@ -1,4 +1,4 @@
-import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../bytes/bytes.js'
+import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../internal/bytes.js'
 import { checkUint64 } from './writer.js'
 
 /** The high word of the low 64 bits of a product. A double is close enough once the exact low word is taken off. */

@@ -1,4 +1,4 @@
-import type { Bytes, BytesLike } from '../bytes/bytes.js'
+import type { Bytes, BytesLike } from '../internal/bytes.js'
 import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
 import { type Frame, encodeFrame } from './frame.js'
 

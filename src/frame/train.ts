@@ -1,6 +1,6 @@
-import type { BytesLike } from '../bytes/bytes.js'
+import type { BytesLike } from '../internal/bytes.js'
+import { requireInteger } from '../internal/options.js'
 import { MAX_ENTRIES } from '../kernel/dictionary-index.js'
-import { requireInteger } from '../support/options.js'
 import { type Dictionary, createDictionary, requireList, textOrBytes } from './dictionary.js'
 
 const POSITION_BITS = 19

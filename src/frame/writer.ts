@@ -1,9 +1,8 @@
-import { type Bytes, type BytesLike, requireBytes } from '../bytes/bytes.js'
-import { exceedsUtf8Length, writeUtf8 } from '../bytes/utf8.js'
-import type { FrameErrorCode } from '../error-codes/frame.js'
-import { SealwireError } from '../errors.js'
+import { type FrameErrorCode, SealwireError } from '../errors.js'
+import { type Bytes, type BytesLike, requireBytes } from '../internal/bytes.js'
+import { describeValue, invalidArgument } from '../internal/options.js'
+import { exceedsUtf8Length, writeUtf8 } from '../internal/utf8.js'
 import { writeUint32 } from '../kernel/frame-layout.js'
-import { describeValue, invalidArgument } from '../support/options.js'
 import { type LengthRule, RECORD_LENGTH, uint64 } from './fields.js'
 
 function outOfRange(name: string, kind: string, value: unknown): SealwireError {

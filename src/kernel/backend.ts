@@ -1,6 +1,6 @@
 import { loadCore } from '#load-core'
 import { SealwireError } from '../errors.js'
-import { invalidArgument } from '../support/options.js'
+import { invalidArgument } from '../internal/options.js'
 import type { Backend, Kernel } from './kernel.js'
 import { pureKernel } from './pure/index.js'
 import type { CoreLoader } from './wasm/core.js'

@@ -1,5 +1,5 @@
 // Turns untrusted objects into envelopes: only known fields, of the right types, copied once.
-import { isRecord } from '../support/options.js'
+import { isRecord } from '../internal/options.js'
 import {
   ALGORITHMS,
   type Algorithm,

@@ -1,6 +1,6 @@
 // A strict JSON reader: what JSON.parse would repair or round without a word is an error here, with its offset.
-import { encodeUtf8 } from '../bytes/utf8.js'
 import { type ErrorCode, SealwireError } from '../errors.js'
+import { encodeUtf8 } from '../internal/utf8.js'
 import {
   CLOSE_BRACE,
   CLOSE_BRACKET,

@@ -1,4 +1,4 @@
-import type { Bytes } from '../bytes/bytes.js'
+import type { Bytes } from '../internal/bytes.js'
 import type { DictionaryIndex, ExpansionFault } from './dictionary-index.js'
 import type { DecodeFault, Envelope } from './envelope-model.js'
 import type { FrameScan } from './frame-layout.js'

@@ -1,11 +1,10 @@
-import { readAtMost } from '../bytes/read-stream.js'
-import { decodeUtf8 } from '../bytes/utf8.js'
 import { SealwireError } from '../errors.js'
-import { withDeadline } from '../support/deadline.js'
-import { andThen } from '../support/maybe-promise.js'
-import { type Clock, checkedClock, invalidArgument } from '../support/options.js'
-import { ReadCache } from '../support/read-cache.js'
-import { requireTimeout } from '../support/timeout-option.js'
+import { requireTimeout, withDeadline } from '../internal/deadline.js'
+import { andThen } from '../internal/maybe-promise.js'
+import { type Clock, checkedClock, invalidArgument } from '../internal/options.js'
+import { ReadCache } from '../internal/read-cache.js'
+import { readAtMost } from '../internal/read-stream.js'
+import { decodeUtf8 } from '../internal/utf8.js'
 import {
   type KeyDocument,
   MAX_DOCUMENT_BYTES,

@@ -1,5 +1,3 @@
-import { encodeBase64Url } from '../bytes/base64.js'
-import { encodeUtf8 } from '../bytes/utf8.js'
 import { toSpki } from '../crypto/der.js'
 import {
   type KeyInput,
@@ -11,6 +9,8 @@ import {
 import type { VerificationMaterial } from '../crypto/keys.js'
 import { webCrypto } from '../crypto/web-crypto.js'
 import { SealwireError } from '../errors.js'
+import { encodeBase64Url } from '../internal/base64.js'
+import { encodeUtf8 } from '../internal/utf8.js'
 
 /** No protocol that Sealwire speaks signs this text, so its MAC is no use as a signature. */
 const LABEL = 'sealwire key fingerprint v1'

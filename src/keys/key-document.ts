@@ -1,7 +1,7 @@
 // 7h3's /.well-known/7h3-keys.
 import { PROTOCOL_VERSION } from '../envelope/create.js'
 import { SealwireError } from '../errors.js'
-import { invalidArgument, isRecord } from '../support/options.js'
+import { invalidArgument, isRecord } from '../internal/options.js'
 import { spellPublicKey } from './fingerprint.js'
 import { type KeyRecord, hasEnded, isSigner, signsFrom } from './key-record.js'
 import type { Keyring } from './keyring.js'

@@ -1,8 +1,8 @@
-import { equalBytes } from '../bytes/bytes.js'
 import { type KeyInput, isCryptoKey, readEd25519Key, readSecret } from '../crypto/key-formats.js'
 import type { KeyImporter } from '../crypto/keys.js'
 import type { KeyMaterial } from '../crypto/provider.js'
-import { invalidArgument, isRecord, requireInteger } from '../support/options.js'
+import { equalBytes } from '../internal/bytes.js'
+import { invalidArgument, isRecord, requireInteger } from '../internal/options.js'
 import { requireKeyName } from './names.js'
 
 export type KeyStatus = 'active' | 'verify-only' | 'revoked'

@@ -1,9 +1,10 @@
 import { KeyImporter, generateKeyPair } from '../crypto/keys.js'
-import { randomHex } from '../crypto/random.js'
 import { webCrypto } from '../crypto/web-crypto.js'
-import { DEFAULT_MAX_CLOCK_SKEW_MS, MAX_TTL_MS } from '../envelope/validate.js'
+import { DEFAULT_MAX_CLOCK_SKEW_MS } from '../envelope/validate.js'
 import { SealwireError } from '../errors.js'
-import { type Clock, checkedClock, invalidArgument, requireInteger } from '../support/options.js'
+import { MAX_TTL_MS } from '../internal/limits.js'
+import { type Clock, checkedClock, invalidArgument, requireInteger } from '../internal/options.js'
+import { randomHex } from '../internal/random.js'
 import {
   type KeyRecord,
   type KeyringMaterial,

@@ -1,4 +1,4 @@
-import { requireId } from '../envelope/ids.js'
+import { requireId } from '../internal/options.js'
 
 /** Checks the sender and the keyId that name a key. */
 export function requireKeyName(sender: string, keyId: string): void {

@@ -1,7 +1,7 @@
 import type { VerificationMaterial } from '../crypto/keys.js'
-import { type MaybePromise, andThen } from '../support/maybe-promise.js'
-import { type Clock, checkedClock, invalidArgument, isRecord, requireInteger } from '../support/options.js'
-import { ReadCache } from '../support/read-cache.js'
+import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import { type Clock, checkedClock, invalidArgument, isRecord, requireInteger } from '../internal/options.js'
+import { ReadCache } from '../internal/read-cache.js'
 import { fingerprintKey } from './fingerprint.js'
 import { requireKeyName } from './names.js'
 

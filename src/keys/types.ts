@@ -1,6 +1,6 @@
 import type { SigningMaterial, VerificationMaterial } from '../crypto/keys.js'
+import type { MaybePromise } from '../internal/maybe-promise.js'
 import type { Signature } from '../kernel/envelope-model.js'
-import type { MaybePromise } from '../support/maybe-promise.js'
 
 export type SigningKey = SigningMaterial & { keyId: string }
 

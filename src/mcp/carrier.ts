@@ -1,12 +1,12 @@
 // A signed MCP message travels whole, as the content of an envelope, inside a second MCP message: its carrier.
 // The carrier is unsigned, and repeats only what transports route by.
 import type { JSONRPCMessage, JSONRPCResponse, RequestId } from '@modelcontextprotocol/server'
-import { Fault, malformed } from '../envelope/fault.js'
+import { Fault, malformed } from '../internal/fault.js'
+import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import { isRecord } from '../internal/options.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import type { ReceiverPort, SenderPort } from '../messaging/binding.js'
 import type { Rejection } from '../messaging/result.js'
-import { type MaybePromise, andThen } from '../support/maybe-promise.js'
-import { isRecord } from '../support/options.js'
 import {
   type Call,
   INVALID_REQUEST,

@@ -1,7 +1,7 @@
 import type { JSONRPCMessage, RequestId } from '@modelcontextprotocol/server'
-import { Fault } from '../envelope/fault.js'
+import { Fault } from '../internal/fault.js'
+import { invalidArgument } from '../internal/options.js'
 import type { Envelope } from '../kernel/envelope-model.js'
-import { invalidArgument } from '../support/options.js'
 import { type MessageCheck, mismatch } from './carrier.js'
 import { cancelledId, isCall, isRequest } from './json-rpc.js'
 

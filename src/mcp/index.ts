@@ -3,7 +3,7 @@ export {
   type RateLimiter,
   type RateLimiterOptions,
   createRateLimiter,
-} from '../support/rate-limiter.js'
+} from '../internal/rate-limiter.js'
 export type { GatewayAuditEvent, GatewayOptions } from './gateway/options.js'
 export type { PolicyContext, PolicyEvent } from './gateway/policy.js'
 export { type GatewayRuntime, createAipMcpGatewayRuntime } from './gateway/runtime.js'

@@ -6,7 +6,7 @@ import type {
   JSONRPCResponse,
   RequestId,
 } from '@modelcontextprotocol/server'
-import { isRecord } from '../support/options.js'
+import { isRecord } from '../internal/options.js'
 
 /** A message that names a method. */
 export type Call = JSONRPCRequest | JSONRPCNotification

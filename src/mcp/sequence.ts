@@ -1,4 +1,4 @@
-import { type MaybePromise, isPending } from '../support/maybe-promise.js'
+import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
 
 /** Runs steps one after another. A step runs at once, with no promise made, unless an earlier one is still waiting. */
 export class Sequence {

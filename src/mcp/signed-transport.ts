@@ -6,15 +6,14 @@ import type {
   Transport,
   TransportSendOptions,
 } from '@modelcontextprotocol/server'
-import { Fault } from '../envelope/fault.js'
 import { SealwireError } from '../errors.js'
+import { Fault } from '../internal/fault.js'
+import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
+import { invalidArgument, requireId } from '../internal/options.js'
 import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../messaging/binding.js'
-import { requireId } from '../envelope/ids.js'
 import type { Receiver } from '../messaging/receiver.js'
 import type { Rejection } from '../messaging/result.js'
 import type { Sender } from '../messaging/sender.js'
-import { type MaybePromise, andThen, isPending } from '../support/maybe-promise.js'
-import { invalidArgument } from '../support/options.js'
 import { type Opened, open, refusal, seal } from './carrier.js'
 import { Conversation, MAX_OPEN_MESSAGES, type Peer } from './conversation.js'
 import { isCall, isRequest } from './json-rpc.js'

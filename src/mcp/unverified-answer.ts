@@ -1,7 +1,7 @@
 import type { JSONRPCResponse } from '@modelcontextprotocol/server'
-import type { RejectionCode } from '../error-codes/rejection.js'
+import type { RejectionCode } from '../errors.js'
+import { isRecord } from '../internal/options.js'
 import type { Rejection } from '../messaging/result.js'
-import { isRecord } from '../support/options.js'
 import { INTERNAL_ERROR, failure, respond } from './json-rpc.js'
 
 // A refusal is unsigned, so it may choose among our words but never supply its own: a model may read them.

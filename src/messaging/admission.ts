@@ -1,16 +1,16 @@
 // The checks that need no key. They come first, so that junk costs no cryptography.
 import type { Parcel } from '../envelope/batch.js'
-import { Fault } from '../envelope/fault.js'
 import {
   DEFAULT_MAX_CLOCK_SKEW_MS,
-  MAX_TTL_MS,
   checkBody,
   contentFault,
   expiryFault,
   skewFault,
 } from '../envelope/validate.js'
+import { Fault } from '../internal/fault.js'
+import { MAX_TTL_MS } from '../internal/limits.js'
+import { requireInteger } from '../internal/options.js'
 import type { Envelope, EnvelopeBody, EnvelopeHeader } from '../kernel/envelope-model.js'
-import { requireInteger } from '../support/options.js'
 import { type Binding, isReserved } from './binding.js'
 
 const LARGEST_CLOCK_SKEW_MS = 900_000

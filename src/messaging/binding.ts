@@ -1,12 +1,12 @@
 // What transports build on. Users never see it: only bindings may sign or accept a reserved capability.
-import type { Bytes } from '../bytes/bytes.js'
 import type { CryptoProvider } from '../crypto/provider.js'
 import type { MessageBody } from '../envelope/create.js'
 import type { Encoded, Format } from '../envelope/encode.js'
-import type { Fault } from '../envelope/fault.js'
+import type { Bytes } from '../internal/bytes.js'
+import type { Fault } from '../internal/fault.js'
+import type { MaybePromise } from '../internal/maybe-promise.js'
+import { type Clock, invalidArgument } from '../internal/options.js'
 import type { Envelope } from '../kernel/envelope-model.js'
-import type { MaybePromise } from '../support/maybe-promise.js'
-import { type Clock, invalidArgument } from '../support/options.js'
 import type { Accepted, ReceiveResult, Rejection } from './result.js'
 
 const RESERVED_PREFIX = 'sealwire:'

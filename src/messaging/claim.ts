@@ -1,7 +1,7 @@
-import { Fault } from '../envelope/fault.js'
+import { Fault } from '../internal/fault.js'
+import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
+import { invalidArgument } from '../internal/options.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../replay/store.js'
-import { type MaybePromise, isPending } from '../support/maybe-promise.js'
-import { invalidArgument } from '../support/options.js'
 
 const outage = (): Fault => new Fault('store_unavailable', 'The replay store is unavailable: try again')
 

@@ -1,12 +1,11 @@
 import type { KeyImporter, VerificationMaterial } from '../crypto/keys.js'
 import type { Verifier } from '../crypto/provider.js'
-import { Fault } from '../envelope/fault.js'
-import { requireId } from '../envelope/ids.js'
 import { SealwireError } from '../errors.js'
-import type { KeyResolver, TrustedKey } from '../keys/types.js'
+import { Fault } from '../internal/fault.js'
+import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
+import { invalidArgument, requireId } from '../internal/options.js'
 import type { Algorithm, Signature } from '../kernel/envelope-model.js'
-import { type MaybePromise, isPending } from '../support/maybe-promise.js'
-import { invalidArgument } from '../support/options.js'
+import type { KeyResolver, TrustedKey } from '../keys/types.js'
 
 export type KeyLookup = (signature: Signature, sender: string) => MaybePromise<Verifier | Fault>
 

@@ -1,6 +1,4 @@
 // Builds, checks and signs what a sender sends. It refuses whatever a receiver would.
-import { writeBase64Url } from '../bytes/base64.js'
-import { type Bytes, copyBytes } from '../bytes/bytes.js'
 import type { CryptoProvider } from '../crypto/provider.js'
 import { BATCH_MESSAGE_ID, SIGNATURE_BYTES, batchCountFault, encodeBatch } from '../envelope/batch.js'
 import {
@@ -12,14 +10,24 @@ import {
   createNonce,
   omitEmpty,
 } from '../envelope/create.js'
-import { LARGEST_MESSAGE_BYTES } from '../envelope/decode.js'
 import { type Encoded, type Format, encodeAs } from '../envelope/encode.js'
-import { type Fault, tooLarge } from '../envelope/fault.js'
 import { BATCH_FRAME, ENVELOPE_FRAME, wrapInFrame } from '../envelope/framing.js'
-import { requireId } from '../envelope/ids.js'
 import { type ImportedSigningKey, signEnvelope, signatureLength } from '../envelope/signature.js'
-import { MAX_TTL_MS, checkBody } from '../envelope/validate.js'
+import { checkBody } from '../envelope/validate.js'
 import type { Dictionary } from '../frame/dictionary.js'
+import { writeBase64Url } from '../internal/base64.js'
+import { type Bytes, copyBytes } from '../internal/bytes.js'
+import { type Fault, tooLarge } from '../internal/fault.js'
+import { LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
+import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import {
+  type Clock,
+  describeValue,
+  invalidArgument,
+  isRecord,
+  requireId,
+  requireTtl,
+} from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import {
   type Envelope,
@@ -27,8 +35,6 @@ import {
   type EnvelopeHeader,
   buildHeader,
 } from '../kernel/envelope-model.js'
-import { type MaybePromise, andThen } from '../support/maybe-promise.js'
-import { type Clock, describeValue, invalidArgument, isRecord, requireInteger } from '../support/options.js'
 import type { BatchOptions, Message, SenderPort } from './binding.js'
 
 export interface OutboxParts {
@@ -41,13 +47,10 @@ export interface OutboxParts {
   keyAt(nowMs: number): MaybePromise<ImportedSigningKey>
 }
 
-const TTL_RANGE = { max: MAX_TTL_MS, unit: 'milliseconds' }
 const PLACEHOLDERS = {
   HS256: 'A'.repeat(signatureLength('HS256')),
   ED25519: 'A'.repeat(signatureLength('ED25519')),
 }
-
-export const requireTtl = (ttlMs: unknown): number => requireInteger('ttlMs', ttlMs, TTL_RANGE)
 
 function requireText(name: string, text: unknown): void {
   if (typeof text !== 'string') throw invalidArgument(`${name} must be a string, got ${describeValue(text)}`)

@@ -1,5 +1,5 @@
-import type { Fault } from '../envelope/fault.js'
-import type { RejectionCode } from '../error-codes/rejection.js'
+import type { RejectionCode } from '../errors.js'
+import type { Fault } from '../internal/fault.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 
 export type RejectionPhase =

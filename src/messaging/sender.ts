@@ -1,18 +1,24 @@
-import type { Bytes } from '../bytes/bytes.js'
 import { KeyImporter } from '../crypto/keys.js'
 import type { CryptoProvider } from '../crypto/provider.js'
 import { requireProvider } from '../crypto/web-crypto.js'
 import type { MessageBody } from '../envelope/create.js'
 import { type Encoded, type Format, checkFormat } from '../envelope/encode.js'
 import { requireDictionary } from '../envelope/framing.js'
-import { requireId } from '../envelope/ids.js'
 import type { ImportedSigningKey } from '../envelope/signature.js'
 import type { Dictionary } from '../frame/dictionary.js'
+import type { Bytes } from '../internal/bytes.js'
+import { andThen } from '../internal/maybe-promise.js'
+import {
+  type Clock,
+  checkedClock,
+  invalidArgument,
+  isRecord,
+  requireId,
+  requireTtl,
+} from '../internal/options.js'
 import type { SigningKey, SigningKeySource } from '../keys/types.js'
-import { andThen } from '../support/maybe-promise.js'
-import { type Clock, checkedClock, invalidArgument, isRecord } from '../support/options.js'
 import { type BatchOptions, type Message, SENDER_PORT, type SenderPort, isReserved } from './binding.js'
-import { Outbox, type OutboxParts, requireTtl } from './outbox.js'
+import { Outbox, type OutboxParts } from './outbox.js'
 
 export interface SenderOptions<F extends Format = Format> {
   /** The name under which receivers know this sender's key. */

@@ -1,7 +1,7 @@
-import type { RejectionCode } from '../error-codes/rejection.js'
+import type { RejectionCode } from '../errors.js'
+import { isPending } from '../internal/maybe-promise.js'
+import { invalidArgument } from '../internal/options.js'
 import type { Algorithm, Envelope } from '../kernel/envelope-model.js'
-import { isPending } from '../support/maybe-promise.js'
-import { invalidArgument } from '../support/options.js'
 import type { Rejection, RejectionPhase } from './result.js'
 
 export type TelemetryPhase = 'decoded' | 'accepted' | RejectionPhase

@@ -1,8 +1,8 @@
 // A 96-bit multilinear hash: each pair of bytes in the id and the nonce has three random multipliers. Without them
 // nobody can aim for a collision, and a collision could only refuse a message, never admit one.
-import { encodeUtf8Into } from '../bytes/utf8.js'
-import { invalidArgument } from '../support/options.js'
-import { MAX_ID_LENGTH } from './store.js'
+import { MAX_ID_LENGTH } from '../internal/limits.js'
+import { invalidArgument } from '../internal/options.js'
+import { encodeUtf8Into } from '../internal/utf8.js'
 
 const LANES = 3
 /** Two ids of up to three bytes a character, and their lengths. */

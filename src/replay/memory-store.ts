@@ -1,4 +1,4 @@
-import { invalidArgument, requireInteger } from '../support/options.js'
+import { invalidArgument, requireInteger } from '../internal/options.js'
 import { ExpiryTable } from './expiry-table.js'
 import { fingerprint } from './fingerprint.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from './store.js'

@@ -1,5 +1,5 @@
 // What the stores that several nodes share have in common.
-import { requireInteger } from '../support/options.js'
+import { requireInteger } from '../internal/options.js'
 import type { ReplayEntry } from './store.js'
 
 /** Entries outlive their messages by this much, so that a node whose clock is behind still finds them. */

@@ -1,7 +1,4 @@
-import type { MaybePromise } from '../support/maybe-promise.js'
-
-/** Ids, nonces and names may be this long, in UTF-16 code units. */
-export const MAX_ID_LENGTH = 1024
+import type { MaybePromise } from '../internal/maybe-promise.js'
 
 /** One verified message. The three texts, each at most `MAX_ID_LENGTH` long, identify it. */
 export interface ReplayEntry {

@@ -1,7 +1,7 @@
 import { createSender, generateKeyPair, generateSecret } from 'sealwire'
 import { createKeyring } from 'sealwire/keys'
 import { expect, test } from 'vitest'
-import { coded } from '../stores/fixtures.js'
+import { coded } from '../platform/fixtures.js'
 import { party } from '../support/parties.js'
 
 const DAY_MS = 86_400_000

@@ -11,7 +11,7 @@ import {
   serveWellKnownKeys,
 } from 'sealwire/keys'
 import { expect, onTestFinished, test } from 'vitest'
-import { coded } from '../stores/fixtures.js'
+import { coded } from '../platform/fixtures.js'
 import { SECRET, party } from '../support/parties.js'
 
 const PLANNER = 'planner@agents.test'

@@ -1,6 +1,6 @@
 import { createMemoryReplayStore, createReceiver, createSender, webCrypto } from 'sealwire'
 import { expect, test, vi } from 'vitest'
-import { Fault } from '../../src/envelope/fault.js'
+import { Fault } from '../../src/internal/fault.js'
 import { receiverPort, senderPort } from '../../src/messaging/binding.js'
 import { codeOf } from '../support/arbitraries.js'
 import { PROVIDERS } from '../support/matrix.js'

@@ -1,6 +1,6 @@
-import { type AuditHead, requireHead } from '../../audit/chain.js'
-import { type AuditBreak, verifyAuditChain } from '../../audit/verify.js'
 import { auditLines } from '../../platform/node/audit-lines.js'
+import { type AuditHead, requireHead } from '../../protocols/audit/chain.js'
+import { type AuditBreak, verifyAuditChain } from '../../protocols/audit/verify.js'
 import { EXIT, JSON_OPTION, UsageError, defineCommand, defineGroup } from '../command.js'
 import { KEY_OPTIONS, loadVerificationKey } from '../keys.js'
 import { readWithProgress } from '../stream/progress.js'

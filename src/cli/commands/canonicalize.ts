@@ -1,6 +1,6 @@
-import { decodeUtf8 } from '../../bytes/utf8.js'
 import { MAX_DOCUMENT_BYTES } from '../../canonical/outline.js'
 import { canonicalizeJson } from '../../canonical/text.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
 import { JsonTextError } from '../../kernel/json-reader.js'
 import { EXIT, type ExitCode, defineCommand } from '../command.js'
 import { readFileBytes } from '../files.js'

@@ -1,6 +1,6 @@
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio'
-import { LARGEST_MESSAGE_BYTES } from '../../envelope/decode.js'
+import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { signedTransport } from '../../mcp/index.js'
 import { createReceiver } from '../../messaging/receiver.js'
 import { createSender } from '../../messaging/sender.js'

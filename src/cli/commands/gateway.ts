@@ -1,5 +1,5 @@
+import { invalidArgument } from '../../internal/options.js'
 import { createMemoryReplayStore } from '../../replay/memory-store.js'
-import { invalidArgument } from '../../support/options.js'
 import { EXIT, type ExitCode, JSON_OPTION, UsageError, defineCommand, integerOption } from '../command.js'
 import { systemReason } from '../files.js'
 import { assembleGateway } from '../gateway/assemble.js'

@@ -1,6 +1,6 @@
 import { basename } from 'node:path'
 import { generateKeyPair, generateSecret } from '../../crypto/keys.js'
-import { requireId } from '../../envelope/ids.js'
+import { requireId } from '../../internal/options.js'
 import { JSON_OPTION, UsageError, defineCommand } from '../command.js'
 import { createFiles } from '../files.js'
 import { DEFAULT_KEY_ID, KEY_FILE_VERSION, KEY_OPTIONS, type KeyFile } from '../keys.js'

@@ -1,8 +1,8 @@
-import type { AuditEvent } from '../../audit/entry.js'
-import type { AuditLog } from '../../audit/log.js'
+import { invalidArgument } from '../../internal/options.js'
 import type { GatewayAuditEvent } from '../../mcp/index.js'
 import { openAuditLog } from '../../platform/node/audit-file.js'
-import { invalidArgument } from '../../support/options.js'
+import type { AuditEvent } from '../../protocols/audit/entry.js'
+import type { AuditLog } from '../../protocols/audit/log.js'
 import { loadSigningKey } from '../keys.js'
 import type { GatewayConfig } from './config.js'
 

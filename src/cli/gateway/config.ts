@@ -1,8 +1,8 @@
 import { dirname, parse, resolve } from 'node:path'
 import { z } from 'zod'
-import { encodeUtf8 } from '../../bytes/utf8.js'
 import { canonicalizeJson } from '../../canonical/index.js'
-import { invalidArgument, isRecord } from '../../support/options.js'
+import { invalidArgument, isRecord } from '../../internal/options.js'
+import { encodeUtf8 } from '../../internal/utf8.js'
 import { parseJson, readTextFile, requireVersion } from '../files.js'
 import type { SecretSource } from '../keys.js'
 

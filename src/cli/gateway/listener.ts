@@ -1,8 +1,8 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { getRequestListener } from '@hono/node-server'
+import { withDeadline } from '../../internal/deadline.js'
 import type { GatewayRuntime } from '../../mcp/index.js'
-import { withDeadline } from '../../support/deadline.js'
 import { listenOn } from '../listen.js'
 
 const PATH = '/mcp'

@@ -1,7 +1,7 @@
-import { encodeBase64Url } from '../../bytes/base64.js'
 import { readSecret } from '../../crypto/key-formats.js'
+import { encodeBase64Url } from '../../internal/base64.js'
+import { invalidArgument } from '../../internal/options.js'
 import type { SigningKey, TrustedKey } from '../../keys/types.js'
-import { invalidArgument } from '../../support/options.js'
 import { loadSigningKey, loadVerificationKey } from '../keys.js'
 import type { GatewayConfig } from './config.js'
 

@@ -1,7 +1,7 @@
+import { invalidArgument } from '../../internal/options.js'
 import { createSqliteReplayStore } from '../../platform/node/sqlite-replay-store.js'
 import { createRedisReplayStore } from '../../platform/redis/replay-store.js'
 import type { ReplayStore } from '../../replay/store.js'
-import { invalidArgument } from '../../support/options.js'
 import type { ReplayPlace } from './config.js'
 
 export interface OpenStore {

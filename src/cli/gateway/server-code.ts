@@ -1,5 +1,5 @@
 // The program that `aip_wrap_mcp_server` returns.
-import { invalidArgument } from '../../support/options.js'
+import { invalidArgument } from '../../internal/options.js'
 
 export interface ServerCodeOptions {
   serverAgentId: string

@@ -1,9 +1,9 @@
 import type { ChildProcess } from 'node:child_process'
 import { type JSONRPCMessage, STDIO_DEFAULT_MAX_BUFFER_SIZE } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
-import { exceedsUtf8Length } from '../../bytes/utf8.js'
-import { LARGEST_MESSAGE_BYTES } from '../../envelope/decode.js'
-import { tooLarge } from '../../envelope/fault.js'
+import { tooLarge } from '../../internal/fault.js'
+import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
+import { exceedsUtf8Length } from '../../internal/utf8.js'
 
 const LAST_OUTPUT_MS = 250
 /** A server's buffer holds a line and the chunk that ends it. Past its limit it hangs up, on every caller. */

@@ -1,3 +1,4 @@
+import { type Fault, malformed } from '../../internal/fault.js'
 import {
   FRAME_HEADER_BYTES,
   FRAME_MAGIC,
@@ -6,7 +7,6 @@ import {
   frameLength,
   readUint32,
 } from '../../kernel/frame-layout.js'
-import { type Fault, malformed } from '../../envelope/fault.js'
 
 /** Cuts at declared lengths and checks nothing else, so that, unlike `FrameDecoder`, it outlives a bad checksum. */
 export class FrameSplitter {

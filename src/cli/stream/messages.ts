@@ -1,8 +1,8 @@
 // The input of `sign` and `dictionary train`.
-import { decodeUtf8 } from '../../bytes/utf8.js'
-import { malformed } from '../../envelope/fault.js'
+import { malformed } from '../../internal/fault.js'
+import { isRecord } from '../../internal/options.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
 import type { Message } from '../../messaging/binding.js'
-import { isRecord } from '../../support/options.js'
 
 export const RAW_OPTION = { help: 'Take each line as content, not as a JSON message' } as const
 

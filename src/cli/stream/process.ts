@@ -1,8 +1,8 @@
 // The loop of every streaming command. It awaits once for each chunk of input, not once for each record.
-import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES } from '../../envelope/decode.js'
-import { Fault } from '../../envelope/fault.js'
 import { SealwireError } from '../../errors.js'
-import { type MaybePromise, isPending } from '../../support/maybe-promise.js'
+import { Fault } from '../../internal/fault.js'
+import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
+import { type MaybePromise, isPending } from '../../internal/maybe-promise.js'
 import { integerOption } from '../command.js'
 import { printable, warn, writeOut } from '../terminal.js'
 import { clearProgress, readWithProgress } from './progress.js'

@@ -1,8 +1,8 @@
 // Cuts a command's input into records, a chunk at a time.
-import { type Line, LineSplitter } from '../../bytes/lines.js'
-import { type Fault, tooLarge } from '../../envelope/fault.js'
+import { type Fault, tooLarge } from '../../internal/fault.js'
+import { type Line, LineSplitter } from '../../internal/lines.js'
+import { invalidArgument } from '../../internal/options.js'
 import { isJsonSpace } from '../../kernel/json-text.js'
-import { invalidArgument } from '../../support/options.js'
 import { FrameSplitter } from './frame-splitter.js'
 
 /** `undefined` stands for a blank line, which is skipped but numbered. */

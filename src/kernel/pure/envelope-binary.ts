@@ -1,5 +1,5 @@
 // 7h3's binary format (AIPB): big-endian, each text behind a u32 length.
-import { writeUtf8 } from '../../bytes/utf8.js'
+import { writeUtf8 } from '../../internal/utf8.js'
 import {
   ALGORITHMS,
   type Algorithm,

@@ -1,4 +1,4 @@
-import { encodeUtf8Into } from '../../bytes/utf8.js'
+import { encodeUtf8Into } from '../../internal/utf8.js'
 import type { Envelope } from '../envelope-model.js'
 import type { Scratch } from '../kernel.js'
 import { scratch } from './scratch.js'

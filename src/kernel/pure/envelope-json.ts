@@ -1,5 +1,5 @@
-import { decodeUtf8 } from '../../bytes/utf8.js'
-import { isRecord } from '../../support/options.js'
+import { isRecord } from '../../internal/options.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
 import { type DecodeFault, type Envelope, INVALID_JSON, INVALID_UTF8 } from '../envelope-model.js'
 import { readEnvelopeObject } from '../envelope-object.js'
 import { COLON, QUOTE, endOfString } from '../json-text.js'

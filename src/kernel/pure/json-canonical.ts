@@ -1,4 +1,4 @@
-import { decodeUtf8, encodeUtf8 } from '../../bytes/utf8.js'
+import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
 import { type JsonBuilder, JsonTextError, readJson } from '../json-reader.js'
 import { quoteString } from '../json-text.js'
 import type { Scratch } from '../kernel.js'

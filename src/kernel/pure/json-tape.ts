@@ -1,7 +1,7 @@
-import { decodeUtf8, writeUtf8 } from '../../bytes/utf8.js'
+import { decodeUtf8, writeUtf8 } from '../../internal/utf8.js'
 import { type JsonTape, MAX_TAPE_GROWTH, NUMBER_MARKER, STRING_MARKER } from '../json-tape.js'
-import type { Scratch } from '../kernel.js'
 import { quoteString } from '../json-text.js'
+import type { Scratch } from '../kernel.js'
 import { scratch } from './scratch.js'
 
 export function renderJson({ bytes, view, length, text }: JsonTape): Scratch {

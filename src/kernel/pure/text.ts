@@ -1,4 +1,4 @@
-import { decodeUtf8 } from '../../bytes/utf8.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
 import { type SpanDecoder, decodeInSpans } from '../texts.js'
 import { scratch } from './scratch.js'
 

@@ -1,5 +1,5 @@
-import type { Bytes } from '../../bytes/bytes.js'
-import { encodeUtf8Into } from '../../bytes/utf8.js'
+import type { Bytes } from '../../internal/bytes.js'
+import { encodeUtf8Into } from '../../internal/utf8.js'
 
 /** What assembly/index.ts exports. Every number that names a place is an address in `memory`. */
 export interface CoreExports {

@@ -1,7 +1,7 @@
 // `sealwire/wasm`: wasm-pack's entry points, for those who load the binary themselves.
 import { loadCore } from '#load-core'
 import { SealwireError } from '../../errors.js'
-import { invalidArgument } from '../../support/options.js'
+import { invalidArgument } from '../../internal/options.js'
 import { useCore } from '../backend.js'
 import { CORE_MARK } from './binary.generated.js'
 import type { CoreExports, CoreLoader } from './core.js'

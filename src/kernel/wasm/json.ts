@@ -1,4 +1,4 @@
-import { decodeUtf8, writeUtf8 } from '../../bytes/utf8.js'
+import { decodeUtf8, writeUtf8 } from '../../internal/utf8.js'
 import { type JsonTape, MAX_TAPE_GROWTH } from '../json-tape.js'
 import type { JsonKernel, Scratch } from '../kernel.js'
 import { canonicalNumber, canonicalizeJson as explainRefusal } from '../pure/json-canonical.js'

@@ -1,11 +1,10 @@
 // A caller's message, from verification through the policy to the server and back.
 import type { JSONRPCMessage } from '@modelcontextprotocol/server'
-import type { Fault } from '../../envelope/fault.js'
+import type { Fault } from '../../internal/fault.js'
+import { andThen } from '../../internal/maybe-promise.js'
+import { invalidArgument, requireErrorHook, requireInteger } from '../../internal/options.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
 import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../../messaging/binding.js'
-import { andThen } from '../../support/maybe-promise.js'
-import { invalidArgument, requireInteger } from '../../support/options.js'
-import { requireErrorHook } from '../../transports/http/error-hook.js'
 import { open, refusal, seal } from '../carrier.js'
 import {
   CANCELLED,

@@ -1,6 +1,6 @@
 // MCP has two eras: up to 2025-11-25 a connection opens with `initialize`, and from 2026-07-28 each request
 // describes itself. A stdio server keeps to one, so the gateway shakes hands itself and translates for the other.
-import { isRecord } from '../../support/options.js'
+import { isRecord } from '../../internal/options.js'
 import {
   type Call,
   INTERNAL_ERROR,

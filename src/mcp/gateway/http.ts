@@ -1,8 +1,8 @@
 // Streamable HTTP without sessions: each POST stands on its own signature.
 import type { JSONRPCMessage } from '@modelcontextprotocol/server'
-import { encodeBase64 } from '../../bytes/base64.js'
-import { readAtMost } from '../../bytes/read-stream.js'
-import { decodeUtf8, encodeUtf8 } from '../../bytes/utf8.js'
+import { encodeBase64 } from '../../internal/base64.js'
+import { readAtMost } from '../../internal/read-stream.js'
+import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
 import { mismatch } from '../carrier.js'
 import { type Call, HEADER_MISMATCH, claimedVersion, failure, idOf, isRequest, respond } from '../json-rpc.js'
 import type { Dispatcher, Verified } from './dispatcher.js'

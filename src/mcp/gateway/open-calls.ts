@@ -1,5 +1,5 @@
-import { MAX_ID_LENGTH } from '../../replay/store.js'
-import { BoundedMap } from '../../support/bounded-map.js'
+import { BoundedMap } from '../../internal/bounded-map.js'
+import { MAX_ID_LENGTH } from '../../internal/limits.js'
 
 export const MAX_OPEN_CALLS = 1024
 

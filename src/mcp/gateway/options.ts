@@ -1,5 +1,5 @@
 import type { RequestId, Transport } from '@modelcontextprotocol/server'
-import type { RejectionCode } from '../../error-codes/rejection.js'
+import type { RejectionCode } from '../../errors.js'
 import type { Receiver } from '../../messaging/receiver.js'
 import type { Sender } from '../../messaging/sender.js'
 import type { PolicyEvent, PolicyOptions } from './policy.js'

@@ -1,6 +1,6 @@
-import type { MaybePromise } from '../../support/maybe-promise.js'
-import { invalidArgument, isRecord } from '../../support/options.js'
-import type { RateDecision } from '../../support/rate-limiter.js'
+import type { MaybePromise } from '../../internal/maybe-promise.js'
+import { invalidArgument, isRecord } from '../../internal/options.js'
+import type { RateDecision } from '../../internal/rate-limiter.js'
 import {
   type Call,
   METHOD_NOT_FOUND,

@@ -1,4 +1,4 @@
-import { exceedsUtf8Length } from '../../bytes/utf8.js'
+import { exceedsUtf8Length } from '../../internal/utf8.js'
 import { Dispatcher } from './dispatcher.js'
 import { serveHttp } from './http.js'
 import type { GatewayOptions } from './options.js'

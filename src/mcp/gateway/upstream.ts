@@ -1,7 +1,7 @@
 // One connection to the MCP server, shared by all callers. It sees none of their ids or progress tokens.
 import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/server'
-import { randomHex } from '../../crypto/random.js'
 import { SealwireError } from '../../errors.js'
+import { randomHex } from '../../internal/random.js'
 import {
   CANCELLED,
   CONNECTION_CLOSED,

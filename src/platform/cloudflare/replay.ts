@@ -1,4 +1,4 @@
-import { randomHex } from '../../crypto/random.js'
+import { randomHex } from '../../internal/random.js'
 import { CLOCK_GRACE_MS, requireSenderCapacity } from '../../replay/shared.js'
 import {
   LEDGER_SCHEMA,

@@ -1,7 +1,6 @@
 import { SealwireError } from '../../errors.js'
-import { withDeadline } from '../../support/deadline.js'
-import { invalidArgument, requireInteger } from '../../support/options.js'
-import { requireTimeout } from '../../support/timeout-option.js'
+import { requireTimeout, withDeadline } from '../../internal/deadline.js'
+import { invalidArgument, requireInteger } from '../../internal/options.js'
 
 /** A Durable Object binding, described by shape. */
 export interface DurableNamespace {

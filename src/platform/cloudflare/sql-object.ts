@@ -1,5 +1,5 @@
+import { invalidArgument } from '../../internal/options.js'
 import type { Sql } from '../../replay/sql-ledger.js'
-import { invalidArgument } from '../../support/options.js'
 import { WRONG_FORMAT } from './shards.js'
 
 /** What workerd passes to a Durable Object, described by shape. */

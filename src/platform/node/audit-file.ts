@@ -1,12 +1,16 @@
-import { transientBytes } from '../../audit/chain.js'
-import { type AuditEntry, signedText } from '../../audit/entry.js'
-import { type AuditLog, type AuditLogOptions, createAuditLog } from '../../audit/log.js'
-import { type AuditQuery, queryLines } from '../../audit/query.js'
-import { type AuditChainResult, type VerifyAuditOptions, verifyAuditChain } from '../../audit/verify.js'
-import { encodeBase64Url } from '../../bytes/base64.js'
 import type { KeyInput } from '../../crypto/key-formats.js'
 import { KeyImporter } from '../../crypto/keys.js'
 import { SealwireError } from '../../errors.js'
+import { encodeBase64Url } from '../../internal/base64.js'
+import { transientBytes } from '../../protocols/audit/chain.js'
+import { type AuditEntry, signedText } from '../../protocols/audit/entry.js'
+import { type AuditLog, type AuditLogOptions, createAuditLog } from '../../protocols/audit/log.js'
+import { type AuditQuery, queryLines } from '../../protocols/audit/query.js'
+import {
+  type AuditChainResult,
+  type VerifyAuditOptions,
+  verifyAuditChain,
+} from '../../protocols/audit/verify.js'
 import { AuditFileStore, readChunks } from './audit-file-store.js'
 import { auditLines } from './audit-lines.js'
 import { nodeCrypto } from './node-crypto.js'

@@ -1,8 +1,8 @@
 // An audit file of version 1 holds nothing but 7h3's entries, one a line. A later one starts with its version.
-import { MAX_LINE_BYTES } from '../../audit/entry.js'
-import { type Line, LineSplitter } from '../../bytes/lines.js'
-import { decodeUtf8 } from '../../bytes/utf8.js'
 import { SealwireError } from '../../errors.js'
+import { type Line, LineSplitter } from '../../internal/lines.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
+import { MAX_LINE_BYTES } from '../../protocols/audit/entry.js'
 
 const VERSION_LINE = /^\s*\{\s*"sealwireAudit"\s*:\s*(\d{1,9})/
 

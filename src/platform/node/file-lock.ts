@@ -1,6 +1,6 @@
-import type Libsql from 'libsql'
 import { chmodSync } from 'node:fs'
 import { createRequire } from 'node:module'
+import type Libsql from 'libsql'
 import { isBusy } from './sqlite.js'
 
 /**

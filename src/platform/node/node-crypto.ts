@@ -1,7 +1,7 @@
 import * as native from 'node:crypto'
-import type { Bytes } from '../../bytes/bytes.js'
 import { toPkcs8, toSpki } from '../../crypto/der.js'
 import type { Cipher, CryptoKeyLike, CryptoProvider, Signer, Verifier } from '../../crypto/provider.js'
+import type { Bytes } from '../../internal/bytes.js'
 
 const BLOCK_BYTES = 64
 const DIGEST_BYTES = 32

@@ -1,4 +1,5 @@
 import { SealwireError } from '../../errors.js'
+import { requireTimeout } from '../../internal/deadline.js'
 import { requireSenderCapacity } from '../../replay/shared.js'
 import {
   LEDGER_SCHEMA,
@@ -10,7 +11,6 @@ import {
   sweepLedger,
 } from '../../replay/sql-ledger.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../../replay/store.js'
-import { requireTimeout } from '../../support/timeout-option.js'
 import { type Database, type Statement, inTransaction, isBusy, openDatabase } from './sqlite.js'
 
 export interface SqliteReplayStoreOptions {

@@ -1,4 +1,4 @@
-import type { RepoRecord, VaultState } from '../../vault/checkpoint.js'
+import type { RepoRecord, VaultState } from '../../protocols/vault/checkpoint.js'
 import { type DatabaseFormat, inTransaction, openDatabase } from './sqlite.js'
 
 export interface SqliteVaultState extends VaultState {

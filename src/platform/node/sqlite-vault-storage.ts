@@ -1,4 +1,4 @@
-import type { Grant, VaultStorage } from '../../vault/server/storage.js'
+import type { Grant, VaultStorage } from '../../protocols/vault/server/storage.js'
 import { type DatabaseFormat, type Statement, inTransaction, openDatabase } from './sqlite.js'
 
 export { type SqliteVaultState, createSqliteVaultState } from './sqlite-vault-state.js'

@@ -1,9 +1,9 @@
-import type Libsql from 'libsql'
 import { chmodSync, statSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
+import type Libsql from 'libsql'
 import { SealwireError } from '../../errors.js'
-import { describeValue, invalidArgument } from '../../support/options.js'
+import { describeValue, invalidArgument } from '../../internal/options.js'
 
 export type Database = Libsql.Database
 export type Statement = Libsql.Statement

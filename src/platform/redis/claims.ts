@@ -1,12 +1,12 @@
 // One rule keeps outages safe. Every claim has a token of its own, and once a claim has been answered with a
 // refusal its token is abandoned for good: it is never accepted, so deleting it is harmless however late that happens.
-import { randomHex } from '../../crypto/random.js'
 import type { SealwireError } from '../../errors.js'
+import { BoundedMap } from '../../internal/bounded-map.js'
+import type { MaybePromise } from '../../internal/maybe-promise.js'
+import { randomHex } from '../../internal/random.js'
 import type { MemoryReplayStore } from '../../replay/memory-store.js'
 import { CLOCK_GRACE_MS } from '../../replay/shared.js'
 import type { ClaimStatus, Lease, ReplayEntry } from '../../replay/store.js'
-import { BoundedMap } from '../../support/bounded-map.js'
-import type { MaybePromise } from '../../support/maybe-promise.js'
 import { Backlog } from './backlog.js'
 import type { Connection } from './connection.js'
 import { SenderQuota } from './sender-quota.js'

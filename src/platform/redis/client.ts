@@ -1,6 +1,6 @@
-import { encodeHex } from '../../bytes/hex.js'
-import { encodeUtf8 } from '../../bytes/utf8.js'
-import { invalidArgument } from '../../support/options.js'
+import { encodeHex } from '../../internal/hex.js'
+import { invalidArgument } from '../../internal/options.js'
+import { encodeUtf8 } from '../../internal/utf8.js'
 
 /** A client of the `ioredis` or `redis` package: for one server, a Sentinel group or a Cluster. */
 export interface RedisClient {

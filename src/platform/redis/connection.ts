@@ -1,7 +1,6 @@
 import { SealwireError } from '../../errors.js'
-import { withDeadline } from '../../support/deadline.js'
-import { invalidArgument } from '../../support/options.js'
-import { requireTimeout } from '../../support/timeout-option.js'
+import { requireTimeout, withDeadline } from '../../internal/deadline.js'
+import { invalidArgument } from '../../internal/options.js'
 import { type Commands, type RedisClient, commandsOf } from './client.js'
 
 export interface RedisOptions {

@@ -1,6 +1,6 @@
-import { randomHex } from '../../crypto/random.js'
-import { malformed } from '../../envelope/fault.js'
-import { requireId } from '../../envelope/ids.js'
+import { malformed } from '../../internal/fault.js'
+import { requireId } from '../../internal/options.js'
+import { randomHex } from '../../internal/random.js'
 import type {
   CallStatus,
   ClientCall,

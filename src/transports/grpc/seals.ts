@@ -1,13 +1,5 @@
 // What is signed in a call, for both of its sides. docs/grpc.md specifies it.
-import { Fault, malformed } from '../../envelope/fault.js'
-import type { Encoded, Format } from '../../envelope/encode.js'
-import type { CryptoProvider } from '../../crypto/provider.js'
-import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../../messaging/binding.js'
-import type { Receiver } from '../../messaging/receiver.js'
-import type { Sender } from '../../messaging/sender.js'
-import type { MaybePromise } from '../../support/maybe-promise.js'
-import { invalidArgument } from '../../support/options.js'
-import { digestOf } from '../digest.js'
+import { digestOf } from '../../binding/digest.js'
 import {
   NO_BYTES,
   RecordSigner,
@@ -16,7 +8,15 @@ import {
   encodeRecords,
   readRecord,
   recordSize,
-} from '../record.js'
+} from '../../binding/records.js'
+import type { CryptoProvider } from '../../crypto/provider.js'
+import type { Encoded, Format } from '../../envelope/encode.js'
+import { Fault, malformed } from '../../internal/fault.js'
+import type { MaybePromise } from '../../internal/maybe-promise.js'
+import { invalidArgument } from '../../internal/options.js'
+import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../../messaging/binding.js'
+import type { Receiver } from '../../messaging/receiver.js'
+import type { Sender } from '../../messaging/sender.js'
 import type { GrpcModule, MetadataLike } from './library.js'
 import { toBuffer } from './node-buffer.js'
 import { Refusal } from './status.js'

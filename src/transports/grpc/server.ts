@@ -1,6 +1,6 @@
-import { Fault } from '../../envelope/fault.js'
+import { Fault } from '../../internal/fault.js'
+import { invalidArgument } from '../../internal/options.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
-import { invalidArgument } from '../../support/options.js'
 import type {
   CallStatus,
   Codec,

@@ -1,6 +1,6 @@
 // A server's interceptors see only parsed messages, and parsing again need not give the bytes that were signed.
 // So a signed service passes bytes through, and the interceptor parses them once they are verified.
-import { invalidArgument, isRecord } from '../../support/options.js'
+import { invalidArgument, isRecord } from '../../internal/options.js'
 import type { CallStatus, Codec, ServerMethod } from './library.js'
 import { INTERNAL } from './status.js'
 

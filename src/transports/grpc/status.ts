@@ -1,4 +1,4 @@
-import type { RejectionCode } from '../../error-codes/rejection.js'
+import type { RejectionCode } from '../../errors.js'
 import type { Rejection } from '../../messaging/result.js'
 import type { CallStatus } from './library.js'
 

@@ -1,12 +1,12 @@
 // What an HTTP envelope's content says: a head that describes the message, then the digest of its body.
-import type { Bytes } from '../../bytes/bytes.js'
-import { Fault } from '../../envelope/fault.js'
+import { digestOf } from '../../binding/digest.js'
+import type { Bytes } from '../../internal/bytes.js'
+import { Fault } from '../../internal/fault.js'
+import { toAsciiJson } from '../../internal/json.js'
+import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
 import type { Binding, Message, ReceiverPort, SenderPort } from '../../messaging/binding.js'
 import type { Accepted, Rejection } from '../../messaging/result.js'
-import { type MaybePromise, andThen } from '../../support/maybe-promise.js'
-import { toAsciiJson } from '../ascii-json.js'
-import { digestOf } from '../digest.js'
 
 export const REQUEST_HEADER = 'x-7h3-envelope'
 export const RESPONSE_HEADER = 'x-7h3-response'

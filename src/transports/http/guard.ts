@@ -1,7 +1,7 @@
 // What every middleware shares: its options, and the mark that it leaves on a request.
+import { invalidArgument } from '../../internal/options.js'
 import type { Receiver } from '../../messaging/receiver.js'
 import type { Sender } from '../../messaging/sender.js'
-import { invalidArgument } from '../../support/options.js'
 import { requireOneParty } from './parties.js'
 import { RequestVerifier, type VerifiedRequest, type VerifyRequestOptions } from './request.js'
 import { type ResponseOptions, ResponseSigner } from './response-signer.js'

@@ -1,7 +1,7 @@
 export type { VerifiedBody } from './content.js'
 export { type MiddlewareOptions, verifiedRequest } from './guard.js'
 export { honoMiddleware } from './hono.js'
-export { keepRawBody } from './node-body.js'
+export { keepRawBody } from '../../internal/http/node-body.js'
 export { type NodeMiddlewareOptions, expressMiddleware, fastifyHook, nodeHandler } from './node-middleware.js'
 export { refusalResponse } from './refusal.js'
 export {

@@ -1,14 +1,13 @@
 // Works on Node's own request and response: a Request or Headers object costs more than the signature does.
-import { type MaybePromise, isPending } from '../../support/maybe-promise.js'
-import { invalidArgument } from '../../support/options.js'
+import { type Answer, internalError, refusalAnswer } from '../../internal/http/answer.js'
+import { peekNodeBody } from '../../internal/http/node-body.js'
+import { sendAnswer } from '../../internal/http/node-output.js'
+import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
+import { type MaybePromise, isPending } from '../../internal/maybe-promise.js'
+import { type ErrorHook, invalidArgument, requireErrorHook } from '../../internal/options.js'
 import { REQUEST_HEADER } from './content.js'
-import { type ErrorHook, requireErrorHook } from './error-hook.js'
 import { Guard, type MiddlewareOptions } from './guard.js'
-import { peekNodeBody } from './node-body.js'
-import { sendAnswer } from './node-output.js'
 import { signNodeResponse } from './node-response.js'
-import type { NodeRequest, NodeResponse } from './node-types.js'
-import { type Answer, internalError, refusal } from './refusal.js'
 import type { RequestResult } from './request.js'
 
 export interface NodeMiddlewareOptions extends MiddlewareOptions {
@@ -37,7 +36,7 @@ class NodeGuard extends Guard {
   admit(request: NodeRequest, response: NodeResponse, refuse: (answer: Answer) => void, next: Next): void {
     if (this.hasPassed(request)) return next()
     const conclude = (result: RequestResult): void => {
-      if (!result.ok) return refuse(refusal(result))
+      if (!result.ok) return refuse(refusalAnswer(result))
       this.mark(request, result)
       if (this.responses) signNodeResponse(response, result, this.responses, this.onError)
       next()

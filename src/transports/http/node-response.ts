@@ -1,11 +1,11 @@
 // A signature goes in a header and covers the body, so a Node response is held back until it is complete.
-import type { Bytes } from '../../bytes/bytes.js'
-import { andThen, isPending } from '../../support/maybe-promise.js'
+import type { Bytes } from '../../internal/bytes.js'
+import { internalError } from '../../internal/http/answer.js'
+import { ChunkBuffer } from '../../internal/http/node-body.js'
+import { decompressOnNode, setHeaders } from '../../internal/http/node-output.js'
+import type { NodeResponse } from '../../internal/http/node-types.js'
+import { andThen, isPending } from '../../internal/maybe-promise.js'
 import { RESPONSE_HEADER } from './content.js'
-import { ChunkBuffer } from './node-body.js'
-import { decompressOnNode, setHeaders } from './node-output.js'
-import type { NodeResponse } from './node-types.js'
-import { internalError } from './refusal.js'
 import type { VerifiedRequest } from './request.js'
 import {
   type OutgoingResponse,

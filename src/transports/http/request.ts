@@ -1,13 +1,12 @@
-import type { Bytes } from '../../bytes/bytes.js'
-import { Fault } from '../../envelope/fault.js'
+import type { Bytes } from '../../internal/bytes.js'
+import { Fault } from '../../internal/fault.js'
+import { cloneUnread, peekBody, requireBodyLimit, retain } from '../../internal/http/body.js'
+import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
+import { invalidArgument, requireId } from '../../internal/options.js'
 import { type ReceiverPort, receiverPort, senderPort } from '../../messaging/binding.js'
-import { requireId } from '../../envelope/ids.js'
 import type { Receiver } from '../../messaging/receiver.js'
 import type { Rejection } from '../../messaging/result.js'
 import type { Sender } from '../../messaging/sender.js'
-import { type MaybePromise, andThen } from '../../support/maybe-promise.js'
-import { invalidArgument } from '../../support/options.js'
-import { cloneUnread, peekBody, requireBodyLimit, retain } from './body.js'
 import {
   REQUEST_CAPABILITY,
   REQUEST_HEADER,

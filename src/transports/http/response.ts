@@ -1,13 +1,13 @@
-import type { Bytes } from '../../bytes/bytes.js'
-import { readAtMost } from '../../bytes/read-stream.js'
-import { Fault } from '../../envelope/fault.js'
+import type { Bytes } from '../../internal/bytes.js'
+import { Fault } from '../../internal/fault.js'
+import { NO_BODY, bodyConsumed, discard, peekBody } from '../../internal/http/body.js'
+import { invalidArgument } from '../../internal/options.js'
+import { readAtMost } from '../../internal/read-stream.js'
 import type { Envelope, EnvelopeHeader } from '../../kernel/envelope-model.js'
 import { receiverPort } from '../../messaging/binding.js'
 import type { Receiver } from '../../messaging/receiver.js'
 import type { Rejection } from '../../messaging/result.js'
 import type { Sender } from '../../messaging/sender.js'
-import { invalidArgument } from '../../support/options.js'
-import { NO_BODY, bodyConsumed, discard, peekBody } from './body.js'
 import {
   REQUEST_HEADER,
   RESPONSE_CAPABILITY,

@@ -1,6 +1,6 @@
-import { viewBytes } from '../../bytes/bytes.js'
-import { decodeUtf8, exceedsUtf8Length } from '../../bytes/utf8.js'
-import { isRecord } from '../../support/options.js'
+import { viewBytes } from '../../internal/bytes.js'
+import { isRecord } from '../../internal/options.js'
+import { decodeUtf8, exceedsUtf8Length } from '../../internal/utf8.js'
 
 /** The envelope in 7h3's `{ envelope, payload }`. The payload beside it is not signed, so it is never read. */
 export function unwrap7h3(body: unknown, maxBytes: number): object | undefined {

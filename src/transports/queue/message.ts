@@ -1,9 +1,8 @@
 import type { Encoded, Format } from '../../envelope/encode.js'
+import { invalidArgument, requireId } from '../../internal/options.js'
 import type { Intent } from '../../kernel/envelope-model.js'
 import { type Message, type ReservedCapability, senderPort } from '../../messaging/binding.js'
-import { requireId } from '../../envelope/ids.js'
 import type { Sender } from '../../messaging/sender.js'
-import { invalidArgument } from '../../support/options.js'
 
 export interface QueueMessage extends Pick<Message, 'content' | 'correlationId' | 'messageId'> {
   /** The id of the consumers' receiver. */

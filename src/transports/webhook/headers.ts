@@ -1,4 +1,4 @@
-import { isRecord, invalidArgument } from '../../support/options.js'
+import { invalidArgument, isRecord } from '../../internal/options.js'
 
 /** A `Headers`, or a plain object with names in any letter case. */
 export type WebhookHeaders =

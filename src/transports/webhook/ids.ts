@@ -1,5 +1,5 @@
-import { MAX_ID_LENGTH } from '../../replay/store.js'
-import { invalidArgument } from '../../support/options.js'
+import { MAX_ID_LENGTH } from '../../internal/limits.js'
+import { invalidArgument } from '../../internal/options.js'
 
 // With a full stop in an id, the signed bytes could be split a second way, into a message never sent.
 // With a quote, they could be those of an envelope that the same key signed.

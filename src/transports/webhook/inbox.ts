@@ -1,17 +1,22 @@
 // The replay claims. `verify` uses up one attempt; a handler leases the event, and uses it up only by succeeding.
-import type { Bytes } from '../../bytes/bytes.js'
-import { encodeUtf8 } from '../../bytes/utf8.js'
-import { randomHex } from '../../crypto/random.js'
-import { Fault } from '../../envelope/fault.js'
+import type { Bytes } from '../../internal/bytes.js'
+import { Fault } from '../../internal/fault.js'
+import { type Answer, internalError, refusalAnswer } from '../../internal/http/answer.js'
+import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
+import {
+  type ErrorHook,
+  invalidArgument,
+  isRecord,
+  requireErrorHook,
+  requireId,
+  requireInteger,
+} from '../../internal/options.js'
+import { randomHex } from '../../internal/random.js'
+import { encodeUtf8 } from '../../internal/utf8.js'
 import { claimEntry, requireReplayStore } from '../../messaging/claim.js'
-import { requireId } from '../../envelope/ids.js'
 import { type Rejection, toRejection } from '../../messaging/result.js'
 import { type Telemetry, checkTelemetry, report } from '../../messaging/telemetry.js'
 import type { ReplayStore } from '../../replay/store.js'
-import { type MaybePromise, andThen } from '../../support/maybe-promise.js'
-import { invalidArgument, isRecord, requireInteger } from '../../support/options.js'
-import { type ErrorHook, requireErrorHook } from '../http/error-hook.js'
-import { type Answer, internalError, refusal } from '../http/refusal.js'
 import { Authenticator, type AuthenticatorOptions } from './authenticator.js'
 import type { WebhookHeaders } from './headers.js'
 import { decodeId } from './ids.js'
@@ -108,10 +113,10 @@ export class Inbox {
     headers: WebhookHeaders,
     handler: (event: WebhookEvent) => unknown,
   ): Promise<Answer> {
-    if (body instanceof Fault) return refusal(this.#reject(body))
+    if (body instanceof Fault) return refusalAnswer(this.#reject(body))
     const { now, toleranceMs } = this.authenticator
     const attempt = await this.authenticator.authenticate(body, headers)
-    if (attempt instanceof Fault) return refusal(this.#reject(attempt))
+    if (attempt instanceof Fault) return refusalAnswer(this.#reject(attempt))
 
     const { id, timestampMs, nowMs } = attempt
     // The last retry can itself be replayed for as long as its timestamp is tolerated.
@@ -122,7 +127,7 @@ export class Inbox {
     if (fault) {
       const rejection = this.#reject(fault)
       // The sender missed our first answer, and will retry until it gets one.
-      return fault.code === 'replayed' ? emptyAnswer(204) : refusal(rejection)
+      return fault.code === 'replayed' ? emptyAnswer(204) : refusalAnswer(rejection)
     }
     this.#report('accepted')
 

@@ -1,5 +1,5 @@
-export { keepRawBody } from '../http/node-body.js'
-export type { Answer as WebhookAnswer } from '../http/refusal.js'
+export { keepRawBody } from '../../internal/http/node-body.js'
+export type { Answer as WebhookAnswer } from '../../internal/http/answer.js'
 export type { WebhookHeaders } from './headers.js'
 export type { VerifiedWebhook, WebhookEvent, WebhookVerifierOptions } from './inbox.js'
 export { type WebhookKeys, generateWebhookKeyPair, generateWebhookSecret } from './keys.js'

@@ -1,11 +1,11 @@
 // Standard Webhooks spells a key as a prefix and base64. These turn that into what the key readers take.
-import { decodeBase64, encodeBase64 } from '../../bytes/base64.js'
-import type { Bytes } from '../../bytes/bytes.js'
 import { generateRawKeyPair } from '../../crypto/curves.js'
 import { CURVE_KEY_BYTES, toPkcs8, toSpki } from '../../crypto/der.js'
 import type { KeyInput } from '../../crypto/key-formats.js'
-import { randomBytes } from '../../crypto/random.js'
 import { SealwireError } from '../../errors.js'
+import { decodeBase64, encodeBase64 } from '../../internal/base64.js'
+import type { Bytes } from '../../internal/bytes.js'
+import { randomBytes } from '../../internal/random.js'
 
 /** One key, or several during a rotation. */
 export type WebhookKeys = KeyInput | readonly KeyInput[]

@@ -1,7 +1,7 @@
 import { KeyImporter } from '../../crypto/keys.js'
 import type { CryptoProvider, Signer } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
-import { type Clock, checkedClock } from '../../support/options.js'
+import { type Clock, checkedClock } from '../../internal/options.js'
 import { type WebhookKeys, invalidKey, listKeys, refuseKeyPairHalf } from './keys.js'
 import { type Scheme, type WebhookScheme, requireScheme } from './schemes.js'
 

@@ -1,6 +1,6 @@
-import { type BytesLike, viewBytes } from '../../bytes/bytes.js'
-import { writeUtf8 } from '../../bytes/utf8.js'
-import { describeValue, invalidArgument } from '../../support/options.js'
+import { type BytesLike, viewBytes } from '../../internal/bytes.js'
+import { describeValue, invalidArgument } from '../../internal/options.js'
+import { writeUtf8 } from '../../internal/utf8.js'
 import type { Stamp } from './schemes.js'
 
 /** The bytes as they travel, or text that stands for its UTF-8. */

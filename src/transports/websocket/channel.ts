@@ -1,10 +1,11 @@
 // The life of a channel: two challenges, two signed hellos, messages, two signed ends.
-import { type BytesLike, copyBytes, viewBytes } from '../../bytes/bytes.js'
-import { Fault } from '../../envelope/fault.js'
+import { RecordSigner, RecordVerifier } from '../../binding/records.js'
 import { SealwireError } from '../../errors.js'
+import { type BytesLike, copyBytes, viewBytes } from '../../internal/bytes.js'
+import { Fault } from '../../internal/fault.js'
+import { describeValue, invalidArgument } from '../../internal/options.js'
+import { type WebSocketLike, closeSocket, whenOpen } from '../../internal/socket.js'
 import type { Rejection } from '../../messaging/result.js'
-import { describeValue, invalidArgument } from '../../support/options.js'
-import { RecordSigner, RecordVerifier } from '../record.js'
 import { Inbound } from './inbound.js'
 import type { Channel, ChannelEnd, ChannelSettings } from './options.js'
 import { Outbound } from './outbound.js'
@@ -17,7 +18,6 @@ import {
   writeChallenge,
 } from './protocol.js'
 import { Reader } from './reader.js'
-import { type WebSocketLike, closeSocket, whenOpen } from './socket.js'
 import { Writer } from './writer.js'
 
 const CLOSE = {

@@ -1,6 +1,6 @@
 // Hands verified messages to the user's handler, one at a time.
-import { Fifo } from '../../support/fifo.js'
-import { isPending } from '../../support/maybe-promise.js'
+import { Fifo } from '../../internal/fifo.js'
+import { isPending } from '../../internal/maybe-promise.js'
 import type { Delivery } from './reader.js'
 
 export interface InboundParts {

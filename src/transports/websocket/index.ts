@@ -1,10 +1,10 @@
-import { requireId } from '../../envelope/ids.js'
+import { requireId } from '../../internal/options.js'
+import { type WebSocketLike, adoptSocket } from '../../internal/socket.js'
 import { SignedChannel } from './channel.js'
 import { type Channel, type ChannelOptions, channelSettings } from './options.js'
-import { type WebSocketLike, adoptSocket } from './socket.js'
 
 export type { Channel, ChannelEnd, ChannelOptions } from './options.js'
-export type { WebSocketLike } from './socket.js'
+export type { WebSocketLike } from '../../internal/socket.js'
 
 /** Starts a signed, ordered channel to `peer`, on a socket that is open or still connecting. */
 export function openChannel(socket: WebSocketLike, options: ChannelOptions & { peer: string }): Channel {

@@ -1,13 +1,12 @@
-import type { BytesLike } from '../../bytes/bytes.js'
 import type { Format } from '../../envelope/encode.js'
 import type { SealwireError } from '../../errors.js'
+import type { BytesLike } from '../../internal/bytes.js'
+import { requireDuration } from '../../internal/deadline.js'
+import { invalidArgument, requireId, requireInteger } from '../../internal/options.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
 import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../../messaging/binding.js'
-import { requireId } from '../../envelope/ids.js'
 import type { Receiver } from '../../messaging/receiver.js'
 import type { Sender } from '../../messaging/sender.js'
-import { requireDuration } from '../../support/deadline.js'
-import { invalidArgument, requireInteger } from '../../support/options.js'
 import { MAX_WINDOW_BYTES } from './protocol.js'
 
 /** `ok` means that the peer signed off, and that everything it sent was handled. */

@@ -1,8 +1,8 @@
 // Decides when a message may leave. One that waits for the peer is not signed yet, so it cannot expire.
-import { exceedsUtf8Length } from '../../bytes/utf8.js'
-import { tooLarge } from '../../envelope/fault.js'
 import { SealwireError } from '../../errors.js'
-import { Fifo } from '../../support/fifo.js'
+import { tooLarge } from '../../internal/fault.js'
+import { Fifo } from '../../internal/fifo.js'
+import { exceedsUtf8Length } from '../../internal/utf8.js'
 import type { Allowance } from './protocol.js'
 import type { Payload, Writer } from './writer.js'
 

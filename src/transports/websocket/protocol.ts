@@ -1,7 +1,7 @@
 // The words of a channel. docs/websocket.md specifies them.
-import { randomHex } from '../../crypto/random.js'
-import { Fault, malformed } from '../../envelope/fault.js'
-import type { RecordBody, StreamName } from '../record.js'
+import type { RecordBody, StreamName } from '../../binding/records.js'
+import { Fault, malformed } from '../../internal/fault.js'
+import { randomHex } from '../../internal/random.js'
 
 export type Role = 'opener' | 'acceptor'
 

@@ -1,12 +1,12 @@
 // Verifies records as they arrive, many at a time, and passes on what they say in order.
-import { viewBytes } from '../../bytes/bytes.js'
-import { Fault, malformed, tooLarge } from '../../envelope/fault.js'
+import { type RecordVerifier, type SealedRecord, readRecord, recordSize } from '../../binding/records.js'
+import { viewBytes } from '../../internal/bytes.js'
+import { Fault, malformed, tooLarge } from '../../internal/fault.js'
+import { InOrder } from '../../internal/in-order.js'
+import { andThen } from '../../internal/maybe-promise.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
 import type { ReceiverPort } from '../../messaging/binding.js'
 import type { ReceiveResult, Rejection } from '../../messaging/result.js'
-import { InOrder } from '../../support/in-order.js'
-import { andThen } from '../../support/maybe-promise.js'
-import { type RecordVerifier, type SealedRecord, readRecord, recordSize } from '../record.js'
 import { type Allowance, BINARY, CONTROL, TEXT, readControl } from './protocol.js'
 import type { Payload } from './writer.js'
 

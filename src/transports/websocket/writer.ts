@@ -1,11 +1,17 @@
 // Signs records and puts them on the socket, in order.
-import { concatBytes } from '../../bytes/bytes.js'
+import {
+  NO_BYTES,
+  type RecordBody,
+  type RecordSigner,
+  type SealedRecord,
+  encodeRecords,
+} from '../../binding/records.js'
 import { SealwireError } from '../../errors.js'
-import { InOrder } from '../../support/in-order.js'
-import { type MaybePromise, andThen, isPending } from '../../support/maybe-promise.js'
-import { NO_BYTES, type RecordBody, type RecordSigner, type SealedRecord, encodeRecords } from '../record.js'
+import { concatBytes } from '../../internal/bytes.js'
+import { InOrder } from '../../internal/in-order.js'
+import { type MaybePromise, andThen, isPending } from '../../internal/maybe-promise.js'
+import { type WebSocketLike, isOpen } from '../../internal/socket.js'
 import { BINARY, type Control, MAX_WINDOW_BYTES, TEXT, writeControl } from './protocol.js'
-import { type WebSocketLike, isOpen } from './socket.js'
 
 export type Payload = string | Uint8Array
 

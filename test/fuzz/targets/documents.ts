@@ -1,17 +1,21 @@
-import { computeDecisionHash, parseAdvisory, serializeAdvisory } from '../../../src/advisory/index.js'
-import { createAuditLog, verifyAuditChain } from '../../../src/audit/index.js'
-import { decodeBase64, decodeBase64Url } from '../../../src/bytes/base64.js'
+import {
+  computeDecisionHash,
+  parseAdvisory,
+  serializeAdvisory,
+} from '../../../src/protocols/advisory/index.js'
+import { createAuditLog, verifyAuditChain } from '../../../src/protocols/audit/index.js'
+import { decodeBase64, decodeBase64Url } from '../../../src/internal/base64.js'
 import { readRecords } from '../../../src/cli/stream/records.js'
 import { readEd25519Key, readSecret } from '../../../src/crypto/key-formats.js'
-import { peekHelloVersion, validateFrame } from '../../../src/fetchproxy/validate-frame.js'
-import { validateInnerFrame } from '../../../src/fetchproxy/validate-inner.js'
+import { peekHelloVersion, validateFrame } from '../../../src/protocols/fetchproxy/validate-frame.js'
+import { validateInnerFrame } from '../../../src/protocols/fetchproxy/validate-inner.js'
 import { encodeFrame } from '../../../src/frame/index.js'
 import { parseWellKnownKeys } from '../../../src/keys/index.js'
 import { auditLines } from '../../../src/platform/node/audit-lines.js'
 import { nodeCrypto } from '../../../src/platform/node/node-crypto.js'
-import { decodeInviteRequest, encodeRepoLocator } from '../../../src/vault/federation.js'
-import { decodeInvitation } from '../../../src/vault/invitation.js'
-import { CALLS, FULL_SCOPE } from '../../fetchproxy/samples.js'
+import { decodeInviteRequest, encodeRepoLocator } from '../../../src/protocols/vault/federation.js'
+import { decodeInvitation } from '../../../src/protocols/vault/invitation.js'
+import { CALLS, FULL_SCOPE } from '../../protocols/fetchproxy/samples.js'
 import { type Target, same } from '../campaign.js'
 import { Random } from '../random.js'
 import {

@@ -1,4 +1,4 @@
-import { Fault } from '../../../src/envelope/fault.js'
+import { Fault } from '../../../src/internal/fault.js'
 import * as carriers from '../../../src/mcp/carrier.js'
 import { isMessage } from '../../../src/mcp/json-rpc.js'
 import { receiverPort, senderPort } from '../../../src/messaging/binding.js'
@@ -10,7 +10,7 @@ import {
   verifyResponse,
 } from '../../../src/transports/http/index.js'
 import { createQueueConsumer, signQueueMessage } from '../../../src/transports/queue/index.js'
-import { RecordSigner, RecordVerifier, encodeRecords, readRecord } from '../../../src/transports/record.js'
+import { RecordSigner, RecordVerifier, encodeRecords, readRecord } from '../../../src/binding/records.js'
 import { createWebhookSigner, createWebhookVerifier } from '../../../src/transports/webhook/index.js'
 import {
   readChallenge,

@@ -1,1 +1,0 @@
-export type AuditErrorCode = 'audit_locked' | 'audit_damaged' | 'audit_backlog_full'

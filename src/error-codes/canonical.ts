@@ -1,8 +1,0 @@
-export type CanonicalErrorCode =
-  | 'invalid_json'
-  | 'duplicate_key'
-  | 'lone_surrogate'
-  | 'invalid_number'
-  | 'unsupported_value'
-  | 'cycle'
-  | 'too_deep'

@@ -1,1 +1,0 @@
-export type TransportErrorCode = 'body_consumed' | 'too_many_redirects'

@@ -1,0 +1,25 @@
+import type { RejectionCode } from '../../errors.js'
+
+export interface Answer {
+  status: number
+  headers: Record<string, string>
+  body: string
+}
+
+const errorAnswer = (status: number, error: string, headers?: Record<string, string>): Answer => ({
+  status,
+  headers: { 'content-type': 'application/json', 'cache-control': 'no-store', ...headers },
+  body: JSON.stringify({ error }),
+})
+
+export const internalError = (): Answer => errorAnswer(500, 'internal_error')
+
+/** One answer for every kind of forgery, so that it tells nothing about which keys exist. */
+export function refusalAnswer({ code, retryable }: { code: RejectionCode; retryable: boolean }): Answer {
+  if (retryable) return errorAnswer(503, 'unavailable', { 'retry-after': '1' })
+  if (code === 'too_large') return errorAnswer(413, 'too_large')
+  return errorAnswer(401, 'unauthorized', { 'www-authenticate': 'Sealwire' })
+}
+
+export const toResponse = ({ status, headers, body }: Answer): Response =>
+  new Response(body || null, { status, headers })

@@ -1,0 +1,56 @@
+// A misspelt option would otherwise be ignored, and its default used without a word.
+import { BoundedMap } from './bounded-map.js'
+import { describeValue, invalidArgument } from './options.js'
+
+/** Every option of a function, each with the other names that people know it by, such as 7h3's. */
+export type OptionNames<Options> = Record<keyof Options, readonly string[]>
+
+const UNIT = /(in)?(ms|millis|(milli)?seconds|secs?|minutes|mins?|hours|days|bytes|[km]i?b|size|s)$/
+const NAMES_REMEMBERED = 64
+
+/** Drops letter case, separators and the unit: `ttl`, `TTL_SECONDS` and `ttlMs` all give `ttl`. */
+const stemOf = (name: string): string => name.toLowerCase().replace(/[_-]/g, '').replace(UNIT, '')
+
+/** Whether one letter is added, missing, changed or swapped with the next. A long name may have two in a row. */
+function isTypo(given: string, option: string): boolean {
+  const shorter = Math.min(given.length, option.length)
+  let start = 0
+  let end = 0
+  while (start < shorter && given[start] === option[start]) start++
+  while (start + end < shorter && given.at(-1 - end) === option.at(-1 - end)) end++
+  const differing = Math.max(given.length, option.length) - start - end
+  const isSwap = given[start] === option[start + 1] && given[start + 1] === option[start]
+  return option.length > 3 && differing <= (isSwap || option.length > 7 ? 2 : 1)
+}
+
+/**
+ * Makes a check that throws on a near miss, and names the right option. Any other extra member passes, so that
+ * users can spread a party or a key file. One of an option's other names passes if the option itself is given too.
+ */
+export function optionChecker<Options>(names: OptionNames<Options>): (options: unknown) => void {
+  const known: Record<string, readonly string[]> = names
+  // The empty string stands for an extra member that resembles no option.
+  const guesses = new BoundedMap<string, string>(NAMES_REMEMBERED)
+
+  function guess(name: string): string {
+    const options = Object.keys(known)
+    const stem = stemOf(name)
+    const option =
+      options.find((option) => known[option]!.includes(name) || stem === stemOf(option)) ??
+      options.find((option) => isTypo(stem, stemOf(option)) || isTypo(name, option)) ??
+      ''
+    guesses.set(name, option)
+    return option
+  }
+
+  return (options) => {
+    if (options !== undefined && typeof options !== 'object')
+      throw invalidArgument(`The options must be an object, got ${describeValue(options)}`)
+    for (const name in options) {
+      if (known[name]) continue
+      const option = guesses.get(name) ?? guess(name)
+      if (option && !(option in options && known[option]!.includes(name)))
+        throw invalidArgument(`Unknown option ${name}: did you mean ${option}?`)
+    }
+  }
+}

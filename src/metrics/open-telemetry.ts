@@ -1,0 +1,19 @@
+import { invalidArgument } from '../internal/options.js'
+import type { Telemetry } from '../messaging/telemetry.js'
+import { DESCRIPTION, type Labels, type MetricsOptions, countVerdicts } from './labels.js'
+
+/** A `Meter` of `@opentelemetry/api`, described by shape. */
+export interface MeterLike {
+  createCounter(
+    name: string,
+    options: { description: string; unit: string },
+  ): { add(value: number, attributes: Labels): void }
+}
+
+/** A receiver's `telemetry` that counts verdicts in `sealwire.messages`. */
+export function createOpenTelemetryMetrics(meter: MeterLike, options: MetricsOptions = {}): Telemetry {
+  if (typeof meter?.createCounter !== 'function')
+    throw invalidArgument("Pass a meter, such as metrics.getMeter('sealwire')")
+  const counter = meter.createCounter('sealwire.messages', { description: DESCRIPTION, unit: '{message}' })
+  return countVerdicts((labels) => counter.add(1, labels), options)
+}

@@ -1,0 +1,47 @@
+import { invalidArgument } from '../internal/options.js'
+import type { Telemetry } from '../messaging/telemetry.js'
+import { DESCRIPTION, LABEL_NAMES, type Labels, type MetricsOptions, countVerdicts } from './labels.js'
+
+interface CounterLike {
+  inc(labels: Labels): void
+}
+
+export interface RegistryLike {
+  getSingleMetric(name: string): unknown
+}
+
+/** The `prom-client` module, described by shape. */
+export interface PromClientLike {
+  Counter: new (settings: {
+    name: string
+    help: string
+    labelNames: readonly string[]
+    registers: never[]
+  }) => CounterLike
+  register: RegistryLike
+}
+
+export interface PrometheusOptions extends MetricsOptions {
+  /** Default: the module's global one. */
+  registry?: RegistryLike
+}
+
+const NAME = 'sealwire_messages_total'
+
+/** A receiver's `telemetry` that counts verdicts in `sealwire_messages_total`. Receivers can share a registry. */
+export function createPrometheusMetrics(client: PromClientLike, options: PrometheusOptions = {}): Telemetry {
+  const registry = options.registry ?? client?.register
+  if (typeof client?.Counter !== 'function' || typeof registry?.getSingleMetric !== 'function')
+    throw invalidArgument(
+      "Pass the module, as in import client from 'prom-client', and any registry as { registry }",
+    )
+  const counter =
+    (registry.getSingleMetric(NAME) as CounterLike | undefined) ??
+    new client.Counter({
+      name: NAME,
+      help: DESCRIPTION,
+      labelNames: LABEL_NAMES,
+      registers: [registry as never],
+    })
+  return countVerdicts((labels) => counter.inc(labels), options)
+}

@@ -1,0 +1,59 @@
+// 7h3's receiving functions, over the same pipeline as `createReceiver`.
+import type { KeyInput } from '../../crypto/key-formats.js'
+import type { Wire } from '../../envelope/decode.js'
+import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
+import { requireId } from '../../internal/options.js'
+import type { KeyResolver } from '../../keys/types.js'
+import type { Pipeline } from '../../messaging/pipeline.js'
+import { PLAIN, type PipelineOptions, createPipeline } from '../../messaging/receiver.js'
+import type { Accepted, ReceiveResult, Rejection } from '../../messaging/result.js'
+import { type Diagnostic, contentWarnings } from './codec.js'
+import { sharedImporter } from './signing.js'
+
+export interface ReceiveEnvelopeOptions extends PipelineOptions {
+  /** Your own id. Without it, a message for someone else cannot be told from one for you. */
+  recipient?: string
+  nowMs?: number
+  /** Asked first. */
+  signatureResolver?: KeyResolver
+  /** Asked for HS256. Both arguments are unverified. */
+  secretResolver?: (keyId: string, sender: string) => MaybePromise<KeyInput | null | undefined>
+}
+
+export type ReceiveEnvelopeResult = (Accepted | (Rejection & { envelope: null })) & {
+  diagnostics: Diagnostic[]
+}
+
+function pipelineFor(options: ReceiveEnvelopeOptions): Pipeline {
+  const { recipient, nowMs, signatureResolver, secretResolver } = options ?? {}
+  const keys: KeyResolver = (signature, sender) =>
+    andThen(signatureResolver?.(signature, sender), (material) => {
+      if (material || signature.alg !== 'HS256') return material
+      return andThen(secretResolver?.(signature.keyId, sender), (secret) =>
+        secret ? { alg: 'HS256', secret } : null,
+      )
+    })
+  const id = recipient === undefined ? undefined : requireId('recipient', recipient)
+  const now = nowMs === undefined ? undefined : (): number => nowMs
+  return createPipeline({ ...options, id, keys, now }, sharedImporter)
+}
+
+function withDiagnostics(result: ReceiveResult): ReceiveEnvelopeResult {
+  return result.ok
+    ? { ok: true, envelope: result.envelope, diagnostics: contentWarnings(result.envelope.body.content) }
+    : { ...result, envelope: null, diagnostics: [{ level: 'error', message: result.message }] }
+}
+
+export async function receiveEnvelope(
+  wire: Wire,
+  options: ReceiveEnvelopeOptions,
+): Promise<ReceiveEnvelopeResult> {
+  return andThen(pipelineFor(options).receive(wire, PLAIN), withDiagnostics)
+}
+
+export async function receiveEnvelopeBatch(
+  wire: Wire,
+  options: ReceiveEnvelopeOptions,
+): Promise<ReceiveEnvelopeResult[]> {
+  return andThen(pipelineFor(options).receiveBatch(wire, PLAIN), (results) => results.map(withDiagnostics))
+}

@@ -1,0 +1,42 @@
+import { sha256Hex } from '#sha256'
+import { CanonicalSerializationError } from '../../canonical/error.js'
+import { canonicalBytes, canonicalize } from '../../canonical/value.js'
+import { SealwireError } from '../../errors.js'
+import type { Bytes } from '../../internal/bytes.js'
+import type { Advisory, AdvisoryCheck, AdvisoryResult, AdvisoryRole } from './schema.js'
+
+export const HASH_FIELD_SEPARATOR = '||'
+
+/** Some value has no canonical form. It has the `code` of its cause, which holds the value's `path`. */
+export class AdvisorySerializationError extends SealwireError {
+  override name = 'AdvisorySerializationError'
+  declare readonly cause: CanonicalSerializationError
+
+  constructor(what: string, cause: CanonicalSerializationError) {
+    super(cause.code, `Cannot serialize ${what}: ${cause.message}`, { cause })
+  }
+}
+
+function serialize<T>(what: string, value: unknown, write: (value: unknown, profile: 'integers') => T): T {
+  try {
+    return write(value, 'integers')
+  } catch (error) {
+    throw error instanceof CanonicalSerializationError ? new AdvisorySerializationError(what, error) : error
+  }
+}
+
+/** The key by which advisories are deduplicated. `input` is whatever the detector examined. */
+export function computeDecisionHash(
+  role: AdvisoryRole,
+  check: AdvisoryCheck,
+  input: unknown,
+  result: AdvisoryResult,
+): string {
+  const fields = [role, check, serialize('the input', input, canonicalize), result]
+  return sha256Hex(fields.join(HASH_FIELD_SEPARATOR))
+}
+
+/** Canonical JSON in UTF-8, with bigints as bare digits. It does not validate: `AdvisorySchema` does. */
+export function serializeAdvisory(advisory: Advisory): Bytes {
+  return serialize('the advisory', advisory, canonicalBytes)
+}

@@ -1,0 +1,35 @@
+import { SealwireError } from '../../errors.js'
+import { invalidArgument, requireInteger } from '../../internal/options.js'
+import { AUDIT_EVENT_TYPES, type AuditEntry, type AuditEventType, isEventType, parseEntry } from './entry.js'
+
+export interface AuditQuery {
+  type?: AuditEventType
+  sender?: string
+  /** Unix milliseconds, inclusive. */
+  since?: number
+  /** Keeps this many of the newest matches. */
+  limit?: number
+}
+
+/** Gives the matching entries, oldest first. It holds no more than twice `limit` at a time, and verifies nothing. */
+export async function queryLines(
+  lines: Iterable<string> | AsyncIterable<string>,
+  { type, sender, since = 0, limit = Number.MAX_SAFE_INTEGER }: AuditQuery = {},
+): Promise<AuditEntry[]> {
+  if (type !== undefined && !isEventType(type))
+    throw invalidArgument(`type must be one of ${AUDIT_EVENT_TYPES.join(', ')}`)
+  requireInteger('since', since, { min: 0, unit: 'Unix milliseconds' })
+  if (requireInteger('limit', limit, { min: 0 }) === 0) return []
+  let matches: AuditEntry[] = []
+  let number = 0
+  for await (const line of lines) {
+    number++
+    if (line.trim() === '') continue
+    const entry = parseEntry(line)
+    if (!entry) throw new SealwireError('audit_damaged', `Line ${number} of the audit log is not an entry`)
+    if (entry.timestampMs < since || (type ?? entry.type) !== entry.type) continue
+    if (sender !== undefined && sender !== entry.sender) continue
+    if (matches.push(entry) > limit * 2) matches = matches.slice(-limit)
+  }
+  return matches.slice(-limit)
+}

@@ -1,0 +1,133 @@
+import type { KeyInput } from '../../crypto/key-formats.js'
+import { KeyImporter } from '../../crypto/keys.js'
+import type { CryptoProvider, Verifier } from '../../crypto/provider.js'
+import { requireProvider } from '../../crypto/web-crypto.js'
+import { decodeBase64Url } from '../../internal/base64.js'
+import { type MaybePromise, isPending } from '../../internal/maybe-promise.js'
+import { invalidArgument } from '../../internal/options.js'
+import { type AuditHead, GENESIS, linkHash, requireHead, transientBytes } from './chain.js'
+import { type AuditEntry, isEntry, parseEntry, signedText } from './entry.js'
+
+export interface VerifyAuditOptions {
+  /** A head kept earlier. The log must reach it, and may go on past it. */
+  head?: AuditHead
+  /** The head just before the first entry given, when that is not the first of the log. */
+  from?: AuditHead
+  /** Default: WebCrypto. */
+  crypto?: CryptoProvider
+}
+
+export type AuditBreak =
+  'malformed-entry' | 'prev-hash-mismatch' | 'bad-signature' | 'head-mismatch' | 'truncated'
+
+export interface BrokenAuditChain {
+  ok: false
+  /** How many entries verified before the bad one. */
+  length: number
+  /** The index of the first bad or missing entry, among those given. */
+  brokenAt: number
+  /** Its place in the input, counting from 1 and counting blank lines. */
+  line: number
+  reason: AuditBreak
+}
+
+export type AuditChainResult =
+  { ok: true; length: number; brokenAt: null; head: AuditHead } | BrokenAuditChain
+
+/** Entries, or their lines of JSON. */
+export type AuditSource = Iterable<AuditEntry | string> | AsyncIterable<AuditEntry | string>
+
+/** Enough signature checks in flight to keep a thread pool busy. */
+const WINDOW = 128
+
+const verifierFor = (publicKey: KeyInput, crypto: CryptoProvider): Verifier =>
+  new KeyImporter(crypto).verifier({ alg: 'ED25519', publicKey })
+
+function checkSignature(verifier: Verifier, signed: string, entrySignature: string): MaybePromise<boolean> {
+  const signature = decodeBase64Url(entrySignature)
+  const verdict = signature !== undefined && verifier.verify(transientBytes(signed), signature)
+  return isPending(verdict) ? verdict.then(undefined, () => false) : verdict
+}
+
+/** Checks one entry's signature, and nothing about its place in a log. */
+export async function verifyAuditEntry(
+  entry: AuditEntry,
+  publicKey: KeyInput,
+  options: Pick<VerifyAuditOptions, 'crypto'> = {},
+): Promise<boolean> {
+  const verifier = verifierFor(publicKey, requireProvider(options.crypto))
+  return isEntry(entry) && checkSignature(verifier, signedText(entry), entry.entrySignature)
+}
+
+const broken = (reason: AuditBreak, index: number, line: number): BrokenAuditChain => ({
+  ok: false,
+  length: index,
+  brokenAt: index,
+  line,
+  reason,
+})
+
+interface SignatureCheck {
+  verdict: MaybePromise<boolean>
+  index: number
+  line: number
+}
+
+/** Takes the oldest checks until `keep` are left, and gives the first that failed. */
+async function settle(checks: SignatureCheck[], keep: number): Promise<BrokenAuditChain | undefined> {
+  while (checks.length > keep) {
+    const { verdict, index, line } = checks.shift()!
+    if ((await verdict) !== true) return broken('bad-signature', index, line)
+  }
+  return undefined
+}
+
+function expectedHeads(options: VerifyAuditOptions): { from: AuditHead; head: AuditHead } {
+  if ('hash' in options) throw invalidArgument('A head goes inside the options: { head }')
+  const from = options.from === undefined ? GENESIS : requireHead('from', options.from)
+  const head = options.head === undefined ? from : requireHead('head', options.head)
+  if (head.length > from.length || head.hash === from.hash) return { from, head }
+  throw invalidArgument('head must not come before from')
+}
+
+/** Verifies a log of any length in constant memory, and names the first bad entry. */
+export async function verifyAuditChain(
+  entries: AuditSource,
+  publicKey: KeyInput,
+  options: VerifyAuditOptions = {},
+): Promise<AuditChainResult> {
+  if (
+    typeof entries !== 'object' ||
+    !(Symbol.iterator in Object(entries) || Symbol.asyncIterator in Object(entries))
+  )
+    throw invalidArgument('entries must be a list or a stream of audit entries, or of their lines')
+  const crypto = requireProvider(options.crypto)
+  const verifier = verifierFor(publicKey, crypto)
+  const { from, head } = expectedHeads(options)
+  const checks: SignatureCheck[] = []
+  let { hash } = from
+  let index = 0
+  let line = 0
+  // A signature that is still being checked may turn out to be the earlier fault.
+  const fail = async (reason: AuditBreak): Promise<BrokenAuditChain> =>
+    (await settle(checks, 0)) ?? broken(reason, index, line)
+
+  for await (const item of entries) {
+    line++
+    if (typeof item === 'string' && item.trim() === '') continue
+    const entry = typeof item === 'string' ? parseEntry(item) : isEntry(item) && item
+    if (!entry) return fail('malformed-entry')
+    if (entry.prevHash !== hash) return fail('prev-hash-mismatch')
+    const signed = signedText(entry)
+    checks.push({ verdict: checkSignature(verifier, signed, entry.entrySignature), index, line })
+    hash = linkHash(signed, entry.entrySignature)
+    if (from.length + index + 1 === head.length && hash !== head.hash) return fail('head-mismatch')
+    index++
+    const forged = await settle(checks, WINDOW)
+    if (forged) return forged
+  }
+  line++
+  const length = from.length + index
+  if (length < head.length) return fail('truncated')
+  return (await settle(checks, 0)) ?? { ok: true, length: index, brokenAt: null, head: { length, hash } }
+}

@@ -1,0 +1,24 @@
+import { invalidArgument } from '../../internal/options.js'
+
+const ARRAY_INDEX = /^(?:0|[1-9]\d*)$/
+
+/** RFC 6901's syntax. */
+export function isValidJsonPointer(pointer: string): boolean {
+  return (
+    pointer === '' || (typeof pointer === 'string' && pointer.startsWith('/') && !/~(?![01])/.test(pointer))
+  )
+}
+
+/** The value that `pointer` names, or `undefined`. Inherited properties are never followed. */
+export function evalJsonPointer(root: unknown, pointer: string): unknown {
+  const [head, ...tokens] = pointer.split('/')
+  if (head !== '') throw invalidArgument('A JSON pointer must be empty or start with /')
+  let value = root
+  for (const token of tokens) {
+    const key = token.replaceAll('~1', '/').replaceAll('~0', '~')
+    if (typeof value !== 'object' || value === null || !Object.hasOwn(value, key)) return undefined
+    if (Array.isArray(value) && !ARRAY_INDEX.test(key)) return undefined
+    value = (value as Record<string, unknown>)[key]
+  }
+  return value
+}

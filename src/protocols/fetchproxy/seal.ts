@@ -1,0 +1,104 @@
+// Sealing and opening one frame, with no state. Sequence numbers and replays are the session's business.
+import { type Bytes, viewBytes } from '../../internal/bytes.js'
+import { invalidArgument, isRecord, requireInteger } from '../../internal/options.js'
+import { randomBytes } from '../../internal/random.js'
+import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
+import { aesGcmOpen, aesGcmSeal } from './crypto.js'
+import { base64Length, fromB64, toB64 } from './encoding.js'
+import { ProtocolError } from './errors.js'
+import type { Direction, EncryptedFrame } from './frames.js'
+import type { InnerFrame, InnerFrameOrPlaintext } from './inner-frames.js'
+import { validateInnerFrame } from './validate-inner.js'
+import { positiveInteger } from './values.js'
+
+/** The most that one WebSocket message may hold. */
+export const MAX_FRAME_BYTES = 42 * 1024 * 1024
+export const AES_GCM_TAG_BYTES = 16
+export const IV_BYTES = 12
+
+export type OpenFrameResult =
+  | { stage: 'ok'; inner: InnerFrame }
+  | { stage: 'decrypt-failed'; error: Error }
+  /** Authentic, but not a valid inner frame. `recoveredId` names the call that it belongs to. */
+  | { stage: 'validation-failed'; error: Error; recoveredId: number | undefined }
+
+export const aadPrefix = (mcpId: string): string => `fetchproxy/4/frame\0${mcpId}\0`
+export const aadSuffix = (seq: number, direction: Direction): string => `${seq}\0${direction}`
+
+/** What binds a ciphertext to its session, its place in the sequence and its direction. It is never sent. */
+export function frameAad(mcpId: string, seq: number, direction: Direction): Bytes {
+  if (direction !== 's2e' && direction !== 'e2s') throw invalidArgument("direction must be 's2e' or 'e2s'")
+  return encodeUtf8(aadPrefix(mcpId) + aadSuffix(seq, direction))
+}
+
+export function encodeInnerFrame(inner: InnerFrame): Bytes {
+  return encodeUtf8(JSON.stringify(inner))
+}
+
+const plaintextOf = (inner: InnerFrameOrPlaintext): Uint8Array =>
+  viewBytes(inner) ?? encodeInnerFrame(inner as InnerFrame)
+
+/** The exact size of the message that `sealInnerFrame` would give, to hold against `MAX_FRAME_BYTES`. */
+export function sealedFrameWireBytes(mcpId: string, seq: number, inner: InnerFrameOrPlaintext): number {
+  const empty: EncryptedFrame = { type: 'frame', mcpId, seq, iv: '', ciphertext: '' }
+  const sealedBytes = plaintextOf(inner).length + AES_GCM_TAG_BYTES
+  return encodeUtf8(JSON.stringify(empty)).length + base64Length(IV_BYTES) + base64Length(sealedBytes)
+}
+
+export async function sealInnerFrame(
+  key: Uint8Array,
+  mcpId: string,
+  seq: number,
+  inner: InnerFrameOrPlaintext,
+  direction: Direction,
+): Promise<EncryptedFrame> {
+  const iv = randomBytes(IV_BYTES)
+  const aad = frameAad(mcpId, requireInteger('seq', seq), direction)
+  const sealed = await aesGcmSeal(key, iv, plaintextOf(inner), aad)
+  return { type: 'frame', mcpId, seq, iv: toB64(iv), ciphertext: toB64(sealed) }
+}
+
+/** The parser's own message is left out, since it quotes the text. */
+export function parseJson(text: string | undefined, label: string): unknown {
+  try {
+    return JSON.parse(text ?? '')
+  } catch {
+    throw new ProtocolError(`${label}: must be JSON in UTF-8`)
+  }
+}
+
+export function readPlaintext(plaintext: Uint8Array): OpenFrameResult {
+  let raw: unknown
+  try {
+    raw = parseJson(decodeUtf8(plaintext), 'inner')
+    return { stage: 'ok', inner: validateInnerFrame(raw) }
+  } catch (error) {
+    const recoveredId = isRecord(raw) && !positiveInteger(raw.id) ? (raw.id as number) : undefined
+    return { stage: 'validation-failed', error: error as Error, recoveredId }
+  }
+}
+
+/** Never rejects. `direction` is the way that the frame travelled: a server opens with `e2s`. */
+export async function openEncryptedFrameDetailed(
+  key: Uint8Array,
+  frame: EncryptedFrame,
+  direction: Direction,
+): Promise<OpenFrameResult> {
+  try {
+    const aad = frameAad(frame.mcpId, frame.seq, direction)
+    return readPlaintext(await aesGcmOpen(key, fromB64(frame.iv), fromB64(frame.ciphertext), aad))
+  } catch (error) {
+    return { stage: 'decrypt-failed', error: error as Error }
+  }
+}
+
+/** Like `openEncryptedFrameDetailed`, but rejects on either failure. */
+export async function openEncryptedFrame(
+  key: Uint8Array,
+  frame: EncryptedFrame,
+  direction: Direction,
+): Promise<InnerFrame> {
+  const result = await openEncryptedFrameDetailed(key, frame, direction)
+  if (result.stage !== 'ok') throw result.error
+  return result.inner
+}

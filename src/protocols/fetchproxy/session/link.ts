@@ -1,0 +1,214 @@
+// One socket, from its first frame to its end. Both roles stand on it.
+import { type ErrorCode, SealwireError } from '../../../errors.js'
+import { viewBytes } from '../../../internal/bytes.js'
+import { InOrder } from '../../../internal/in-order.js'
+import type { MaybePromise } from '../../../internal/maybe-promise.js'
+import {
+  type WebSocketLike,
+  adoptSocket,
+  closeSocket,
+  isOpen,
+  socketClosed,
+} from '../../../internal/socket.js'
+import { decodeUtf8, exceedsUtf8Length } from '../../../internal/utf8.js'
+import type { Frame } from '../frames.js'
+import type { InnerFrame } from '../inner-frames.js'
+import { MAX_FRAME_BYTES } from '../seal.js'
+import type { Channel, Opened } from './channel.js'
+import { type InvalidMessage, MAX_HANDSHAKE_BYTES, readMessage } from './messages.js'
+import type { Session, Settings } from './options.js'
+
+/** `out-of-step` stands for a run of frames that would not decrypt. */
+export type LinkEvent = Exclude<Frame, { type: 'frame' }> | InvalidMessage | { type: 'out-of-step' }
+
+/** What a role does with authentic frames. It answers false to one that it has no use for. */
+export interface Conversation {
+  onInner(inner: Extract<InnerFrame, { id: number }>): boolean
+  onInvalid(id: number, error: Error): void
+}
+
+const MAX_HELD_MESSAGES = 4096
+const FAILURES_OUT_OF_STEP = 3
+const POLICY_VIOLATION = 1008
+const CLOSE_CODES: Partial<Record<ErrorCode, number>> = {
+  closed: 1000,
+  malformed: 1002,
+  unsupported_version: 1002,
+  too_large: 1009,
+}
+
+export class Link {
+  readonly #socket: WebSocketLike
+  readonly #settings: Settings
+  readonly #ended = new AbortController()
+  readonly #inbox = this.#inOrder((item: Opened | SealwireError) =>
+    'stage' in item ? this.#deliver(item) : this.end(item),
+  )
+  readonly #outbox = this.#inOrder((message: string) => isOpen(this.#socket) && this.#socket.send(message))
+  /** Messages wait here while the role acts on the last event, since it may be about to change the key. */
+  readonly #held: string[] = []
+  #heldLength = 0
+  #waiting: { resolve(event: LinkEvent): void; reject(reason: unknown): void } | undefined
+  #channel: Channel | undefined
+  #conversation: Conversation | undefined
+  #failuresInARow = 0
+  #deadline: ReturnType<typeof setTimeout> | undefined
+  #keepAlive: ReturnType<typeof setInterval> | undefined
+
+  /** Aborted when the link ends, with the reason. */
+  readonly signal = this.#ended.signal
+  readonly closed = new Promise<SealwireError>((resolve) => {
+    this.signal.addEventListener('abort', () => resolve(this.signal.reason as SealwireError))
+  })
+
+  constructor(socket: WebSocketLike, settings: Settings) {
+    this.#socket = adoptSocket(socket)
+    this.#settings = settings
+    socket.addEventListener('message', ({ data }) => this.#arrive(data))
+    socket.addEventListener('close', ({ code, reason }) => {
+      const error = new SealwireError(
+        'closed',
+        `The socket closed with code ${code} ${JSON.stringify(reason)}`,
+      )
+      // Behind the frames that are still being opened, so that a last answer is not lost.
+      this.#inbox.add(error)
+    })
+  }
+
+  /** Gives the result of `work`, unless the link ends first. If `work` fails, it ends the link. */
+  run<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      work.then(resolve, (error) => this.end(error))
+      void this.closed.then(reject)
+    })
+  }
+
+  /** Passes every further event to `handle`, one at a time, for as long as the link lasts. */
+  serve(
+    conversation: Conversation,
+    handle: (event: LinkEvent) => MaybePromise<void>,
+  ): Pick<Session, 'closed' | 'close'> {
+    this.signal.throwIfAborted()
+    this.#conversation = conversation
+    this.#keepAlive = setInterval(() => this.sendSealed('{"type":"ping"}'), this.#settings.keepAliveMs)
+    const loop = async (): Promise<never> => {
+      for (;;) await handle(await this.next())
+    }
+    loop().catch((error) => this.end(error))
+    return { closed: this.closed, close: () => this.end(socketClosed()) }
+  }
+
+  next(): Promise<LinkEvent> {
+    return new Promise((resolve, reject) => {
+      this.signal.throwIfAborted()
+      this.#waiting = { resolve, reject }
+      while (this.#waiting && this.#held.length > 0) {
+        const message = this.#held.shift()!
+        this.#heldLength -= message.length
+        this.#take(message)
+      }
+    })
+  }
+
+  /** Ends the link unless another deadline, or a key, is set in time. */
+  expectWithin(timeoutMs: number, what: string): void {
+    this.signal.throwIfAborted()
+    clearTimeout(this.#deadline)
+    this.#deadline = setTimeout(
+      () => this.end(new SealwireError('timeout', `Waited ${timeoutMs} ms for ${what}`)),
+      timeoutMs,
+    )
+  }
+
+  useChannel(channel: Channel): void {
+    this.signal.throwIfAborted()
+    clearTimeout(this.#deadline)
+    this.#channel = channel
+    this.#failuresInARow = 0
+  }
+
+  send(frame: Frame): void {
+    this.#outbox.add(JSON.stringify(frame))
+  }
+
+  /** Frames leave in the order of their `seq`, or the peer would drop the one that was overtaken. */
+  sendSealed(json: string): void {
+    if (this.#channel) this.#outbox.add(this.#channel.seal(json))
+  }
+
+  /** Tells the user of a frame that was passed over. */
+  drop(error: Error): void {
+    this.#settings.onDrop?.(error as SealwireError)
+  }
+
+  end(cause: unknown): void {
+    if (this.signal.aborted) return
+    const error =
+      cause instanceof SealwireError ? cause : new SealwireError('closed', 'The session failed', { cause })
+    clearTimeout(this.#deadline)
+    clearInterval(this.#keepAlive)
+    this.#channel = undefined
+    this.#held.length = 0
+    this.#waiting?.reject(error)
+    this.#waiting = undefined
+    this.#ended.abort(error)
+    // The peer may be a stranger, so it learns the code and no more, unless the versions differ.
+    const reason = error.code === 'unsupported_version' ? error.message : error.code
+    closeSocket(this.#socket, CLOSE_CODES[error.code] ?? POLICY_VIOLATION, reason)
+  }
+
+  /** Any failure ends the link, so that none escapes into the socket's listeners. */
+  #inOrder<T>(use: (item: T) => unknown): InOrder<T> {
+    const guarded = (item: T): void => {
+      try {
+        use(item)
+      } catch (error) {
+        this.end(error)
+      }
+    }
+    return new InOrder(guarded, (error) => this.end(error))
+  }
+
+  #arrive(data: unknown): void {
+    if (this.signal.aborted) return
+    const message = typeof data === 'string' ? data : (decodeUtf8(viewBytes(data)!) ?? '')
+    const limit = this.#channel ? MAX_FRAME_BYTES : MAX_HANDSHAKE_BYTES
+    if (exceedsUtf8Length(message, limit))
+      return this.end(new SealwireError('too_large', `A message is over ${limit} bytes`))
+    if (this.#waiting) return this.#take(message)
+    this.#heldLength += message.length
+    if (this.#held.push(message) > MAX_HELD_MESSAGES || this.#heldLength > 2 * limit)
+      this.end(new SealwireError('busy', 'Too much arrived during the handshake'))
+  }
+
+  #take(message: string): void {
+    const usual = this.#channel?.openUsual(message)
+    if (usual) return this.#inbox.add(usual)
+    const event = readMessage(message)
+    if (event.type !== 'frame') return this.#wake(event)
+    if (this.#channel) this.#inbox.add(this.#channel.open(event))
+  }
+
+  #wake(event: LinkEvent): void {
+    this.#waiting?.resolve(event)
+    this.#waiting = undefined
+  }
+
+  #deliver(opened: Opened): void {
+    if (this.signal.aborted) return
+    if (opened.stage === 'decrypt-failed') {
+      if (++this.#failuresInARow % FAILURES_OUT_OF_STEP === 0) this.#wake({ type: 'out-of-step' })
+    } else if (opened.stage !== 'dropped') this.#failuresInARow = 0
+
+    if (opened.stage === 'ok') return this.#converse(opened.inner)
+    if (opened.stage === 'validation-failed' && opened.recoveredId)
+      this.#conversation?.onInvalid(opened.recoveredId, opened.error)
+    this.drop(opened.error)
+  }
+
+  #converse(inner: InnerFrame): void {
+    if (inner.type === 'ping') this.sendSealed('{"type":"pong"}')
+    else if (inner.type !== 'pong' && !this.#conversation?.onInner(inner))
+      this.drop(new SealwireError('binding_mismatch', `Nothing awaits ${inner.type} ${inner.id}`))
+  }
+}

@@ -1,0 +1,95 @@
+// What both roles take and give.
+import type { CryptoProvider } from '../../../crypto/provider.js'
+import { requireProvider } from '../../../crypto/web-crypto.js'
+import type { SealwireError } from '../../../errors.js'
+import { requireDuration } from '../../../internal/deadline.js'
+import type { MaybePromise } from '../../../internal/maybe-promise.js'
+import { invalidArgument } from '../../../internal/options.js'
+import type { Platform, Scope } from '../frames.js'
+import type { Rule } from '../rules.js'
+import { type Identity, type OwnKeys, readIdentity } from './identity.js'
+import type { PinStore } from './pins.js'
+
+/** The same on both sides, unless somebody sits between them. Compare the fingerprints as well as the code. */
+export interface Pairing {
+  pairCode: string
+  server: { serverName: string; version: string; fingerprint: string }
+  extension: { platform: Platform; extensionId: string; version: string; fingerprint: string }
+  scope: Scope
+}
+
+export interface ApprovalRequest extends Pairing {
+  /** `peer_asked` means that this server knows the extension, but the extension wants the codes compared. */
+  reason: 'new' | 'key_changed' | 'scope_changed' | 'peer_asked'
+  /** Aborted when the connection ends: take the question down. */
+  signal: AbortSignal
+}
+
+export interface SessionOptions {
+  identity: Identity
+  pins: PinStore
+  /** Shows the request to a person. Anything but `true` refuses the peer. */
+  approve(request: ApprovalRequest): MaybePromise<boolean>
+  /** Hears of each frame that is passed over while the session goes on. */
+  onDrop?(error: SealwireError): void
+  crypto?: CryptoProvider
+  /** For each step of the handshake. Default 15,000. */
+  handshakeTimeoutMs?: number
+  /** For both sides to approve. Default 300,000. */
+  approvalTimeoutMs?: number
+  /** Between pings. Default 20,000. */
+  keepAliveMs?: number
+}
+
+export interface Session {
+  readonly mcpId: string
+  readonly pairing: Pairing
+  /** Resolves with the reason when the session ends. Never rejects. */
+  readonly closed: Promise<SealwireError>
+  /** Closes the socket, and fails whatever is under way. */
+  close(): void
+}
+
+export interface Settings extends Pick<SessionOptions, 'pins' | 'approve' | 'onDrop'> {
+  own: OwnKeys
+  provider: CryptoProvider
+  handshakeTimeoutMs: number
+  approvalTimeoutMs: number
+  keepAliveMs: number
+}
+
+/** Holds the user's own options to a rule of the protocol. */
+export function requireOption(rule: Rule, value: unknown, label = 'options'): void {
+  const fault = rule(value)
+  if (fault) throw invalidArgument(label + fault)
+}
+
+export function readSettings(options: SessionOptions): Settings {
+  if (typeof options?.approve !== 'function')
+    throw invalidArgument(
+      'approve must be a function that shows the pair code and fingerprints, and gives true to accept',
+    )
+  const {
+    identity,
+    pins,
+    approve,
+    onDrop,
+    handshakeTimeoutMs = 15_000,
+    approvalTimeoutMs = 300_000,
+    keepAliveMs = 20_000,
+  } = options
+  if (typeof pins?.get !== 'function' || typeof pins.set !== 'function')
+    throw invalidArgument('pins must have get(key) and set(key, text), as a Map has')
+  if (onDrop !== undefined && typeof onDrop !== 'function') throw invalidArgument('onDrop must be a function')
+  const provider = requireProvider(options.crypto)
+  return {
+    own: readIdentity(identity, provider),
+    provider,
+    pins,
+    approve,
+    onDrop,
+    handshakeTimeoutMs: requireDuration('handshakeTimeoutMs', handshakeTimeoutMs),
+    approvalTimeoutMs: requireDuration('approvalTimeoutMs', approvalTimeoutMs),
+    keepAliveMs: requireDuration('keepAliveMs', keepAliveMs),
+  }
+}

@@ -1,0 +1,47 @@
+import { SealwireError } from '../../../errors.js'
+import type { MaybePromise } from '../../../internal/maybe-promise.js'
+import { isRecord } from '../../../internal/options.js'
+import { type Rule, enforce } from '../rules.js'
+import { parseJson } from '../seal.js'
+
+const PIN_VERSION = 1
+
+/** Where approved identities are kept, as JSON text. A `Map` fits, and forgets on restart. */
+export interface PinStore {
+  /** Gives `undefined` or `null` only if there is no such pin, and throws if it cannot tell. */
+  get(key: string): MaybePromise<string | null | undefined>
+  set(key: string, pin: string): unknown
+}
+
+/** A pin that cannot be read is never taken for a first meeting. */
+export async function readPin<T>(store: PinStore, key: string, rule: Rule): Promise<T | undefined> {
+  try {
+    const text = await store.get(key)
+    if (text === undefined || text === null) return undefined
+    const pin = parseJson(text.trim(), 'pin')
+    if (isRecord(pin) && pin.version !== PIN_VERSION)
+      throw new RangeError(`it is not of version ${PIN_VERSION}, and may need a newer Sealwire`)
+    enforce(rule, pin, 'pin')
+    return pin as T
+  } catch (cause) {
+    const detail = cause instanceof RangeError || cause instanceof SealwireError ? `: ${cause.message}` : ''
+    throw new SealwireError('store_unavailable', `The pin ${key} cannot be read${detail}`, { cause })
+  }
+}
+
+export async function writePin(store: PinStore, key: string, pin: object): Promise<void> {
+  try {
+    await store.set(key, JSON.stringify({ version: PIN_VERSION, ...pin }))
+  } catch (cause) {
+    throw new SealwireError('store_unavailable', `The pin ${key} cannot be written`, { cause })
+  }
+}
+
+const lastTurns = /* @__PURE__ */ new WeakMap<PinStore, Promise<void>>()
+
+/** Runs one read and write of a store at a time, so that two sockets cannot both be the first. */
+export function takeTurn(store: PinStore, work: () => Promise<void>): Promise<void> {
+  const turn = (lastTurns.get(store) ?? Promise.resolve()).then(work, work)
+  lastTurns.set(store, turn)
+  return turn
+}

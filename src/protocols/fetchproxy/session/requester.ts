@@ -1,0 +1,101 @@
+// The server's side of the conversation: it numbers requests and matches the answers to them.
+import { SealwireError } from '../../../errors.js'
+import { MAX_TIMER_MS, requireDuration } from '../../../internal/deadline.js'
+import { ProtocolError, RequestError } from '../errors.js'
+import type { InitOf, InnerRequest, InnerResponseError, InnerResponseOk, Op } from '../inner-frames.js'
+import { serializeInnerFrame } from '../validate-inner.js'
+import { MAX_REQUESTS_IN_FLIGHT, waitMsOf } from './limits.js'
+import type { Conversation, Link } from './link.js'
+
+export interface RequestOptions {
+  /** Overrides the session's `requestTimeoutMs`. */
+  timeoutMs?: number
+  /** Stops the wait. The protocol cannot call a request back, so the extension may still carry it out. */
+  signal?: AbortSignal
+}
+
+interface Call {
+  op: Op
+  resolve(response: unknown): void
+  reject(reason: unknown): void
+  release(): void
+}
+
+export class Requester implements Conversation {
+  readonly #link: Link
+  readonly #timeoutMs: number
+  readonly #calls = new Map<number, Call>()
+  #lastId = 0
+  /** While a new key is being agreed, requests wait here: the extension has already let go of the old one. */
+  #postponed: (() => void)[] | undefined
+
+  constructor(link: Link, timeoutMs: number) {
+    this.#link = link
+    this.#timeoutMs = timeoutMs
+    void link.closed.then((reason) => this.#calls.forEach((_, id) => this.#take(id)?.reject(reason)))
+  }
+
+  request<O extends Op>(op: O, init: InitOf<O>, options: RequestOptions = {}): Promise<InnerResponseOk<O>> {
+    return new Promise((resolve, reject) => {
+      const { signal, timeoutMs = this.#timeoutMs } = options
+      this.#link.signal.throwIfAborted()
+      signal?.throwIfAborted()
+      if (this.#calls.size >= MAX_REQUESTS_IN_FLIGHT)
+        throw new SealwireError('busy', `${MAX_REQUESTS_IN_FLIGHT} requests are already under way`)
+      const id = ++this.#lastId
+      const request = { type: 'request', id, op, init } as InnerRequest
+      const json = serializeInnerFrame(request)
+
+      const waitMs = Math.min(requireDuration('timeoutMs', timeoutMs) + waitMsOf(request), MAX_TIMER_MS)
+      const timer = setTimeout(
+        () => this.#take(id)?.reject(new SealwireError('timeout', `No answer to ${op} in ${waitMs} ms`)),
+        waitMs,
+      )
+      const abort = (): void => this.#take(id)?.reject(signal?.reason)
+      signal?.addEventListener('abort', abort)
+      const release = (): void => {
+        clearTimeout(timer)
+        signal?.removeEventListener('abort', abort)
+      }
+      this.#calls.set(id, { op, resolve, reject, release })
+
+      if (this.#postponed) this.#postponed.push(() => this.#calls.has(id) && this.#send(id, json))
+      else this.#send(id, json)
+    })
+  }
+
+  async postponeDuring(renewal: Promise<unknown>): Promise<void> {
+    const postponed: (() => void)[] = (this.#postponed = [])
+    await renewal
+    this.#postponed = undefined
+    for (const send of postponed) send()
+  }
+
+  onInner(inner: InnerRequest | InnerResponseOk | InnerResponseError): boolean {
+    const call = inner.type === 'response' && this.#take(inner.id)
+    if (!call) return false
+    if (!inner.ok) call.reject(new RequestError(inner.error, inner.code))
+    else if ((inner.op ?? 'fetch') === call.op) call.resolve(inner)
+    else call.reject(new ProtocolError(`inner.op: must be ${call.op}, as in the request`))
+    return true
+  }
+
+  onInvalid(id: number, error: Error): void {
+    this.#take(id)?.reject(error)
+  }
+
+  #send(id: number, json: string): void {
+    try {
+      this.#link.sendSealed(json)
+    } catch (error) {
+      this.#take(id)?.reject(error)
+    }
+  }
+
+  #take(id: number): Call | undefined {
+    const call = this.#calls.get(id)
+    this.#calls.delete(id)
+    call?.release()
+    return call
+  }
+}

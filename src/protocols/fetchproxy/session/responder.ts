@@ -1,0 +1,125 @@
+// The extension's side of the conversation: it checks each request, runs its handler and sends one answer.
+import { SealwireError } from '../../../errors.js'
+import { MAX_TIMER_MS } from '../../../internal/deadline.js'
+import type { MaybePromise } from '../../../internal/maybe-promise.js'
+import type { Scope } from '../frames.js'
+import type {
+  InitOf,
+  InnerRequest,
+  InnerResponseError,
+  InnerResponseOk,
+  Op,
+  ResultOf,
+} from '../inner-frames.js'
+import { serializeInnerFrame } from '../validate-inner.js'
+import { MAX_ERROR_LENGTH, MAX_REQUESTS_IN_FLIGHT, MAX_RESPONSE_BODY, waitMsOf } from './limits.js'
+import type { Conversation, Link } from './link.js'
+import { findRefusal, keepDeclaredCookies } from './permissions.js'
+
+export interface HandlerContext {
+  /** What the server declared. The selectors and GraphQL operations that requests name are here. */
+  readonly scope: Scope
+  /** Aborted when the session ends, or when a capture or a download runs out of time. */
+  readonly signal: AbortSignal
+}
+
+/** Each gives its operation's result, or throws: the error's message is then sent to the server. */
+export type Handlers = { [O in Op]?: (init: InitOf<O>, context: HandlerContext) => MaybePromise<ResultOf<O>> }
+
+type Handler = (init: InitOf<Op>, context: HandlerContext) => MaybePromise<ResultOf<Op>>
+
+/** One request whose handler is running. The signal is read lazily, since making one is slow. */
+class Job implements HandlerContext {
+  readonly scope: Scope
+  readonly #controller = new AbortController()
+  timer: ReturnType<typeof setTimeout> | undefined
+
+  constructor(scope: Scope) {
+    this.scope = scope
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal
+  }
+
+  abort(reason: unknown): void {
+    this.#controller.abort(reason)
+  }
+}
+
+export class Responder implements Conversation {
+  readonly #link: Link
+  readonly #scope: Scope
+  readonly #handlers: Handlers
+  readonly #jobs = new Set<Job>()
+
+  constructor(link: Link, scope: Scope, handlers: Handlers) {
+    this.#link = link
+    this.#scope = scope
+    this.#handlers = handlers
+    void link.closed.then((reason) => this.#jobs.forEach((job) => this.#finish(job) && job.abort(reason)))
+  }
+
+  onInner(inner: InnerRequest | InnerResponseOk | InnerResponseError): boolean {
+    if (inner.type !== 'request') return false
+    const handler = this.#handlers[inner.op] as Handler | undefined
+    const refusal = findRefusal(inner, this.#scope)
+    if (refusal) this.#fail(inner, refusal, 'out_of_scope')
+    else if (!handler) this.#fail(inner, `${inner.op} is not available here`, 'capability_unavailable')
+    else if (this.#jobs.size >= MAX_REQUESTS_IN_FLIGHT) this.#fail(inner, 'too many requests at once', 'busy')
+    else void this.#run(inner, handler)
+    return true
+  }
+
+  onInvalid(id: number, error: Error): void {
+    this.#fail({ id }, error.message)
+  }
+
+  async #run(request: InnerRequest, handler: Handler): Promise<void> {
+    const job = new Job(this.#scope)
+    this.#jobs.add(job)
+    const waitMs = Math.min(waitMsOf(request), MAX_TIMER_MS)
+    if (waitMs > 0) job.timer = setTimeout(() => this.#expire(job, request), waitMs)
+    try {
+      const result = await handler(request.init, job)
+      if (this.#jobs.has(job)) this.#succeed(request, result)
+    } catch (error) {
+      if (this.#jobs.has(job))
+        this.#fail(request, error instanceof Error ? error.message : 'the handler failed')
+    } finally {
+      this.#finish(job)
+    }
+  }
+
+  #expire(job: Job, request: InnerRequest): void {
+    this.#finish(job)
+    this.#fail(request, 'timeout')
+    job.abort(new SealwireError('timeout', `${request.op} ran out of time`))
+  }
+
+  #finish(job: Job): boolean {
+    clearTimeout(job.timer)
+    return this.#jobs.delete(job)
+  }
+
+  #succeed({ id, op }: InnerRequest, result: ResultOf<Op>): void {
+    const response = { ...result, type: 'response', id, ok: true, op } as InnerResponseOk
+    if (response.op === 'fetch' && response.body?.length > MAX_RESPONSE_BODY)
+      throw new SealwireError('too_large', `The response body is over ${MAX_RESPONSE_BODY} characters`)
+    if (response.op === 'read_cookies' && typeof response.cookies === 'string')
+      response.cookies = keepDeclaredCookies(response.cookies, this.#scope)
+    this.#link.sendSealed(serializeInnerFrame(response))
+  }
+
+  #fail({ id, op }: { id: number; op?: Op }, error: string, code?: string): void {
+    const response: InnerResponseError = {
+      type: 'response',
+      id,
+      ok: false,
+      op,
+      error: String(error).slice(0, MAX_ERROR_LENGTH),
+      code,
+    }
+    this.#link.sendSealed(JSON.stringify(response))
+  }
+}

@@ -1,0 +1,163 @@
+import * as z from 'zod/mini'
+import { SealwireError } from '../../errors.js'
+import { requireDuration } from '../../internal/deadline.js'
+import { type Clock, checkedClock, invalidArgument } from '../../internal/options.js'
+import { randomBytes } from '../../internal/random.js'
+import { type VaultState, laterOf } from './checkpoint.js'
+import { encodeInviteRequest } from './federation.js'
+import { type Json, type PayloadFormat, documentFormat } from './format.js'
+import { type Fetch, hasCode, isUnanswered, requireSecureUrl } from './http.js'
+import { Member, type VaultIdentity, requireOrigin } from './identity.js'
+import { decodeInvitation } from './invitation.js'
+import { parseShape } from './parse.js'
+import { type ClientContext, Replica } from './replica.js'
+import { type VaultRepo, createRepoHandle } from './repo.js'
+import { Session, insist } from './session.js'
+import * as shapes from './shapes.js'
+import { sealSnapshot } from './snapshot.js'
+import { entryFor } from './trust.js'
+
+export interface VaultClientOptions<T> {
+  /** From `generateIdentity(url)`. It names the host. */
+  identity: VaultIdentity
+  /** `createSqliteVaultState(path)` from `sealwire/node`, or `createMemoryVaultState()`. */
+  state: VaultState
+  /** Any JSON by default; `altsFormat` for AVP's own payload. */
+  format?: PayloadFormat<T>
+  /** The key set of an issuer that the host does not control. Every member then needs its key binding. */
+  issuerJwksUrl?: string
+  /** The origin of the login routes, if it is not the vault's. */
+  authUrl?: string
+  /** For one request. Default 30,000. */
+  timeoutMs?: number
+  fetch?: Fetch
+  now?: Clock
+}
+
+export interface CreateRepoOptions {
+  /** A random UUID by default. */
+  id?: string
+  /** Lets `altsFormat` share refresh tokens (section 5.1). It cannot be changed later. */
+  shareRefreshTokens?: boolean
+  /** The issuer's binding of this member's own keys. */
+  keyBindingSig?: string
+}
+
+export interface VaultClient<T> {
+  memberId(): Promise<string>
+  /** This member's public keys, as a token for a member to pass to `invite`. */
+  inviteRequest(): Promise<string>
+  create(data: T, options?: CreateRepoOptions): Promise<VaultRepo<T>>
+  /**
+   * Checks the repository against an invitation. With `trustHost`, takes the key and version that the host
+   * serves now on faith, and needs only an AVP locator or an address.
+   */
+  join(invitation: string, options?: { trustHost?: boolean }): Promise<VaultRepo<T>>
+  /** A repository that this identity and state have created or joined before. */
+  open(repoId: string): VaultRepo<T>
+}
+
+const createOptions = z.object({
+  id: z.optional(shapes.repoId),
+  shareRefreshTokens: z.optional(z.boolean()),
+  keyBindingSig: shapes.keyBindingSig,
+})
+
+function readOptions<T>(options: VaultClientOptions<T>): ClientContext<T> {
+  const member = new Member(options?.identity)
+  const { state, format = documentFormat(), issuerJwksUrl, authUrl, timeoutMs = 30_000 } = options
+  if (typeof state?.update !== 'function')
+    throw invalidArgument(
+      "state must be createSqliteVaultState(path) from 'sealwire/node', or createMemoryVaultState()",
+    )
+  if (typeof format?.read !== 'function') throw invalidArgument('format must be altsFormat, or be left out')
+  if (
+    issuerJwksUrl !== undefined &&
+    requireSecureUrl('issuerJwksUrl', issuerJwksUrl).origin === member.url.origin
+  )
+    throw invalidArgument('issuerJwksUrl must not be on the vault host, which could then sign its own keys')
+  const transport = {
+    fetch: options.fetch ?? fetch,
+    timeoutMs: requireDuration('timeoutMs', timeoutMs),
+  }
+  const authOrigin = (authUrl === undefined ? member.url : requireOrigin('authUrl', authUrl)).origin
+  const session = new Session(member, transport, authOrigin, checkedClock(options.now))
+  return { member, session, transport, state, format, issuerJwksUrl }
+}
+
+async function createRepo<T>(
+  context: ClientContext<T>,
+  data: T,
+  options: CreateRepoOptions,
+): Promise<Replica<T>> {
+  const checked = parseShape(createOptions, options, 'The options', 'invalid_argument')
+  const { id: repoId = crypto.randomUUID(), shareRefreshTokens, keyBindingSig } = checked
+  const replica = new Replica(context, repoId)
+  const taken = new SealwireError('duplicate_repo', 'That repository id is taken')
+  if (await replica.findRecord()) throw taken
+
+  const keys = await context.member.publicKeys()
+  const dataKey = randomBytes(shapes.KEY_BYTES)
+  const members = [await entryFor({ ...keys, keyBindingSig }, dataKey, 0)]
+  const first = await sealSnapshot(context.format, {
+    manifest: {
+      repoId,
+      schemeId: shapes.SCHEME_ID,
+      keyEpoch: 0,
+      payloadVersion: 1,
+      members,
+      shareRefreshTokens,
+    },
+    dataKey,
+    data,
+    attestation: { members: [keys], lineage: [] },
+    shareRefreshTokens: shareRefreshTokens === true,
+  })
+  const request: shapes.CreateRequest = { manifest: first.manifest, initialEnvelope: first.envelope }
+  try {
+    await insist(() => context.session.post('/v1/repos', request, shapes.manifestResponse))
+  } catch (error) {
+    if (!hasCode(error, 'conflict')) throw error
+    // The id may have been taken by this very request, if its first answer was lost.
+    await replica.fetch(first.checkpoint).catch((cause: unknown) => {
+      throw isUnanswered(cause) ? cause : taken
+    })
+  }
+  await replica.start(first)
+  return replica
+}
+
+async function joinRepo<T>(
+  context: ClientContext<T>,
+  invitation: string,
+  trustHost: boolean,
+): Promise<Replica<T>> {
+  const { host, repoId, checkpoint } = decodeInvitation(invitation)
+  const { url } = context.member
+  if (![url.host, `${url.hostname}:${url.port || 443}`].includes(host.toLowerCase()))
+    throw invalidArgument(`The invitation is for ${host}, but this identity is for ${url.host}`)
+  if (!checkpoint && !trustHost) {
+    throw new SealwireError(
+      'untrusted_key',
+      'A bare locator or address does not identify the data key: ask for a whole invitation, or choose to trust the host',
+    )
+  }
+  const replica = new Replica(context, repoId)
+  const known = trustHost ? undefined : laterOf(await replica.findRecord(), checkpoint!)
+  await replica.start(await replica.fetch(known), trustHost)
+  return replica
+}
+
+/** One member's client for one AVP host. It logs in when it needs to. */
+export function createVaultClient<T = Json>(options: VaultClientOptions<T>): VaultClient<T> {
+  const context = readOptions(options)
+  return {
+    memberId: () => context.member.id(),
+    inviteRequest: () => context.member.publicKeys().then(encodeInviteRequest),
+    create: (data, createOptions = {}) => createRepo(context, data, createOptions).then(createRepoHandle),
+    join: (invitation, { trustHost } = {}) =>
+      joinRepo(context, invitation, trustHost === true).then(createRepoHandle),
+    open: (id) =>
+      createRepoHandle(new Replica(context, parseShape(shapes.repoId, id, 'repoId', 'invalid_argument'))),
+  }
+}

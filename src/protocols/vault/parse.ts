@@ -1,0 +1,42 @@
+import * as z from 'zod/mini'
+import { type ErrorCode, SealwireError } from '../../errors.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
+
+/** Names the first bad field, and never its value. */
+export function parseShape<T>(
+  shape: z.ZodMiniType<T>,
+  value: unknown,
+  what: string,
+  code: ErrorCode = 'malformed',
+): T {
+  const result = z.safeParse(shape, value)
+  if (result.success) return result.data
+  const issue = result.error.issues[0]!
+  const place = issue.path.length > 0 ? `${what}: ${printable(issue.path.join('.'))}` : what
+  const fault = issue.code === 'unrecognized_keys' ? 'has an unknown field' : 'is missing or not valid'
+  throw new SealwireError(code, `${place} ${fault}`)
+}
+
+/** The parser's own message is dropped, because it quotes the text. */
+export function parseJson(
+  bytes: Uint8Array | undefined,
+  what: string,
+  code: ErrorCode = 'malformed',
+): unknown {
+  try {
+    return JSON.parse((bytes && decodeUtf8(bytes)) ?? '')
+  } catch {
+    throw new SealwireError(code, `${what} is not JSON in UTF-8`)
+  }
+}
+
+/** Makes a peer's text fit for a log or a terminal. */
+export function printable(text: string): string {
+  return text.slice(0, 200).replace(/[^ -~]/g, '?')
+}
+
+/** Refuses what a later release wrote before its shape can be misread. */
+export function refuseNewer(version: unknown, what: string): void {
+  if (typeof version === 'number' && version > 1)
+    throw new SealwireError('unsupported_version', `${what} has version ${version}; this release reads 1`)
+}

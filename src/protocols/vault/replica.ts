@@ -1,0 +1,181 @@
+import { SealwireError } from '../../errors.js'
+import { backoffMs, pause } from './backoff.js'
+import { type Checkpoint, type RepoRecord, type VaultState, laterOf } from './checkpoint.js'
+import type { PayloadFormat } from './format.js'
+import { type Transport, isUnanswered, repoPath } from './http.js'
+import type { Member } from './identity.js'
+import { refuseRollback } from './lineage.js'
+import { refuseNewer } from './parse.js'
+import { type Session, insist } from './session.js'
+import { type MemberKeys, type PullResponse, findMember, pullResponse } from './shapes.js'
+import { type Snapshot, openSnapshot, refuseMismatch } from './snapshot.js'
+
+const MAX_CONFLICTS = 64
+const MAX_RESENDS = 3
+
+/** What the repositories of one client share. */
+export interface ClientContext<T> {
+  member: Member
+  session: Session
+  transport: Transport
+  state: VaultState
+  format: PayloadFormat<T>
+  issuerJwksUrl: string | undefined
+}
+
+function outcomeUnknown(cause: unknown): SealwireError {
+  const message =
+    'The answer to a write was lost, and it may have been applied: pull and look before repeating it'
+  return new SealwireError('outcome_unknown', message, { cause })
+}
+
+/** A pin must not outlive its member's removal, or the host could bring them back. */
+function recordOf({ checkpoint, manifest }: Snapshot, before: RepoRecord | undefined): RepoRecord {
+  const hasRotated = before?.keyEpoch !== checkpoint.keyEpoch
+  const isKept = (keys: MemberKeys): boolean =>
+    !hasRotated || !!findMember(manifest.members, keys.ed25519PublicKey)
+  return { ...checkpoint, pinned: before?.pinned.filter(isKept) ?? [] }
+}
+
+/** This client's verified copy of one repository, and the rules by which it moves forward. */
+export class Replica<T> {
+  readonly context: ClientContext<T>
+  readonly repoId: string
+  #latest: Snapshot | undefined
+  #writes: Promise<unknown> = Promise.resolve()
+
+  constructor(context: ClientContext<T>, repoId: string) {
+    this.context = context
+    this.repoId = repoId
+  }
+
+  async findRecord(): Promise<RepoRecord | undefined> {
+    const record = await this.context.state.get(await this.#stateKey())
+    refuseNewer(record?.v, "The client's state")
+    return record
+  }
+
+  async record(): Promise<RepoRecord> {
+    const record = await this.findRecord()
+    if (record) return record
+    throw new SealwireError(
+      'not_found',
+      'This client has no record of that repository: create or join it first',
+    )
+  }
+
+  /** The record is read before the request, since another call may advance it meanwhile. */
+  async pull(): Promise<Snapshot> {
+    for (;;) {
+      const known = await this.record()
+      const snapshot = await this.fetch(known)
+      if (await this.#advance(known, snapshot)) return snapshot
+    }
+  }
+
+  /** Remembers nothing. Without `known`, takes the host's word. */
+  async fetch(known: Checkpoint | undefined): Promise<Snapshot> {
+    const cached = known && this.#latest?.checkpoint.iv === known.iv ? this.#latest : undefined
+    let answer = await this.#request(cached?.envelope.payloadVersion ?? 0)
+    // Another client may have started the repository at version 0.
+    if (answer.unchanged && !cached) answer = await this.#request(1)
+    const { manifest, unchanged } = answer
+    const envelope = unchanged ? cached?.envelope : answer.envelope
+    if (!envelope) throw new SealwireError('malformed', 'The host sent no payload')
+    if (unchanged && known) refuseRollback(known, { ...manifest, iv: envelope.iv })
+    refuseMismatch(this.repoId, { manifest, envelope })
+    if (unchanged && cached) return { ...cached, manifest }
+    return openSnapshot(this.context.format, this.context.member, { manifest, envelope }, known)
+  }
+
+  /** Takes a snapshot as the starting point. The record goes back only if told to `reset`. */
+  async start(snapshot: Snapshot, reset = false): Promise<void> {
+    await this.context.state.update(await this.#stateKey(), (record) =>
+      laterOf(reset ? undefined : record, recordOf(snapshot, record)),
+    )
+    this.#latest = snapshot
+  }
+
+  /** False if the record has moved to a third key since `basis`, against which `snapshot` was not checked. */
+  async #advance(basis: Checkpoint, snapshot: Snapshot): Promise<boolean> {
+    let follows = false
+    await this.context.state.update(await this.#stateKey(), (record) => {
+      follows = !record || [basis, snapshot.checkpoint].some((key) => key.fingerprint === record.fingerprint)
+      return follows ? laterOf(record, recordOf(snapshot, record)) : record!
+    })
+    if (follows) this.#latest = snapshot
+    return follows
+  }
+
+  async changePins(change: (pinned: MemberKeys[]) => MemberKeys[]): Promise<void> {
+    await this.context.state.update(await this.#stateKey(), (record) => ({
+      ...record!,
+      pinned: change(record!.pinned),
+    }))
+  }
+
+  /** Runs `attempt` on fresh state until it gives a result. This client's own writes take turns. */
+  transact<R>(attempt: (base: Snapshot) => Promise<R | undefined>): Promise<R> {
+    const result = this.#writes.then(async () => {
+      for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
+        const outcome = await attempt(await this.pull())
+        if (outcome !== undefined) return outcome
+        await pause(backoffMs(conflicts))
+      }
+      throw new SealwireError(
+        'conflict',
+        `Others wrote first ${MAX_CONFLICTS} times in a row; nothing was changed`,
+      )
+    })
+    this.#writes = result.catch(() => undefined)
+    return result
+  }
+
+  /** `send` tells whether the host took `next`. Gives `undefined` only if the write is known to have lost. */
+  async commit(base: Snapshot, next: Snapshot, send: () => Promise<boolean>): Promise<Snapshot | undefined> {
+    let isAccepted: boolean
+    try {
+      isAccepted = await send()
+    } catch (error) {
+      if (!isUnanswered(error)) throw error
+      isAccepted = await this.#settle(next, send).catch((cause: unknown) => {
+        throw outcomeUnknown(cause)
+      })
+    }
+    // A browser or a proxy may have sent the request twice, and shown us the second answer.
+    if (!isAccepted && (await this.pull()).envelope.iv !== next.envelope.iv) return undefined
+    // A rotation that was seen meanwhile must be one that came after this write.
+    if (!(await this.#advance(base.checkpoint, next))) await this.fetch(next.checkpoint)
+    return next
+  }
+
+  /** Finds out what became of a write whose answer was lost. Redoing its edit blindly could apply it twice. */
+  async #settle(next: Snapshot, send: () => Promise<boolean>): Promise<boolean> {
+    let wasRefused = false
+    for (let resends = 0; ; resends++) {
+      const { payloadVersion, iv } = (await this.pull()).envelope
+      if (payloadVersion === next.envelope.payloadVersion) return iv === next.envelope.iv
+      if (payloadVersion > next.envelope.payloadVersion)
+        throw new Error('Later writes hide whether it landed')
+      if (wasRefused) return false
+      // The first copy may still be on its way, but of two identical requests only one can land.
+      try {
+        if (await send()) return true
+        wasRefused = true
+      } catch (error) {
+        if (!isUnanswered(error) || resends === MAX_RESENDS) throw error
+      }
+    }
+  }
+
+  #request(knownPayloadVersion: number): Promise<PullResponse> {
+    const { repoId, context } = this
+    return insist(() =>
+      context.session.post(repoPath(repoId, 'pull'), { repoId, knownPayloadVersion }, pullResponse),
+    )
+  }
+
+  async #stateKey(): Promise<string> {
+    return `${await this.context.member.id()} ${this.repoId}`
+  }
+}

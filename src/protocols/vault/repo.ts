@@ -1,0 +1,107 @@
+import * as z from 'zod/mini'
+import { invalidArgument } from '../../internal/options.js'
+import { decodeInviteRequest, formatRepoAddress } from './federation.js'
+import { encodeInvitation } from './invitation.js'
+import { addMember, removeMembers, rotateKey } from './membership.js'
+import { parseShape } from './parse.js'
+import type { Replica } from './replica.js'
+import * as shapes from './shapes.js'
+import { type Snapshot, takeData } from './snapshot.js'
+import { invitedKeys, isAmong } from './trust.js'
+import { draftAfter, pushDraft } from './writes.js'
+
+export interface RepoMember {
+  id: string
+  x25519PublicKey: string
+  /** False if only the host says that these keys belong here. */
+  invited: boolean
+}
+
+/** A verified version of a repository. It is the caller's own copy. */
+export interface RepoContents<T> {
+  data: T
+  payloadVersion: number
+  keyEpoch: number
+  members: RepoMember[]
+}
+
+export interface VaultRepo<T> {
+  readonly id: string
+  /** `avp://host/repoId` */
+  readonly address: string
+  pull(): Promise<RepoContents<T>>
+  /** Stores what `edit` returns. If someone else wrote first, `edit` runs again on their data. */
+  push(edit: (data: T) => T): Promise<RepoContents<T>>
+  /** Adds the owner of an invite request, and gives the invitation to send back. Safe to repeat. */
+  invite(inviteRequest: string, options?: { keyBindingSig?: string }): Promise<string>
+  /** Takes members off the roster and replaces the data key. */
+  remove(...memberIds: string[]): Promise<RepoContents<T>>
+  /** Replaces the data key, keeping everyone. */
+  rotate(): Promise<RepoContents<T>>
+}
+
+const memberIds = z.array(shapes.base64(shapes.KEY_BYTES)).check(z.minLength(1))
+
+export function createRepoHandle<T>(replica: Replica<T>): VaultRepo<T> {
+  const { repoId, context } = replica
+  const { host } = context.member.url
+
+  async function contentsOf(snapshot: Snapshot): Promise<RepoContents<T>> {
+    const { payloadVersion, keyEpoch, members } = snapshot.manifest
+    const isInvited = isAmong(await invitedKeys(replica, snapshot))
+    return {
+      data: takeData(context.format, snapshot),
+      payloadVersion,
+      keyEpoch,
+      members: members.map((entry) => ({
+        id: entry.ed25519PublicKey,
+        x25519PublicKey: entry.x25519PublicKey,
+        invited: isInvited(entry),
+      })),
+    }
+  }
+
+  return {
+    id: repoId,
+    address: formatRepoAddress({ host, repoId }),
+    pull: () => replica.pull().then(contentsOf),
+    rotate: () => rotateKey(replica).then(contentsOf),
+
+    async push(edit) {
+      if (typeof edit !== 'function')
+        throw invalidArgument('push takes a function from the old data to the new')
+      const pushed = await replica.transact((base) => {
+        const draft = draftAfter(replica, base)
+        return pushDraft(replica, { ...draft, data: edit(draft.data) })
+      })
+      return contentsOf(pushed)
+    },
+
+    async invite(inviteRequest, options = {}) {
+      const keyBindingSig = parseShape(
+        shapes.keyBindingSig,
+        options.keyBindingSig,
+        'keyBindingSig',
+        'invalid_argument',
+      )
+      const { checkpoint } = await addMember(replica, {
+        ...decodeInviteRequest(inviteRequest),
+        keyBindingSig,
+      })
+      const { issuerJwksUrl } = context
+      const locator = {
+        host,
+        repoId,
+        schemeId: shapes.SCHEME_ID,
+        keyEpoch: checkpoint.keyEpoch,
+        issuerJwksUrl,
+      }
+      return encodeInvitation(locator, checkpoint)
+    },
+
+    async remove(...ids) {
+      parseShape(memberIds, ids, 'The list of member ids (44 characters of base64 each)', 'invalid_argument')
+      return contentsOf(await removeMembers(replica, ids))
+    },
+  }
+}

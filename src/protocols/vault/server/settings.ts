@@ -1,0 +1,67 @@
+import type { CryptoProvider } from '../../../crypto/provider.js'
+import { requireProvider } from '../../../crypto/web-crypto.js'
+import type { MaybePromise } from '../../../internal/maybe-promise.js'
+import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../../internal/options.js'
+import { MAX_MEMBERS, MAX_PAYLOAD_BYTES } from '../shapes.js'
+import type { VaultStorage } from './storage.js'
+
+const DAY_MS = 86_400_000
+
+/** Each limit's default, and the most that it may be set to. */
+const LIMITS = {
+  maxPayloadBytes: [4 * 1024 * 1024, MAX_PAYLOAD_BYTES],
+  maxMembers: [256, MAX_MEMBERS],
+  maxRepos: [20_000],
+  maxReposPerCreator: [1000],
+  maxNonces: [50_000],
+  maxTokens: [200_000],
+  maxLoginsPerMinute: [300],
+  maxCreationsPerMinute: [60],
+  nonceTtlMs: [60_000, 120_000],
+  tokenTtlMs: [900_000, DAY_MS],
+  bodyTimeoutMs: [30_000, DAY_MS],
+} satisfies Record<string, [number, number?]>
+
+export type VaultLimits = Record<keyof typeof LIMITS, number>
+
+export interface VaultServerOptions<Env = unknown> extends Partial<VaultLimits> {
+  /** `createSqliteVaultStorage(path)` from `sealwire/node`, or your own. */
+  storage: VaultStorage
+  /** Who may create repositories. By default anyone may, since anyone can make a key. */
+  mayCreate?: (memberId: string) => MaybePromise<boolean>
+  /** Names the caller for the limits per minute, which do not apply without it. */
+  clientAddress?: (request: Request, env: Env) => string
+  /** Told of each failure that became a 500. Default `console.error`. */
+  onError?: (error: unknown) => void
+  crypto?: CryptoProvider
+  now?: Clock
+}
+
+export interface Settings extends VaultLimits {
+  storage: VaultStorage
+  mayCreate: (memberId: string) => MaybePromise<boolean>
+  crypto: CryptoProvider
+  now: Clock
+}
+
+export function readSettings<Env>(options: VaultServerOptions<Env>): Settings {
+  if (typeof options?.storage?.replaceRepo !== 'function')
+    throw invalidArgument(
+      "storage must be a VaultStorage, such as createSqliteVaultStorage(path) from 'sealwire/node'",
+    )
+  for (const name of ['mayCreate', 'clientAddress', 'onError'] as const) {
+    if (options[name] !== undefined && typeof options[name] !== 'function')
+      throw invalidArgument(`${name} must be a function`)
+  }
+  const limits = Object.entries(LIMITS).map(([name, [fallback, max]]) => {
+    const unit = name.endsWith('Ms') ? 'milliseconds' : undefined
+    return [name, requireInteger(name, options[name as keyof VaultLimits] ?? fallback, { max, unit })]
+  })
+  return {
+    ...(Object.fromEntries(limits) as VaultLimits),
+    storage: options.storage,
+    mayCreate: options.mayCreate ?? (() => true),
+    crypto: requireProvider(options.crypto),
+    now: checkedClock(options.now),
+  }
+}

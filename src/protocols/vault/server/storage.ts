@@ -1,0 +1,51 @@
+import type { MaybePromise } from '../../../internal/maybe-promise.js'
+
+/** Both texts are JSON that storage need not understand. */
+export interface StoredRepo {
+  /** The manifest, and the server's own notes. */
+  head: string
+  /** The encrypted payload. */
+  envelope?: string
+}
+
+export interface RepoQuota {
+  total: number
+  perCreator: number
+}
+
+/** A nonce or a token. Only its hash is stored, so a stolen database logs nobody in. */
+export interface Grant {
+  memberId: string
+  /** The first instant at which it is void. */
+  expiresAt: number
+}
+
+export type GrantKind = 'nonce' | 'token'
+
+/** Each call is atomic, and what it changes is durable by the time it returns. */
+export interface VaultStorage {
+  createRepo(
+    repoId: string,
+    creator: string,
+    repo: Required<StoredRepo>,
+    quota: RepoQuota,
+  ): MaybePromise<'created' | 'duplicate' | 'full'>
+  /** `revision` changes with every write. */
+  readRepo(
+    repoId: string,
+    withEnvelope: boolean,
+  ): MaybePromise<(StoredRepo & { revision: number }) | undefined>
+  /** Writes only if the repository is still at `revision`. Without an envelope, the stored one stays. */
+  replaceRepo(repoId: string, revision: number, repo: StoredRepo): MaybePromise<boolean>
+  /** Drops the expired grants of this kind, then adds one unless `capacity` are left. */
+  addGrant(
+    kind: GrantKind,
+    hash: string,
+    grant: Grant,
+    nowMs: number,
+    capacity: number,
+  ): MaybePromise<boolean>
+  /** Deletes the nonce. Of any number of calls, at most one gets it. */
+  takeNonce(hash: string): MaybePromise<Grant | undefined>
+  findToken(hash: string): MaybePromise<Grant | undefined>
+}

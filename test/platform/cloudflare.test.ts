@@ -1,0 +1,167 @@
+import type { Miniflare } from 'miniflare'
+import { execFile } from 'node:child_process'
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { promisify } from 'node:util'
+import { createDurableReplayStore } from 'sealwire/cloudflare'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { SECRET, party } from '../support/parties.js'
+import { ROOT, temporaryFolder } from '../support/programs.js'
+import { startWorker } from '../support/workerd.js'
+import { replayContract, revocationContract } from './contract.js'
+import { coded, eventually, newEntry, tally } from './fixtures.js'
+
+const folder = temporaryFolder()
+const sqlite = (className: string) => ({ className, useSQLite: true })
+let worker: Miniflare
+
+async function start() {
+  worker = await startWorker(join(ROOT, 'test/platform/store-worker.ts'), {
+    durableObjects: { REPLAY: sqlite('Replay'), SINGLE: sqlite('Single'), REVOCATION: sqlite('Revocation') },
+    durableObjectsPersist: folder.path,
+  })
+}
+
+beforeAll(start)
+afterAll(async () => {
+  await worker.dispose()
+  folder.remove()
+})
+
+function remote(target: string, ...methods: string[]): any {
+  const call =
+    (method: string) =>
+    async (...args: unknown[]) => {
+      const response = await worker.dispatchFetch('http://localhost', {
+        method: 'POST',
+        body: JSON.stringify([target, method, args]),
+      })
+      const { value, error } = (await response.json()) as any
+      if (error) throw Object.assign(new Error(), error)
+      return value
+    }
+  return Object.fromEntries(methods.map((method) => [method, call(method)]))
+}
+
+const [replay, single, lossy] = ['replay', 'single', 'lossy'].map((name) =>
+  remote(name, 'claim', 'commit', 'release'),
+)
+const revocation = remote('revocation', 'revoke', 'isRevoked', 'list')
+const { everyShard, loseReply } = remote('test', 'everyShard', 'loseReply')
+
+describe('Durable Object replay store', () => replayContract(() => replay))
+describe('Durable Object revocation store', () => revocationContract(() => revocation))
+
+test("one sender's entries spread over every shard", async () => {
+  await Promise.all(
+    Array.from({ length: 100 }, (_, id) =>
+      replay.claim(newEntry({ sender: 'spread', messageId: `${id}` }), Date.now()),
+    ),
+  )
+  const counts = await everyShard(
+    'REPLAY',
+    'replay',
+    16,
+    'sql',
+    "SELECT count(*) FROM claims WHERE key LIKE 'spread|%'",
+  )
+  expect(Math.min(...counts.flat())).toBeGreaterThan(0)
+})
+
+test('both stores survive eviction and a restart', async () => {
+  const entry = newEntry()
+  await replay.claim(entry, Date.now())
+  await revocation.revoke('survivor', 'k1')
+  expect(tally(await everyShard('REPLAY', 'replay', 16, 'evict', ''))).toEqual({ evicted: 16 })
+  expect(await replay.claim(entry, Date.now())).toBe('replayed')
+  await worker.dispose()
+  await start()
+  expect([await replay.claim(entry, Date.now()), await revocation.isRevoked('survivor', 'k1')]).toEqual([
+    'replayed',
+    true,
+  ])
+})
+
+test('a lost reply is an outage, and the retry is accepted', async () => {
+  const entry = newEntry()
+  await loseReply()
+  expect(await lossy.claim(entry, Date.now())).toBe('unavailable')
+  expect([await replay.claim(entry, Date.now()), await replay.claim(entry, Date.now())]).toEqual([
+    'claimed',
+    'replayed',
+  ])
+})
+
+test("an alarm drops what has expired and nothing else, which restores the sender's share", async () => {
+  const [live, old] = [newEntry(), newEntry({ expiresAtMs: Date.now() - 61_000 })]
+  expect([await single.claim(live, Date.now()), await single.claim(old, old.expiresAtMs)]).toEqual([
+    'claimed',
+    'claimed',
+  ])
+  await eventually(async () =>
+    expect(await everyShard('SINGLE', 'replay', 1, 'sql', 'SELECT count(*) FROM claims')).toEqual([[1]]),
+  )
+  const statuses = []
+  for (const entry of [live, old, newEntry(), newEntry(), newEntry({ sender: 'other' })])
+    statuses.push(await single.claim(entry, old.expiresAtMs))
+  expect(statuses).toEqual(['replayed', 'unavailable', 'claimed', 'full', 'claimed'])
+})
+
+test('an alarm drops lapsed revocations and no others', async () => {
+  const slow = remote('slowClock', 'revoke')
+  await slow.revoke('alarm', 'kept')
+  await slow.revoke('alarm', 'lapsed', { untilMs: Date.now() - 61_000 })
+  const stored = () =>
+    everyShard('REVOCATION', 'revocation', 16, 'sql', "SELECT key_id FROM revocations WHERE sender = 'alarm'")
+  await eventually(async () => expect((await stored()).flat()).toEqual(['kept']))
+})
+
+test('storage of a newer version, swapped bindings and a missing binding are refused', async () => {
+  await everyShard('REVOCATION', 'revocation', 16, 'sql', 'UPDATE format SET version = 2')
+  await everyShard('REVOCATION', 'revocation', 16, 'evict', '')
+  await expect(revocation.isRevoked('future', 'k1')).rejects.toEqual(coded('unsupported_store', 'upgrade'))
+  await expect(remote('swapped', 'list').list('a')).rejects.toEqual(coded('unsupported_store', 'swapped'))
+  expect(() => createDurableReplayStore(undefined as any)).toThrow(
+    coded('invalid_argument', 'durable_objects'),
+  )
+})
+
+test('examples/cloudflare-worker, as Wrangler bundles it, accepts a task once and honours a revocation', async () => {
+  const out = join(folder.path, 'bundle')
+  const env = {
+    ...process.env,
+    WRANGLER_SEND_METRICS: 'false',
+    WRANGLER_HIDE_BANNER: 'true',
+    XDG_CONFIG_HOME: folder.path,
+  }
+  const wrangler = join(ROOT, 'node_modules/wrangler/bin/wrangler.js')
+  const { stdout } = await promisify(execFile)(
+    process.execPath,
+    [wrangler, 'deploy', '--dry-run', '--outdir', out],
+    {
+      cwd: join(ROOT, 'examples/cloudflare-worker'),
+      env,
+    },
+  )
+  expect(stdout).toMatch(/REPLAY \(ReplayObject\)[^]*REVOCATION \(RevocationObject\)/)
+  expect(readdirSync(out).filter((name) => name.endsWith('.wasm'))).toHaveLength(1)
+
+  const example = await startWorker(join(out, 'worker.js'), {
+    durableObjects: { REPLAY: sqlite('ReplayObject'), REVOCATION: sqlite('RevocationObject') },
+    bindings: { PEER_SECRET: SECRET },
+  })
+  onTestFinished(() => example.dispose())
+  const planner = party('planner', 'worker')
+  const url = await example.ready
+  const post = (body: any) => fetch(url, { method: 'POST', body })
+  const task = (extra = {}) =>
+    planner.sender.sign({ recipient: 'worker', intent: 'TASK', content: 'hello', ...extra })
+
+  const wire = await task()
+  const responses = await Promise.all(Array.from({ length: 8 }, () => post(wire)))
+  expect(tally(responses.map(({ status }) => `${status}`))).toEqual({ 200: 1, 401: 7 })
+  const reply = new Uint8Array(await responses.find(({ ok }) => ok)!.arrayBuffer())
+  expect(await planner.receiver.receive(reply)).toMatchObject({ envelope: { body: { content: 'HELLO' } } })
+  expect((await post(await task({ capability: 'revoke' }))).status).toBe(200)
+  expect(await (await post(await task())).json()).toEqual({ code: 'unknown_key' })
+})

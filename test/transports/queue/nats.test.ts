@@ -1,0 +1,99 @@
+import { AckPolicy, jetstream, jetstreamManager } from '@nats-io/jetstream'
+import { connect, nanos } from '@nats-io/transport-node'
+import { type ChildProcess, fork, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { join } from 'node:path'
+import { signQueueMessage } from 'sealwire/queue'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
+import { party } from '../../support/parties.js'
+import { findProgram, freePort, temporaryFolder } from '../../support/programs.js'
+import { runExample } from '../../support/run-example.js'
+
+const natsServer = findProgram('nats-server')
+const PATIENCE = { timeout: 60_000 }
+
+describe.skipIf(!natsServer)('on NATS JetStream', () => {
+  let folder: ReturnType<typeof temporaryFolder>
+  let server: ChildProcess
+  let servers: string
+
+  beforeAll(async () => {
+    folder = temporaryFolder()
+    const port = await freePort()
+    servers = `127.0.0.1:${port}`
+    server = spawn(natsServer!, ['-js', '-a', '127.0.0.1', '-p', String(port), '-sd', folder.path], {
+      stdio: 'ignore',
+    })
+    await vi.waitFor(async () => (await connect({ servers })).close(), PATIENCE)
+  })
+
+  afterAll(async () => {
+    server.kill('SIGKILL')
+    await once(server, 'exit')
+    folder.remove()
+  })
+
+  function startConsumer(nowMs: number, stallOn = '') {
+    const args = [servers, join(folder.path, 'replay.db'), String(nowMs), stallOn]
+    const child = fork(join(import.meta.dirname, 'nats-worker.ts'), args, { execArgv: ['--import', 'tsx'] })
+    onTestFinished(() => void child.kill('SIGKILL'))
+    const events: string[] = []
+    child.on('message', (event: string) => events.push(event))
+    return {
+      child,
+      events,
+      saw: (event: string) => vi.waitFor(() => expect(events).toContain(event), PATIENCE),
+    }
+  }
+
+  test('a consumer killed in mid-message loses nothing, and what it finished is not handled again', async () => {
+    const connection = await connect({ servers })
+    onTestFinished(() => connection.close())
+    const manager = await jetstreamManager(connection)
+    await manager.streams.add({ name: 'jobs', subjects: ['jobs'] })
+    await manager.consumers.add('jobs', {
+      durable_name: 'workers',
+      ack_policy: AckPolicy.Explicit,
+      ack_wait: nanos(500),
+    })
+    const publish = (body: Uint8Array) => jetstream(connection).publish('jobs', body)
+    const { sender } = party('planner', 'worker')
+    const sign = (content: string, ttlMs?: number) =>
+      signQueueMessage(sender, { recipient: 'worker', content, ttlMs })
+    const [finished, interrupted, shortLived] = [
+      await sign('one'),
+      await sign('two'),
+      await sign('three', 1000),
+    ]
+    await publish(finished)
+    await publish(interrupted)
+
+    const startMs = Date.now()
+    const first = startConsumer(startMs, 'two')
+    await first.saw('started two')
+    first.child.kill('SIGKILL')
+    await once(first.child, 'exit')
+    expect(first.events).toContain('handled #1')
+
+    // The dead consumer's lease holds until the clock moves on.
+    const second = startConsumer(startMs)
+    await second.saw('retry #2')
+    second.child.send(startMs + 61_000)
+    await second.saw('handled #2')
+
+    for (const body of [finished, interrupted, shortLived]) await publish(body)
+    for (const event of ['duplicate #3', 'duplicate #4', 'dead expired', 'dead_letter #5'])
+      await second.saw(event)
+    expect(second.events.filter((event) => event.startsWith('started'))).toEqual(['started two'])
+    expect(await manager.consumers.info('jobs', 'workers')).toMatchObject({
+      num_pending: 0,
+      num_ack_pending: 0,
+    })
+  })
+
+  test('the example runs', async () => {
+    expect(await runExample('queue', { NATS_URL: servers })).toBe(
+      'planner: summarise report 7\ndead letter: malformed\n',
+    )
+  })
+})
