@@ -1,0 +1,1 @@
+export { digestOf } from './digest.js'

@@ -1,0 +1,1 @@
+export { createRateLimiter } from '../mcp/index.js'

@@ -1,0 +1,1 @@
+export { createMemoryReplayStore } from '../index.js'
