@@ -11,6 +11,7 @@ export type RejectionCode =
   | 'reflected'
   | 'wrong_capability'
   | 'binding_mismatch'
+  | 'policy_denied'
   | 'missing_signature'
   | 'unknown_key'
   | 'invalid_key'

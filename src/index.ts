@@ -46,7 +46,8 @@ export {
   verifyEnvelopeEd25519,
   verifyEnvelopeHmac,
 } from './protocols/7h3/signing.js'
-export type { BatchOptions, Message } from './messaging/binding.js'
+export type { Check } from './messaging/checks.js'
+export type { BatchOptions, Message } from './messaging/signer.js'
 export { type Receiver, type ReceiverOptions, createReceiver } from './messaging/receiver.js'
 export type { Accepted, ReceiveResult, Rejection, RejectionPhase } from './messaging/result.js'
 export { type Sender, type SenderOptions, createSender } from './messaging/sender.js'

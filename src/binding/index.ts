@@ -1,1 +1,38 @@
+export type { CryptoProvider } from '../crypto/provider.js'
+export type { Wire } from '../envelope/decode.js'
+export type { Encoded, Format } from '../envelope/encode.js'
+export type { Reason } from '../internal/fault.js'
+export type { Algorithm, Envelope, EnvelopeHeader, Intent } from '../kernel/envelope-model.js'
+export type { Check } from '../messaging/checks.js'
+export type { HeldLease } from '../messaging/claim.js'
+export type { Leased } from '../messaging/pipeline.js'
+export type { Receiver } from '../messaging/receiver.js'
+export type { Accepted, ReceiveResult, Rejection } from '../messaging/result.js'
+export type { Sender } from '../messaging/sender.js'
+export {
+  type Binding,
+  type BindingOptions,
+  type BindingReceiver,
+  type BoundMessage,
+  type LeaseOptions,
+  type ReceiveOptions,
+  defineBinding,
+  unbound,
+} from './binding.js'
 export { digestOf } from './digest.js'
+export {
+  type ReceiverSettings,
+  type SenderSettings,
+  receiverSettings,
+  refuse,
+  senderSettings,
+} from './parties.js'
+export type {
+  RecordBody,
+  RecordSigner,
+  RecordSignerOptions,
+  RecordVerifier,
+  RecordVerifierOptions,
+} from './record-stream.js'
+export { type SignedRecord, encodeRecords, readRecord, recordSize } from './records.js'
+export { type ReplayGuard, type ReplayGuardOptions, createReplayGuard } from './replay-guard.js'

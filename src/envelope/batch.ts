@@ -45,8 +45,8 @@ export interface Batch {
   messages: Envelope[]
 }
 
-/** A message or a batch as it came off the wire. A batch's `envelope` is its cover: its header and signature. */
-export interface Parcel {
+/** A message or a batch as it came off the wire. For a batch, `envelope` has its header and signature. */
+export interface Decoded {
   envelope: Envelope
   batch: Batch | undefined
 }
@@ -116,7 +116,7 @@ function locateTexts(view: DataView, count: number, end: number): Int32Array | u
 }
 
 /** Reads the header, and checks that the lengths add up. */
-export function decodeBatch(bytes: Uint8Array): Parcel | Fault {
+export function decodeBatch(bytes: Uint8Array): Decoded | Fault {
   if (bytes.length < DIRECTORY_AT || !equalBytes(bytes.subarray(0, LABEL.length), LABEL)) {
     return malformed('Invalid batch header')
   }

@@ -1,3 +1,4 @@
+import { type OptionNames, optionChecker } from '../internal/option-names.js'
 import { randomHex } from '../internal/random.js'
 import {
   type Envelope,
@@ -26,6 +27,24 @@ export interface EnvelopeInput extends MessageBody {
   nowMs?: number
 }
 
+/** What `sign` and `createEnvelope` both take. */
+export const MESSAGE_FIELDS: OptionNames<Omit<EnvelopeInput, 'sender' | 'nonce' | 'nowMs'>> = {
+  intent: [],
+  content: ['payload', 'body', 'message', 'context'],
+  capability: [],
+  correlationId: [],
+  recipient: ['to', 'recipientId'],
+  ttlMs: ['expiresIn'],
+  messageId: [],
+}
+
+const checkInput = /* @__PURE__ */ optionChecker<EnvelopeInput>({
+  ...MESSAGE_FIELDS,
+  sender: ['from'],
+  nonce: [],
+  nowMs: ['timestampMs'],
+})
+
 /** 7h3's implementations disagree on whether an empty optional field is signed, so none is ever written. */
 export function omitEmpty(text: string | undefined): string | undefined {
   return text === '' ? undefined : (text ?? undefined)
@@ -35,12 +54,13 @@ export const createMessageId = (nowMs: number): string => `msg-${nowMs}-${random
 
 export const createNonce = (): string => randomHex(12)
 
-export function createBody({ intent, content, capability, correlationId }: MessageBody): EnvelopeBody {
-  return buildBody(intent, content, omitEmpty(capability), omitEmpty(correlationId))
+export function createBody(message: MessageBody, capability = message.capability): EnvelopeBody {
+  return buildBody(message.intent, message.content, omitEmpty(capability), omitEmpty(message.correlationId))
 }
 
 /** An unsigned envelope, with a random id and nonce unless they are given. It is not validated. */
 export function createEnvelope(input: EnvelopeInput): Envelope {
+  checkInput(input)
   const { sender, nowMs = Date.now(), ttlMs = DEFAULT_TTL_MS } = input
   const { messageId = createMessageId(nowMs), nonce = createNonce() } = input
   return {

@@ -3,6 +3,7 @@ import type { Dictionary } from '../frame/dictionary.js'
 import { type BytesLike, viewBytes } from '../internal/bytes.js'
 import { Fault, malformed, tooLarge } from '../internal/fault.js'
 import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
+import type { OptionNames } from '../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../internal/options.js'
 import { decodeUtf8, exceedsUtf8Length } from '../internal/utf8.js'
 import { kernel } from '../kernel/backend.js'
@@ -10,7 +11,7 @@ import { BINARY_MAGIC, type DecodeFault, type Envelope, INVALID_JSON } from '../
 import { readEnvelopeObject } from '../kernel/envelope-object.js'
 import { FRAME_MAGIC, readUint32 } from '../kernel/frame-layout.js'
 import { OPEN_BRACKET, isJsonSpace } from '../kernel/json-text.js'
-import { MAX_BATCH_MESSAGES, type Parcel, batchCountFault, decodeBatch, startsAsBatch } from './batch.js'
+import { type Decoded, MAX_BATCH_MESSAGES, batchCountFault, decodeBatch, startsAsBatch } from './batch.js'
 import { type EnvelopeCodec, isCodec } from './encode.js'
 import { BATCH_FRAME, requireDictionary, unwrapFrame } from './framing.js'
 import { splitJsonArray } from './json-formats.js'
@@ -27,10 +28,16 @@ export interface DecodeOptions {
   formats?: readonly EnvelopeCodec[]
 }
 
+export const DECODE_OPTIONS: OptionNames<DecodeOptions> = {
+  maxBytes: ['maxFrameBytes', 'maxMessageBytes', 'maxLength'],
+  dictionary: ['dictionaries'],
+  formats: ['format', 'codecs'],
+}
+
 const BOM = 0xfeff
 const UTF8_BOM = 0xbfbbef
 
-const toParcel = (decoded: Envelope | DecodeFault): Parcel | Fault =>
+const asDecoded = (decoded: Envelope | DecodeFault): Decoded | Fault =>
   typeof decoded === 'string' ? malformed(decoded) : { envelope: decoded, batch: undefined }
 
 /** A byte order mark lies outside the signed bytes, and editors add one unasked. */
@@ -60,19 +67,19 @@ export class WireDecoder {
   }
 
   /** Reads one envelope. */
-  decodeOne(wire: unknown): Parcel | Fault {
-    const decoded = this.#decode(wire, false) as Parcel | Fault
+  decodeOne(wire: unknown): Decoded | Fault {
+    const decoded = this.#decode(wire, false) as Decoded | Fault
     return decoded instanceof Fault || !decoded.batch
       ? decoded
       : malformed('This is a batch: use receiveBatch')
   }
 
   /** Reads a signed batch, a JSON batch (as a list) or one envelope. */
-  decodeAny(wire: unknown): Parcel | Fault | (Parcel | Fault)[] {
+  decodeAny(wire: unknown): Decoded | Fault | (Decoded | Fault)[] {
     return this.#decode(wire, true)
   }
 
-  #decode(wire: unknown, allowList: boolean): Parcel | Fault | (Parcel | Fault)[] {
+  #decode(wire: unknown, allowList: boolean): Decoded | Fault | (Decoded | Fault)[] {
     try {
       if (typeof wire === 'string') {
         return exceedsUtf8Length(wire, this.maxBytes)
@@ -83,7 +90,7 @@ export class WireDecoder {
       if (!bytes) return this.decodeObject(wire)
       if (bytes.length > this.maxBytes) return tooLarge(this.maxBytes)
       const magic = readUint32(bytes, 0)
-      if (magic === BINARY_MAGIC) return toParcel(kernel().decodeBinaryEnvelope(bytes))
+      if (magic === BINARY_MAGIC) return asDecoded(kernel().decodeBinaryEnvelope(bytes))
       if (magic === FRAME_MAGIC) return this.#decodeFrame(bytes)
       const codec = this.#codecs.find((known) => known.matches(bytes))
       return codec ? this.decodeObject(codec.decode(bytes)) : this.#decodeJson(bytes, allowList)
@@ -93,22 +100,22 @@ export class WireDecoder {
     }
   }
 
-  decodeObject(value: unknown): Parcel | Fault {
-    const parcel = toParcel(readEnvelopeObject(value))
-    if (parcel instanceof Fault) return parcel
-    return exceedsUtf8Length(parcel.envelope.body.content, this.maxBytes) ? tooLarge(this.maxBytes) : parcel
+  decodeObject(value: unknown): Decoded | Fault {
+    const decoded = asDecoded(readEnvelopeObject(value))
+    if (decoded instanceof Fault) return decoded
+    return exceedsUtf8Length(decoded.envelope.body.content, this.maxBytes) ? tooLarge(this.maxBytes) : decoded
   }
 
-  #decodeFrame(bytes: Uint8Array): Parcel | Fault {
+  #decodeFrame(bytes: Uint8Array): Decoded | Fault {
     const frame = unwrapFrame(bytes, this.#dictionaries, this.maxBytes)
     if (frame instanceof Fault) return frame
     if (frame.type === BATCH_FRAME && startsAsBatch(frame.payload)) return decodeBatch(frame.payload)
-    return toParcel(kernel().decodeBinaryEnvelope(frame.payload))
+    return asDecoded(kernel().decodeBinaryEnvelope(frame.payload))
   }
 
-  #decodeJson(input: string | Uint8Array, allowList: boolean): Parcel | Fault | (Parcel | Fault)[] {
+  #decodeJson(input: string | Uint8Array, allowList: boolean): Decoded | Fault | (Decoded | Fault)[] {
     const json = withoutBom(input)
-    if (!opensArray(json)) return toParcel(kernel().decodeJsonEnvelope(json))
+    if (!opensArray(json)) return asDecoded(kernel().decodeJsonEnvelope(json))
     if (!allowList) return malformed('This is a JSON array: use receiveBatch for a batch')
 
     const text = typeof json === 'string' ? json : decodeUtf8(json)
@@ -117,7 +124,7 @@ export class WireDecoder {
     if (countFault) return countFault
     const decoded = items?.map((item) => kernel().decodeJsonEnvelope(item))
     return decoded && !decoded.includes(INVALID_JSON)
-      ? decoded.map(toParcel)
+      ? decoded.map(asDecoded)
       : malformed('Invalid JSON batch payload')
   }
 }

@@ -10,10 +10,10 @@ const decoder = /* @__PURE__ */ new WireDecoder({ maxBytes: LARGEST_MESSAGE_BYTE
 
 /** A private copy of an envelope object, if every format can carry it. It need not be one that would be accepted. */
 export function copyRepresentable(value: unknown): Envelope | Fault {
-  const parcel = decoder.decodeObject(value)
-  if (parcel instanceof Fault) return parcel
-  const { timestampMs, ttlMs } = parcel.envelope.header
-  if (isWholeTime(timestampMs) && isWholeTime(ttlMs) && ttlMs <= MAX_UINT32) return parcel.envelope
+  const decoded = decoder.decodeObject(value)
+  if (decoded instanceof Fault) return decoded
+  const { timestampMs, ttlMs } = decoded.envelope.header
+  if (isWholeTime(timestampMs) && isWholeTime(ttlMs) && ttlMs <= MAX_UINT32) return decoded.envelope
   return new Fault(
     'invalid_envelope',
     'timestampMs and ttlMs must be whole, non-negative numbers of milliseconds in range',

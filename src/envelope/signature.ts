@@ -3,7 +3,7 @@ import { decodeBase64Url, encodeBase64Url } from '../internal/base64.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { kernel } from '../kernel/backend.js'
 import type { Algorithm, Envelope } from '../kernel/envelope-model.js'
-import { type Parcel, SIGNATURE_BYTES } from './batch.js'
+import { type Decoded, SIGNATURE_BYTES } from './batch.js'
 
 export interface ImportedSigningKey {
   alg: Algorithm
@@ -22,8 +22,8 @@ export function signEnvelope(envelope: Envelope, key: ImportedSigningKey): Maybe
   }))
 }
 
-/** The parcel must be signed, fresh from the decoder, and have times that are whole numbers. */
-export function verifyParcel({ envelope, batch }: Parcel, verifier: Verifier): MaybePromise<boolean> {
+/** The message must be signed, unchanged since it was decoded, and have times that are whole numbers. */
+export function verifySignature({ envelope, batch }: Decoded, verifier: Verifier): MaybePromise<boolean> {
   const { alg, value } = envelope.signature!
   const signature = value.length === signatureLength(alg) ? decodeBase64Url(value) : undefined
   if (!signature) return false

@@ -6,6 +6,8 @@ export type Bytes = Uint8Array<ArrayBuffer>
 /** Bytes as users pass them. */
 export type BytesLike = ArrayBufferView | ArrayBuffer
 
+export const NO_BYTES: Bytes = /* @__PURE__ */ new Uint8Array(0)
+
 /** Views any byte source, from any realm, without copying it. */
 export function viewBytes(value: unknown): Uint8Array | undefined {
   if (value instanceof Uint8Array) return value

@@ -1,7 +1,13 @@
 import { type RejectionCode, SealwireError } from '../errors.js'
 
-/** Why a message is unfit. It is a value, not an exception: a flood of bad input must stay cheap. */
-export class Fault {
+/** Why a message is refused. The text may reach the peer and the logs, so it must hold no secret. */
+export interface Reason {
+  readonly code: RejectionCode
+  readonly message: string
+}
+
+/** A reason that Sealwire found. It is returned, not thrown, so that a flood of bad input stays cheap. */
+export class Fault implements Reason {
   readonly code: RejectionCode
   /** 7h3's wording, where it has one. */
   readonly summary: string
@@ -20,6 +26,8 @@ export class Fault {
 }
 
 export const malformed = (reason: string): Fault => new Fault('malformed', reason)
+
+export const mismatch = (reason: string): Fault => new Fault('binding_mismatch', reason)
 
 export const tooLarge = (maxBytes: number): Fault =>
   new Fault('too_large', `The message exceeds the limit of ${maxBytes} bytes`)

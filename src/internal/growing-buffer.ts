@@ -1,11 +1,9 @@
-import type { Bytes } from './bytes.js'
-
-const EMPTY: Bytes = /* @__PURE__ */ new Uint8Array(0)
+import { type Bytes, NO_BYTES } from './bytes.js'
 
 /** Joins chunks in one doubling buffer, up to a limit. A list of tiny chunks would cost far more than their bytes. */
 export class GrowingBuffer {
   readonly #maxBytes: number
-  #buffer = EMPTY
+  #buffer = NO_BYTES
   #length = 0
 
   constructor(maxBytes: number) {
@@ -42,7 +40,7 @@ export class GrowingBuffer {
   /** Gives all that was added, and starts again with no memory held. */
   take(): Bytes {
     const { bytes } = this
-    this.#buffer = EMPTY
+    this.#buffer = NO_BYTES
     this.#length = 0
     return bytes
   }

@@ -69,6 +69,9 @@ export function requireFunction<T>(name: string, value: T | undefined): T {
   throw invalidArgument(`${name} must be a function`)
 }
 
+export const optionalFunction = <T>(name: string, value: T | undefined): T | undefined =>
+  value === undefined ? undefined : requireFunction(name, value)
+
 /** Receives an error that no caller would otherwise see. */
 export type ErrorHook = (error: unknown) => void
 

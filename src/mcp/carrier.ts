@@ -1,12 +1,10 @@
 // A signed MCP message travels whole, as the content of an envelope, inside a second MCP message: its carrier.
 // The carrier is unsigned, and repeats only what transports route by.
-import type { JSONRPCMessage, JSONRPCResponse, RequestId } from '@modelcontextprotocol/server'
-import { Fault, malformed } from '../internal/fault.js'
-import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import { mcpBinding } from '../binding/built-in.js'
+import { type Envelope, type Receiver, type Rejection, type Sender, refuse } from '../binding/index.js'
+import { Fault, malformed, mismatch } from '../internal/fault.js'
+import { parseJson } from '../internal/json.js'
 import { isRecord } from '../internal/options.js'
-import type { Envelope } from '../kernel/envelope-model.js'
-import type { ReceiverPort, SenderPort } from '../messaging/binding.js'
-import type { Rejection } from '../messaging/result.js'
 import {
   type Call,
   INVALID_REQUEST,
@@ -15,11 +13,10 @@ import {
   idOf,
   isCall,
   isMessage,
-  parseJson,
   respond,
 } from './json-rpc.js'
+import type { JSONRPCMessage, JSONRPCResponse, RequestId } from './sdk-types.js'
 
-const CAPABILITY = 'sealwire:mcp'
 const ENVELOPE_KEY = 'sealwire/envelope'
 
 export interface Sealed {
@@ -35,8 +32,6 @@ export interface Opened {
 }
 
 export type MessageCheck = (message: JSONRPCMessage, envelope: Envelope) => Fault | undefined
-
-export const mismatch = (reason: string): Fault => new Fault('binding_mismatch', reason)
 
 const intentOf = (message: JSONRPCMessage): 'TASK' | 'RESULT' => (isCall(message) ? 'TASK' : 'RESULT')
 const methodOf = (message: JSONRPCMessage): string | undefined => (message as Partial<Call>).method
@@ -73,61 +68,57 @@ function envelopeIn(carrier: JSONRPCMessage): unknown {
 }
 
 /** `correlationId` is the `messageId` of the request that the message answers or cancels. */
-export function seal(
-  port: SenderPort,
+export async function seal(
+  sender: Sender,
   message: JSONRPCMessage,
   recipient: string,
   correlationId: string | undefined,
-): MaybePromise<Sealed> {
+): Promise<Sealed> {
   const content = JSON.stringify(message)
   // The envelope stays an object: the transport serialises the carrier, and text inside it would be escaped twice.
-  const signed = port.signEnvelope({
+  const envelope = await mcpBinding.signEnvelope(sender, {
     recipient,
     intent: intentOf(message),
     content,
-    capability: CAPABILITY,
     correlationId,
   })
-  return andThen(signed, (envelope) => ({
-    carrier: carry(message, envelope),
-    messageId: envelope.header.messageId,
-  }))
+  return { carrier: carry(message, envelope), messageId: envelope.header.messageId }
 }
 
-/** A rejection may end by quoting an unverified field, and here its words reach models and audit logs. */
+/** Drops the quote of an unverified field that a rejection may end with. Its text reaches models and audit logs. */
 const withoutQuote = (rejection: Rejection): Rejection => ({
   ...rejection,
   message: rejection.message.replace(/ '.*'$/, ''),
 })
 
 /** `check` sees only verified messages, and runs before the replay claim. */
-export function open(
-  port: ReceiverPort,
+export async function open(
+  receiver: Receiver,
   carrier: JSONRPCMessage,
   check: MessageCheck,
-): MaybePromise<Opened | Rejection> {
+): Promise<Opened | Rejection> {
   const wire = envelopeIn(carrier)
   if (!isRecord(wire))
-    return port.refuse(
+    return refuse(
+      receiver,
       new Fault('missing_signature', 'Missing signature: only signed messages are taken here'),
     )
 
-  let message: JSONRPCMessage
-  function checkContent(envelope: Envelope): Fault | undefined {
+  let message!: JSONRPCMessage
+  function checkContent(envelope: Envelope): true | Fault {
     const content = parseJson(envelope.body.content)
     if (!isMessage(content)) return malformed('The signed content is not a JSON-RPC message')
     message = content
     if (envelope.body.intent !== intentOf(message)) return mismatch('The intent does not fit the message')
     if (idOf(message) !== idOf(carrier) || methodOf(message) !== methodOf(carrier))
       return mismatch('The id or method differs from the signed one')
-    return check(message, envelope)
+    return check(message, envelope) ?? true
   }
-  return andThen(port.receive(wire, { capability: CAPABILITY, check: checkContent }), (result) =>
-    result.ok ? { ok: true, message, envelope: result.envelope } : withoutQuote(result),
-  )
+  const result = await mcpBinding.receive(receiver, wire as unknown as Envelope, { check: checkContent })
+  return result.ok ? { ok: true, message, envelope: result.envelope } : withoutQuote(result)
 }
 
-/** Unsigned on purpose: a signed refusal of a damaged copy would vouch that the genuine request did not run. */
+/** A refusal is not signed. Someone could damage a copy of a request, and use the answer as proof that it never ran. */
 export function refusal(id: RequestId | undefined, { code, message, retryable }: Rejection): JSONRPCResponse {
   return respond(id, failure(INVALID_REQUEST, message, { code, retryable }))
 }

@@ -1,9 +1,9 @@
-import type { JSONRPCMessage, RequestId } from '@modelcontextprotocol/server'
-import { Fault } from '../internal/fault.js'
+import type { Envelope } from '../binding/index.js'
+import { Fault, mismatch } from '../internal/fault.js'
 import { invalidArgument } from '../internal/options.js'
-import type { Envelope } from '../kernel/envelope-model.js'
-import { type MessageCheck, mismatch } from './carrier.js'
+import type { MessageCheck } from './carrier.js'
 import { cancelledId, isCall, isRequest } from './json-rpc.js'
+import type { JSONRPCMessage, RequestId } from './sdk-types.js'
 
 export type Peer = string | ((sender: string) => boolean)
 

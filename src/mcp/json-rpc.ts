@@ -1,3 +1,4 @@
+import { isRecord } from '../internal/options.js'
 import type {
   JSONRPCErrorResponse,
   JSONRPCMessage,
@@ -5,8 +6,7 @@ import type {
   JSONRPCRequest,
   JSONRPCResponse,
   RequestId,
-} from '@modelcontextprotocol/server'
-import { isRecord } from '../internal/options.js'
+} from './sdk-types.js'
 
 /** A message that names a method. */
 export type Call = JSONRPCRequest | JSONRPCNotification
@@ -71,13 +71,4 @@ export function isMessage(value: unknown): value is JSONRPCMessage {
     return typeof method === 'string' && method !== '' && (params === undefined || isPayload(params))
   if (result !== undefined) return id !== undefined && isPayload(result)
   return isRecord(error) && Number.isSafeInteger(error.code) && typeof error.message === 'string'
-}
-
-/** Gives `undefined` for text that is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
 }

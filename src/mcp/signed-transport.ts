@@ -1,3 +1,19 @@
+import {
+  type Receiver,
+  type Rejection,
+  type Sender,
+  receiverSettings,
+  refuse,
+  senderSettings,
+} from '../binding/index.js'
+import { SealwireError } from '../errors.js'
+import { Fault } from '../internal/fault.js'
+import { optionChecker } from '../internal/option-names.js'
+import { invalidArgument, requireId } from '../internal/options.js'
+import { SerialQueue } from '../internal/serial-queue.js'
+import { type Opened, open, refusal, seal } from './carrier.js'
+import { Conversation, MAX_OPEN_MESSAGES, type Peer } from './conversation.js'
+import { isCall, isRequest } from './json-rpc.js'
 import type {
   AuthInfo,
   JSONRPCMessage,
@@ -5,19 +21,7 @@ import type {
   RequestId,
   Transport,
   TransportSendOptions,
-} from '@modelcontextprotocol/server'
-import { SealwireError } from '../errors.js'
-import { Fault } from '../internal/fault.js'
-import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
-import { invalidArgument, requireId } from '../internal/options.js'
-import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../messaging/binding.js'
-import type { Receiver } from '../messaging/receiver.js'
-import type { Rejection } from '../messaging/result.js'
-import type { Sender } from '../messaging/sender.js'
-import { type Opened, open, refusal, seal } from './carrier.js'
-import { Conversation, MAX_OPEN_MESSAGES, type Peer } from './conversation.js'
-import { isCall, isRequest } from './json-rpc.js'
-import { Sequence } from './sequence.js'
+} from './sdk-types.js'
 import { unverifiedAnswer } from './unverified-answer.js'
 
 export interface SignedTransportOptions {
@@ -32,24 +36,33 @@ export interface SignedTransport extends Transport {
   readonly authInfo: AuthInfo | undefined
 }
 
+const checkOptions = /* @__PURE__ */ optionChecker<SignedTransportOptions>({
+  sender: [],
+  receiver: [],
+  peer: ['peerAgentId', 'peerId', 'recipient'],
+})
+
 class SigningTransport implements SignedTransport {
   onmessage: Transport['onmessage']
   onerror: Transport['onerror']
   onclose: Transport['onclose']
   authInfo: AuthInfo | undefined
   readonly #inner: Transport
-  readonly #sender: SenderPort
-  readonly #receiver: ReceiverPort
+  readonly #sender: Sender
+  readonly #receiver: Receiver
   readonly #conversation: Conversation
-  readonly #outgoing = new Sequence()
-  readonly #incoming = new Sequence()
+  readonly #report = (error: unknown): void => this.onerror?.(error as Error)
+  readonly #outgoing = new SerialQueue(this.#report)
+  readonly #incoming = new SerialQueue(this.#report)
 
   constructor(inner: Transport, { sender, receiver, peer }: SignedTransportOptions) {
     this.#inner = inner
-    this.#sender = senderPort(sender)
-    this.#receiver = receiverPort(receiver)
+    senderSettings(sender)
+    receiverSettings(receiver)
+    this.#sender = sender
+    this.#receiver = receiver
     this.#conversation = new Conversation(typeof peer === 'function' ? peer : requireId('peer', peer))
-    // The SDK's client knows a stdio transport by these two, and negotiates differently over one.
+    // The SDK's client recognises a stdio transport by these two, and then negotiates differently.
     for (const name of ['pid', 'stderr']) {
       if (name in inner) Object.defineProperty(this, name, { get: () => Reflect.get(inner, name) as unknown })
     }
@@ -81,26 +94,25 @@ class SigningTransport implements SignedTransport {
     }
     inner.onclose = () => {
       onclose?.()
-      this.#inTurn(() => this.onclose?.())
+      this.#incoming.add(() => this.onclose?.())
     }
     return inner.start()
   }
 
   async send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void> {
-    // The next message waits until this one is handed over, but not for its delivery: over HTTP that can be the answer.
+    // The next message waits until this one is handed over. It does not wait for delivery, which over HTTP can last
+    // until the answer comes.
     let delivery: Promise<void> | undefined
-    const handOver = this.#outgoing.run(() => {
-      const { recipient, correlationId } = this.#conversation.address(message)
-      return andThen(seal(this.#sender, message, recipient, correlationId), ({ carrier, messageId }) => {
+    try {
+      await this.#outgoing.run(async () => {
+        const { recipient, correlationId } = this.#conversation.address(message)
+        const { carrier, messageId } = await seal(this.#sender, message, recipient, correlationId)
         if (isRequest(message)) this.#conversation.awaitAnswer(message.id, messageId)
         delivery = this.#inner.send(
           carrier,
           options && isRequest(message) ? this.#watch(message.id, options) : options,
         )
       })
-    })
-    try {
-      if (isPending(handOver)) await handOver
       await delivery
     } catch (error) {
       if (isRequest(message)) this.#conversation.giveUp(message.id)
@@ -118,26 +130,29 @@ class SigningTransport implements SignedTransport {
     requestSignal?.addEventListener('abort', () => this.#conversation.giveUp(id), { once: true })
     if (!onRequestStreamEnd) return options
     // The stream's last message may still be under verification when it ends.
-    return { ...options, onRequestStreamEnd: () => this.#inTurn(onRequestStreamEnd) }
+    return { ...options, onRequestStreamEnd: () => this.#incoming.add(onRequestStreamEnd) }
   }
 
   #receive(carrier: JSONRPCMessage, extra: MessageExtraInfo | undefined): void {
     if (this.#incoming.length >= MAX_OPEN_MESSAGES) {
       const backlog = new Fault('too_large', `More than ${MAX_OPEN_MESSAGES} messages await verification`)
-      return this.#refuse(carrier, this.#receiver.refuse(backlog))
+      return this.#refuse(carrier, refuse(this.#receiver, backlog))
     }
-    this.#inTurn(() =>
-      andThen(open(this.#receiver, carrier, this.#conversation.check), (opened) =>
-        opened.ok ? this.#deliver(opened, extra) : this.#refuse(carrier, opened),
-      ),
-    )
+    this.#incoming.add(async () => {
+      const opened = await open(this.#receiver, carrier, this.#conversation.check)
+      if (opened.ok) this.#deliver(opened, extra)
+      else this.#refuse(carrier, opened)
+    })
   }
 
   #deliver({ message, envelope }: Opened, extra: MessageExtraInfo | undefined): void {
     this.#conversation.accept(message, envelope)
     const authInfo = (this.authInfo ??= { token: '', clientId: envelope.header.sender, scopes: [] })
-    // A transport's classification was made from the carrier.
-    this.onmessage?.(message, extra ? { ...extra, classification: undefined, authInfo } : { authInfo })
+    // The transport classified the unsigned carrier, so its classification is dropped.
+    this.onmessage?.(
+      message,
+      extra ? ({ ...extra, classification: undefined, authInfo } as MessageExtraInfo) : { authInfo },
+    )
   }
 
   #refuse(carrier: JSONRPCMessage, rejection: Rejection): void {
@@ -150,21 +165,11 @@ class SigningTransport implements SignedTransport {
     }
     this.#report(new SealwireError(rejection.code, `Refused an MCP message: ${rejection.message}`))
   }
-
-  #inTurn(step: () => MaybePromise<void>): void {
-    try {
-      const outcome = this.#incoming.run(step)
-      if (isPending(outcome)) outcome.then(undefined, this.#report)
-    } catch (error) {
-      this.#report(error)
-    }
-  }
-
-  readonly #report = (error: unknown): void => this.onerror?.(error as Error)
 }
 
 /** Wraps a transport of either SDK line, on a client or a server, so that every message is signed and checked. */
 export function signedTransport(transport: Transport, options: SignedTransportOptions): SignedTransport {
+  checkOptions(options)
   if (typeof transport?.send !== 'function') throw invalidArgument('transport must be an MCP transport')
   return new SigningTransport(transport, options ?? {})
 }

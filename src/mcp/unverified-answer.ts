@@ -1,10 +1,10 @@
-import type { JSONRPCResponse } from '@modelcontextprotocol/server'
+import type { Rejection } from '../binding/index.js'
 import type { RejectionCode } from '../errors.js'
 import { isRecord } from '../internal/options.js'
-import type { Rejection } from '../messaging/result.js'
 import { INTERNAL_ERROR, failure, respond } from './json-rpc.js'
+import type { JSONRPCResponse } from './sdk-types.js'
 
-// A refusal is unsigned, so it may choose among our words but never supply its own: a model may read them.
+// A refusal is unsigned, and a model may read the error. So we show our own text for its code, never the peer's.
 const REFUSALS = new Map<unknown, string>([
   ['unknown_key', 'it does not know this sender and keyId'],
   ['bad_signature', 'it holds another key for this sender'],
@@ -13,6 +13,7 @@ const REFUSALS = new Map<unknown, string>([
   ['clock_skew', 'this clock is ahead of its own'],
   ['expired', 'the request had expired; compare the clocks'],
   ['too_large', 'the request exceeds its maxBytes'],
+  ['policy_denied', 'its policy does not allow the request'],
   ['replayed', 'it has seen the request before'],
   ['key_lookup_failed', 'it could not look up the key; try again'],
   ['store_full', 'its replay store is full; try again later'],

@@ -1,4 +1,4 @@
-import type { Transport } from '@modelcontextprotocol/server'
+import type { Transport } from './sdk-types.js'
 import type { SignedTransport } from './signed-transport.js'
 
 /**

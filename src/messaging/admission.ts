@@ -1,5 +1,5 @@
 // The checks that need no key. They come first, so that junk costs no cryptography.
-import type { Parcel } from '../envelope/batch.js'
+import type { Decoded } from '../envelope/batch.js'
 import {
   DEFAULT_MAX_CLOCK_SKEW_MS,
   checkBody,
@@ -11,7 +11,7 @@ import { Fault } from '../internal/fault.js'
 import { MAX_TTL_MS } from '../internal/limits.js'
 import { requireInteger } from '../internal/options.js'
 import type { Envelope, EnvelopeBody, EnvelopeHeader } from '../kernel/envelope-model.js'
-import { type Binding, isReserved } from './binding.js'
+import { type BindingRules, isReserved } from './checks.js'
 
 const LARGEST_CLOCK_SKEW_MS = 900_000
 
@@ -42,7 +42,7 @@ export function admissionRules(id: string | undefined, limits: Partial<TimeLimit
 function addressFault(
   { sender, recipient }: EnvelopeHeader,
   id: string | undefined,
-  binding: Binding,
+  binding: BindingRules,
 ): Fault | undefined {
   if (id === undefined || recipient === id) return undefined
   if (sender === id) return new Fault('reflected', "The message is this receiver's own, sent back")
@@ -53,13 +53,13 @@ function addressFault(
     : undefined
 }
 
-function capabilityFault({ capability }: EnvelopeBody, binding: Binding): Fault | undefined {
+function capabilityFault({ capability }: EnvelopeBody, binding: BindingRules): Fault | undefined {
   if (binding.capability ? capability === binding.capability : !isReserved(capability)) return undefined
   return new Fault('wrong_capability', 'The message was signed for another transport')
 }
 
 /** What is checked of a batch's messages, once they have been read. */
-export function messagesFault(messages: Envelope[], binding: Binding): Fault | undefined {
+export function messagesFault(messages: Envelope[], binding: BindingRules): Fault | undefined {
   const faults: Fault[] = []
   for (const { header, body } of messages) {
     checkBody(body, header.version, faults)
@@ -70,12 +70,12 @@ export function messagesFault(messages: Envelope[], binding: Binding): Fault | u
 }
 
 export function admissionFault(
-  parcel: Parcel,
+  decoded: Decoded,
   rules: AdmissionRules,
-  binding: Binding,
+  binding: BindingRules,
   nowMs: number,
 ): Fault | undefined {
-  const { envelope, batch } = parcel
+  const { envelope, batch } = decoded
   return (
     skewFault(envelope.header, nowMs, rules.maxClockSkewMs) ??
     contentFault(envelope, rules.maxTtlMs) ??

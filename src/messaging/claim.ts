@@ -1,6 +1,8 @@
 import { Fault } from '../internal/fault.js'
-import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
-import { invalidArgument } from '../internal/options.js'
+import { MAX_TTL_MS } from '../internal/limits.js'
+import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
+import { type Clock, invalidArgument, requireInteger } from '../internal/options.js'
+import { randomHex } from '../internal/random.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../replay/store.js'
 
 const outage = (): Fault => new Fault('store_unavailable', 'The replay store is unavailable: try again')
@@ -12,7 +14,7 @@ function faultOf(status: ClaimStatus): Fault | undefined {
   return status === 'full' ? new Fault('store_full', 'The replay store is full: try again later') : outage()
 }
 
-/** Gives nothing if the entry is now the caller's. Whatever else a store does, including throw, is a refusal. */
+/** Gives `undefined` if the claim succeeded. Any other answer from the store, or an error, is a refusal. */
 export function claimEntry(
   store: ReplayStore,
   entry: ReplayEntry,
@@ -25,6 +27,33 @@ export function claimEntry(
   } catch {
     return outage()
   }
+}
+
+/** A claim that lapses unless it is committed, so that a process that dies loses no message. */
+export interface HeldLease {
+  /** Marks the message as handled. Rejects if the store cannot record that. */
+  commit(): Promise<void>
+  /** Lets the message be delivered again. It never rejects, since the lease lapses anyway. */
+  release(): Promise<void>
+}
+
+export const requireLease = (leaseMs: unknown): number =>
+  requireInteger('leaseMs', leaseMs, { max: MAX_TTL_MS, unit: 'milliseconds' })
+
+/** Claims an entry for `leaseMs`. */
+export function leaseEntry(
+  store: ReplayStore,
+  entry: ReplayEntry,
+  nowMs: number,
+  { leaseMs, now }: { leaseMs: number; now: Clock },
+): MaybePromise<HeldLease | Fault> {
+  const lease = { token: randomHex(12), untilMs: nowMs + leaseMs }
+  const commit = async (): Promise<void> => store.commit(entry, now(), lease)
+  const release = async (): Promise<void> => store.release(entry, now(), lease)
+  return andThen(
+    claimEntry(store, entry, nowMs, lease),
+    (fault) => fault ?? { commit, release: () => release().catch(() => {}) },
+  )
 }
 
 export function requireReplayStore(store: ReplayStore | undefined): ReplayStore {

@@ -1,22 +1,21 @@
-// The one way in: decode, clock, validate and recipient, find the key, verify, the binding's checks, claim.
-// Steps return values, not promises, until one of them really has to wait.
+// Every message comes in here: decode, clock, validate and recipient, find the key, verify, checks, claim.
+// Steps return plain values until one has to wait. On `nodeCrypto` and the memory store, none does.
 import type { CryptoProvider, Verifier } from '../crypto/provider.js'
-import { type Parcel, readMessages } from '../envelope/batch.js'
+import { type Decoded, readMessages } from '../envelope/batch.js'
 import type { WireDecoder } from '../envelope/decode.js'
-import { verifyParcel } from '../envelope/signature.js'
+import { verifySignature } from '../envelope/signature.js'
 import { expiryFault } from '../envelope/validate.js'
 import { copyBytes } from '../internal/bytes.js'
-import { Fault } from '../internal/fault.js'
+import { Fault, type Reason, mismatch } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import type { Clock } from '../internal/options.js'
-import { randomHex } from '../internal/random.js'
 import type { Envelope, EnvelopeHeader } from '../kernel/envelope-model.js'
-import type { Lease, ReplayEntry, ReplayStore } from '../replay/store.js'
+import type { ReplayEntry, ReplayStore } from '../replay/store.js'
 import { type AdmissionRules, admissionFault, messagesFault } from './admission.js'
-import type { Binding, Leased, ReceiverPort } from './binding.js'
-import { claimEntry } from './claim.js'
+import { type BindingRules, CHECK_FAILED, type Check, POLICY_DENIED, runCheck } from './checks.js'
+import { type HeldLease, claimEntry, leaseEntry } from './claim.js'
 import type { KeyLookup } from './key-lookup.js'
-import { type ReceiveResult, type Rejection, toRejection } from './result.js'
+import { type Accepted, type ReceiveResult, type Rejection, toRejection } from './result.js'
 import { type Telemetry, report } from './telemetry.js'
 
 export interface PipelineParts {
@@ -26,11 +25,15 @@ export interface PipelineParts {
   rules: AdmissionRules
   findKey: KeyLookup
   store: ReplayStore
+  policy?: Check | undefined
   telemetry: Telemetry | undefined
 }
 
-/** Nothing, when a step is passed. */
-type Verdict = Fault | undefined
+/** An accepted message that can be delivered again unless it is committed. */
+export interface Leased extends Accepted, HeldLease {}
+
+/** `undefined` when a step is passed. */
+type Verdict = Reason | undefined
 
 const badSignature = (): Fault => new Fault('bad_signature', 'Signature verification failed')
 
@@ -41,162 +44,157 @@ const entryOf = ({ sender, messageId, nonce, timestampMs, ttlMs }: EnvelopeHeade
   expiresAtMs: timestampMs + ttlMs,
 })
 
-function checkInOrder(messages: Envelope[], binding: Binding, from: number): MaybePromise<Verdict> {
-  for (let index = from; index < messages.length; index++) {
-    const verdict = binding.check!(messages[index]!)
-    if (isPending(verdict))
-      return verdict.then((fault) => fault ?? checkInOrder(messages, binding, index + 1))
-    if (verdict) return verdict
-  }
-  return undefined
-}
+const messagesOf = ({ envelope, batch }: Decoded): Envelope[] => batch?.messages ?? [envelope]
 
-function checkBinding({ envelope, batch }: Parcel, binding: Binding): MaybePromise<Verdict> {
-  if (!binding.check) return undefined
-  return batch ? checkInOrder(batch.messages, binding, 0) : binding.check(envelope)
-}
-
-function openBatch({ envelope, batch }: Parcel, binding: Binding): Verdict {
+function openBatch({ envelope, batch }: Decoded, binding: BindingRules): Verdict {
   return batch && (readMessages(batch, envelope.header) ?? messagesFault(batch.messages, binding))
 }
 
-function verify(key: Verifier | Fault, parcel: Parcel, binding: Binding): MaybePromise<Verdict> {
-  if (key instanceof Fault) return key
-  const isAuthentic = verifyParcel(parcel, key)
-  if (!isPending(isAuthentic)) {
-    return isAuthentic === true
-      ? (openBatch(parcel, binding) ?? checkBinding(parcel, binding))
-      : badSignature()
-  }
-  // In this same tick, so that the bytes read are the bytes being verified.
-  const fault = openBatch(parcel, binding)
-  return isAuthentic.then(
-    (result) => (result === true ? (fault ?? checkBinding(parcel, binding)) : badSignature()),
-    badSignature,
-  )
-}
-
-export class Pipeline implements ReceiverPort {
-  readonly crypto: CryptoProvider
-  readonly now: Clock
-  readonly maxBytes: number
-  readonly #parts: PipelineParts
+export class Pipeline {
+  readonly parts: PipelineParts
 
   constructor(parts: PipelineParts) {
-    this.crypto = parts.crypto
-    this.now = parts.now
-    this.maxBytes = parts.decoder.maxBytes
-    this.#parts = parts
+    this.parts = parts
   }
 
-  receive(wire: unknown, binding: Binding): MaybePromise<ReceiveResult> {
-    const parcel = this.#parts.decoder.decodeOne(wire)
-    return parcel instanceof Fault ? this.refuse(parcel) : this.#run(parcel, binding, undefined)
+  receive(wire: unknown, binding: BindingRules): MaybePromise<ReceiveResult> {
+    const decoded = this.parts.decoder.decodeOne(wire)
+    return decoded instanceof Fault ? this.refuse(decoded) : this.#run(decoded, binding)
   }
 
-  receiveBatch(wire: unknown, binding: Binding): MaybePromise<ReceiveResult[]> {
-    const decoded = this.#parts.decoder.decodeAny(wire)
+  /** Takes a signed batch, a JSON batch or a single envelope. */
+  receiveBatch(wire: unknown, binding: BindingRules): MaybePromise<ReceiveResult[]> {
+    const decoded = this.parts.decoder.decodeAny(wire)
     if (decoded instanceof Fault) return [this.refuse(decoded)]
-    if (Array.isArray(decoded)) return this.#receiveEach(decoded, binding)
-    return andThen(this.#run(decoded, binding, undefined), (result) =>
+    if (Array.isArray(decoded)) {
+      // Anyone can put a JSON batch together, for instance from copies of one record.
+      return binding.isRecord
+        ? [this.refuse(mismatch('A record cannot be a JSON batch'))]
+        : this.#receiveEach(decoded, binding)
+    }
+    return andThen(this.#run(decoded, binding), (result) =>
       result.ok && decoded.batch
         ? decoded.batch.messages.map((envelope) => ({ ok: true, envelope }))
         : [result],
     )
   }
 
-  lease(wire: unknown, binding: Binding, leaseMs: number): MaybePromise<Leased | Rejection> {
-    const { decoder, store, now } = this.#parts
-    const parcel = decoder.decodeOne(wire)
-    if (parcel instanceof Fault) return this.refuse(parcel)
-    const entry = entryOf(parcel.envelope.header)
-    const lease = { token: randomHex(12), untilMs: now() + leaseMs }
-    const commit = async (): Promise<void> => store.commit(entry, now(), lease)
-    const release = async (): Promise<void> => store.release(entry, now(), lease)
-    return andThen(this.#run(parcel, binding, lease), (result) =>
-      result.ok ? { ...result, commit, release: () => release().catch(() => {}) } : result,
-    )
+  lease(wire: unknown, binding: BindingRules, leaseMs: number): MaybePromise<Leased | Rejection> {
+    const { decoder, store, now } = this.parts
+    const decoded = decoder.decodeOne(wire)
+    if (decoded instanceof Fault) return this.refuse(decoded)
+    const { envelope } = decoded
+    return andThen(this.#authenticate(decoded, binding, now()), (verdict) => {
+      const nowMs = now()
+      const fault = verdict ?? expiryFault(envelope.header, nowMs)
+      if (fault) return this.#reject(fault, envelope, nowMs)
+      return andThen(leaseEntry(store, entryOf(envelope.header), nowMs, { leaseMs, now }), (held) => {
+        if (held instanceof Fault) return this.#reject(held, envelope, nowMs)
+        this.#conclude(undefined, decoded, nowMs)
+        return { ok: true, envelope, commit: held.commit, release: held.release }
+      })
+    })
   }
 
-  refuse(fault: Fault): Rejection {
-    return this.#reject(fault, undefined, this.now())
+  /** Refuses input that never became an envelope, such as a missing header, and tells telemetry. */
+  refuse(reason: Reason): Rejection {
+    return this.#reject(reason, undefined, this.parts.now())
   }
 
-  #run(parcel: Parcel, binding: Binding, lease: Lease | undefined): MaybePromise<ReceiveResult> {
-    const nowMs = this.now()
-    const verdict = this.#authenticate(parcel, binding, nowMs)
+  #run(decoded: Decoded, binding: BindingRules): MaybePromise<ReceiveResult> {
+    const { now } = this.parts
+    const nowMs = now()
+    const verdict = this.#authenticate(decoded, binding, nowMs)
     return isPending(verdict)
-      ? verdict.then((fault) => this.#claim(fault, parcel, binding, this.now(), lease))
-      : this.#claim(verdict, parcel, binding, nowMs, lease)
+      ? verdict.then((late) => this.#claim(late, decoded, binding, now()))
+      : this.#claim(verdict, decoded, binding, nowMs)
   }
 
   /** 7h3's JSON batch. All are verified first, so that the claims reach the store together and in order. */
-  async #receiveEach(parcels: (Parcel | Fault)[], binding: Binding): Promise<ReceiveResult[]> {
-    const startMs = this.now()
+  async #receiveEach(items: (Decoded | Fault)[], binding: BindingRules): Promise<ReceiveResult[]> {
+    const startMs = this.parts.now()
     const verdicts = await Promise.all(
-      parcels.map((parcel) =>
-        parcel instanceof Fault ? parcel : this.#authenticate(parcel, binding, startMs),
-      ),
+      items.map(async (item) => (item instanceof Fault ? item : this.#authenticate(item, binding, startMs))),
     )
-    const nowMs = this.now()
+    const nowMs = this.parts.now()
     return Promise.all(
-      parcels.map((parcel, index) =>
-        parcel instanceof Fault
-          ? this.refuse(parcel)
-          : this.#claim(verdicts[index], parcel, binding, nowMs, undefined),
+      items.map((item, index) =>
+        item instanceof Fault ? this.refuse(item) : this.#claim(verdicts[index], item, binding, nowMs),
       ),
     )
   }
 
-  #authenticate(parcel: Parcel, binding: Binding, nowMs: number): MaybePromise<Verdict> {
-    const { rules, findKey, telemetry } = this.#parts
-    if (telemetry) report(telemetry, 'decoded', nowMs, parcel.envelope, parcel.envelope.signature?.alg)
-    const fault = admissionFault(parcel, rules, binding, nowMs)
+  /** Every step between decoding and the claim. */
+  #authenticate(decoded: Decoded, binding: BindingRules, nowMs: number): MaybePromise<Verdict> {
+    const { rules, findKey, telemetry } = this.parts
+    if (telemetry) report(telemetry, 'decoded', nowMs, decoded.envelope, decoded.envelope.signature?.alg)
+    const fault = admissionFault(decoded, rules, binding, nowMs)
     if (fault) return fault
-    const { header, signature } = parcel.envelope
+    const { header, signature } = decoded.envelope
     if (!signature) return new Fault('missing_signature', 'Missing signature')
 
     const key = findKey(signature, header.sender)
-    if (!isPending(key)) return verify(key, parcel, binding)
+    if (!isPending(key)) return this.#verify(key, decoded, binding)
     // The caller may reuse its buffer while we wait, and the bytes verified must be the bytes decoded.
-    if (parcel.batch) parcel.batch.signed = copyBytes(parcel.batch.signed)
-    return key.then((found) => verify(found, parcel, binding))
+    if (decoded.batch) decoded.batch.signed = copyBytes(decoded.batch.signed)
+    return key.then((found) => this.#verify(found, decoded, binding))
+  }
+
+  #verify(key: Verifier | Fault, decoded: Decoded, binding: BindingRules): MaybePromise<Verdict> {
+    if (key instanceof Fault) return key
+    const isAuthentic = verifySignature(decoded, key)
+    if (!isPending(isAuthentic))
+      return isAuthentic === true
+        ? (openBatch(decoded, binding) ?? this.#check(decoded, binding))
+        : badSignature()
+    // The batch is read in this same tick, before the caller can change its bytes.
+    const fault = openBatch(decoded, binding)
+    return isAuthentic.then(
+      (result) => (result === true ? (fault ?? this.#check(decoded, binding)) : badSignature()),
+      badSignature,
+    )
+  }
+
+  /** The binding's check, and then the user's policy. */
+  #check(decoded: Decoded, { check }: BindingRules): MaybePromise<Verdict> {
+    const { policy } = this.parts
+    const verdict = check && runCheck(check, messagesOf(decoded), CHECK_FAILED)
+    return policy
+      ? andThen(verdict, (reason) => reason ?? runCheck(policy, messagesOf(decoded), POLICY_DENIED))
+      : verdict
   }
 
   #claim(
     earlier: Verdict,
-    parcel: Parcel,
-    binding: Binding,
+    decoded: Decoded,
+    binding: BindingRules,
     nowMs: number,
-    lease: Lease | undefined,
   ): MaybePromise<ReceiveResult> {
-    const { header } = parcel.envelope
+    const { header } = decoded.envelope
     // A message that expired while it was being verified may already have left the store.
     const verdict =
       earlier ??
       expiryFault(header, nowMs) ??
-      (binding.isSequenced ? undefined : claimEntry(this.#parts.store, entryOf(header), nowMs, lease))
+      (binding.skipsClaim ? undefined : claimEntry(this.parts.store, entryOf(header), nowMs))
     return isPending(verdict)
-      ? verdict.then((fault) => this.#conclude(fault, parcel, nowMs))
-      : this.#conclude(verdict, parcel, nowMs)
+      ? verdict.then((fault) => this.#conclude(fault, decoded, nowMs))
+      : this.#conclude(verdict, decoded, nowMs)
   }
 
-  #conclude(fault: Verdict, parcel: Parcel, nowMs: number): ReceiveResult {
-    if (fault) return this.#reject(fault, parcel.envelope, nowMs)
-    if (this.#parts.telemetry) this.#reportAccepted(parcel, nowMs)
-    return { ok: true, envelope: parcel.envelope }
+  #conclude(verdict: Verdict, decoded: Decoded, nowMs: number): ReceiveResult {
+    const { envelope } = decoded
+    if (verdict) return this.#reject(verdict, envelope, nowMs)
+    const { telemetry } = this.parts
+    if (telemetry)
+      for (const message of messagesOf(decoded))
+        report(telemetry, 'accepted', nowMs, message, envelope.signature?.alg)
+    return { ok: true, envelope }
   }
 
-  #reject(fault: Fault, envelope: Envelope | undefined, nowMs: number): Rejection {
-    const rejection = toRejection(fault)
-    const { telemetry } = this.#parts
+  #reject(reason: Reason, envelope: Envelope | undefined, nowMs: number): Rejection {
+    const rejection = toRejection(reason)
+    const { telemetry } = this.parts
     if (telemetry) report(telemetry, rejection, nowMs, envelope, envelope?.signature?.alg)
     return rejection
-  }
-
-  #reportAccepted({ envelope, batch }: Parcel, nowMs: number): void {
-    for (const message of batch?.messages ?? [envelope]) {
-      report(this.#parts.telemetry!, 'accepted', nowMs, message, envelope.signature?.alg)
-    }
   }
 }

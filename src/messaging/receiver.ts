@@ -1,23 +1,30 @@
 import { KeyImporter } from '../crypto/keys.js'
 import type { CryptoProvider } from '../crypto/provider.js'
 import { requireProvider } from '../crypto/web-crypto.js'
-import { type DecodeOptions, type Wire, WireDecoder } from '../envelope/decode.js'
-import { type Clock, checkedClock, requireId } from '../internal/options.js'
+import { DECODE_OPTIONS, type DecodeOptions, type Wire, WireDecoder } from '../envelope/decode.js'
+import { type OptionNames, optionChecker } from '../internal/option-names.js'
+import { type Clock, checkedClock, optionalFunction, requireId } from '../internal/options.js'
 import type { KeyResolver, TrustedKey } from '../keys/types.js'
 import type { ReplayStore } from '../replay/store.js'
 import { admissionRules } from './admission.js'
-import { type Binding, RECEIVER_PORT, type ReceiverPort } from './binding.js'
+import { type Check, PLAIN } from './checks.js'
 import { requireReplayStore } from './claim.js'
 import { createKeyLookup } from './key-lookup.js'
+import { link } from './link.js'
 import { Pipeline } from './pipeline.js'
 import type { ReceiveResult } from './result.js'
-import { type Telemetry, checkTelemetry } from './telemetry.js'
+import type { Telemetry } from './telemetry.js'
 
 export interface PipelineOptions extends DecodeOptions {
   /** It has no default: the right store depends on the deployment, and a wrong guess lets replays through. */
   replayCache: ReplayStore
   /** Default: WebCrypto. */
   crypto?: CryptoProvider
+  /**
+   * Your own rule, on every transport. It gets each verified message before the replay claim, and admits it by
+   * giving `true`. Anything else refuses it as `policy_denied`.
+   */
+  policy?: Check
   telemetry?: Telemetry
   /** How far ahead a sender's clock may be. Default 30 seconds, at most 15 minutes. */
   maxClockSkewMs?: number
@@ -38,17 +45,29 @@ export interface Receiver {
   receive(wire: Wire): Promise<ReceiveResult>
   /** Gives a result for each message of a signed or JSON batch, or exactly one if the batch is refused. */
   receiveBatch(wire: Wire): Promise<ReceiveResult[]>
-  readonly [RECEIVER_PORT]: ReceiverPort
 }
 
-export const PLAIN: Binding = { capability: undefined }
+export const PIPELINE_OPTIONS: OptionNames<PipelineOptions> = {
+  ...DECODE_OPTIONS,
+  replayCache: ['replayStore', 'store'],
+  crypto: ['cryptoProvider'],
+  policy: ['check', 'authorize'],
+  telemetry: ['onTelemetry'],
+  maxClockSkewMs: ['clockSkewMs', 'clockSkew', 'maxSkewMs', 'clockTolerance'],
+  maxTtlMs: ['maxAgeMs', 'maxAge'],
+}
+
+const checkOptions = /* @__PURE__ */ optionChecker<ReceiverOptions>({
+  ...PIPELINE_OPTIONS,
+  id: ['recipient', 'agentId', 'selfAgentId'],
+  keys: ['key', 'keyRegistry', 'signatureResolver', 'secretResolver'],
+  now: ['clock'],
+})
 
 export function createPipeline(
   options: PipelineOptions & Pick<ReceiverOptions, 'keys' | 'now'> & { id: string | undefined },
   importerFor: (provider: CryptoProvider) => KeyImporter,
 ): Pipeline {
-  const { telemetry } = options
-  checkTelemetry(telemetry)
   const crypto = requireProvider(options.crypto)
   return new Pipeline({
     crypto,
@@ -57,18 +76,22 @@ export function createPipeline(
     rules: admissionRules(options.id, options),
     findKey: createKeyLookup(options.keys, importerFor(crypto)),
     store: requireReplayStore(options.replayCache),
-    telemetry,
+    policy: optionalFunction('policy', options.policy),
+    telemetry: optionalFunction('telemetry', options.telemetry),
   })
 }
 
 /** Checks its options and keys at once. It reads no clock and draws no randomness, so it can run at global scope. */
 export function createReceiver(options: ReceiverOptions): Receiver {
+  checkOptions(options)
   const id = requireId('id', options?.id)
   const pipeline = createPipeline(options, (provider) => new KeyImporter(provider))
-  return {
-    id,
-    receive: async (wire) => pipeline.receive(wire, PLAIN),
-    receiveBatch: async (wire) => pipeline.receiveBatch(wire, PLAIN),
-    [RECEIVER_PORT]: pipeline,
-  }
+  return link<Receiver>(
+    {
+      id,
+      receive: async (wire) => pipeline.receive(wire, PLAIN),
+      receiveBatch: async (wire) => pipeline.receiveBatch(wire, PLAIN),
+    },
+    pipeline,
+  )
 }

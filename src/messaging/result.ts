@@ -1,5 +1,5 @@
 import type { RejectionCode } from '../errors.js'
-import type { Fault } from '../internal/fault.js'
+import type { Reason } from '../internal/fault.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 
 export type RejectionPhase =
@@ -21,7 +21,7 @@ export interface Rejection {
   phase: RejectionPhase
   code: RejectionCode
   message: string
-  /** Whether the cause lies with this side and will pass, so that the same bytes should be offered again. */
+  /** Whether the cause is temporary, so that the same bytes should be offered again. */
   retryable: boolean
 }
 
@@ -47,7 +47,7 @@ const RETRYABLE: readonly RejectionCode[] = [
   'store_unavailable',
 ]
 
-export function toRejection({ code, message }: Fault): Rejection {
+export function toRejection({ code, message }: Reason): Rejection {
   return {
     ok: false,
     phase: PHASES[code] ?? 'rejected_validation',

@@ -1,24 +1,27 @@
 import { KeyImporter } from '../crypto/keys.js'
 import type { CryptoProvider } from '../crypto/provider.js'
 import { requireProvider } from '../crypto/web-crypto.js'
-import type { MessageBody } from '../envelope/create.js'
+import { MESSAGE_FIELDS, type MessageBody } from '../envelope/create.js'
 import { type Encoded, type Format, checkFormat } from '../envelope/encode.js'
 import { requireDictionary } from '../envelope/framing.js'
 import type { ImportedSigningKey } from '../envelope/signature.js'
 import type { Dictionary } from '../frame/dictionary.js'
 import type { Bytes } from '../internal/bytes.js'
 import { andThen } from '../internal/maybe-promise.js'
+import { optionChecker } from '../internal/option-names.js'
 import {
   type Clock,
   checkedClock,
   invalidArgument,
   isRecord,
+  optionalFunction,
   requireId,
   requireTtl,
 } from '../internal/options.js'
 import type { SigningKey, SigningKeySource } from '../keys/types.js'
-import { type BatchOptions, type Message, SENDER_PORT, type SenderPort, isReserved } from './binding.js'
-import { Outbox, type OutboxParts } from './outbox.js'
+import type { Check } from './checks.js'
+import { link } from './link.js'
+import { type BatchOptions, type Message, MessageSigner, type SignerParts } from './signer.js'
 
 export interface SenderOptions<F extends Format = Format> {
   /** The name under which receivers know this sender's key. */
@@ -33,6 +36,8 @@ export interface SenderOptions<F extends Format = Format> {
   dictionary?: Dictionary
   /** Default: WebCrypto. */
   crypto?: CryptoProvider
+  /** Your own rule, on every transport. It gets each message unsigned. Unless it gives `true`, signing fails. */
+  policy?: Check
   now?: Clock
 }
 
@@ -41,10 +46,21 @@ export interface Sender<F extends Format = Format> {
   sign(message: Message): Promise<Encoded<F>>
   /** Puts up to 10,000 messages in one frame, under one signature. */
   signBatch(messages: readonly MessageBody[], options?: BatchOptions): Promise<Bytes>
-  readonly [SENDER_PORT]: SenderPort
 }
 
-function keySelector(id: string, key: SenderOptions['key'], importer: KeyImporter): OutboxParts['keyAt'] {
+const checkOptions = /* @__PURE__ */ optionChecker<SenderOptions>({
+  id: ['sender', 'agentId', 'selfAgentId'],
+  key: ['keys', 'privateKey', 'secret', 'outboundSecret'],
+  format: ['formats', 'wireFormat'],
+  ttlMs: ['expiresIn'],
+  dictionary: [],
+  crypto: ['cryptoProvider'],
+  policy: ['check'],
+  now: ['clock'],
+})
+const checkBatchOptions = /* @__PURE__ */ optionChecker<BatchOptions>(MESSAGE_FIELDS)
+
+function keySelector(id: string, key: SenderOptions['key'], importer: KeyImporter): SignerParts['keyAt'] {
   const importKey = (found: SigningKey): ImportedSigningKey => ({
     signer: importer.signer(found),
     alg: found.alg,
@@ -57,11 +73,6 @@ function keySelector(id: string, key: SenderOptions['key'], importer: KeyImporte
   return () => fixed
 }
 
-export function refuseReserved(message: MessageBody | undefined): void {
-  if (typeof message?.capability !== 'string' || !isReserved(message.capability)) return
-  throw invalidArgument("Capabilities that start with 'sealwire:' are reserved for Sealwire's transports")
-}
-
 /** Ignoring a misplaced recipient would send the batch to someone else, or to everyone. */
 function refuseRecipient(): never {
   throw invalidArgument('A batch has one recipient: name it in signBatch(messages, { recipient })')
@@ -70,8 +81,8 @@ function refuseRecipient(): never {
 function checkBatch(messages: readonly Message[], options: BatchOptions): void {
   if (!Array.isArray(messages)) throw invalidArgument('messages must be an array')
   if (!isRecord(options)) refuseRecipient()
+  checkBatchOptions(options)
   for (const message of messages as readonly (Message | undefined)[]) {
-    refuseReserved(message)
     if (message?.recipient !== undefined && message.recipient !== options.recipient) refuseRecipient()
     if (
       message?.messageId !== undefined ||
@@ -84,30 +95,31 @@ function checkBatch(messages: readonly Message[], options: BatchOptions): void {
 
 /** Checks its options and key at once. It reads no clock and draws no randomness, so it can run at global scope. */
 export function createSender<F extends Format = 'binary'>(options: SenderOptions<F>): Sender<F> {
+  checkOptions(options)
   const id = requireId('id', options?.id)
   const { format = 'binary' as F, ttlMs, dictionary } = options
   checkFormat(format)
   if (dictionary !== undefined) requireDictionary(dictionary)
   const crypto = requireProvider(options.crypto)
-  const outbox = new Outbox({
+  const signer = new MessageSigner({
     id,
     crypto,
     format,
     dictionary,
     now: checkedClock(options.now),
     ttlMs: ttlMs === undefined ? undefined : requireTtl(ttlMs),
+    policy: optionalFunction('policy', options.policy),
     keyAt: keySelector(id, options.key, new KeyImporter(crypto)),
   })
-  return {
-    id,
-    async sign(message) {
-      refuseReserved(message)
-      return outbox.sign(message, format)
+  return link<Sender<F>>(
+    {
+      id,
+      sign: async (message) => signer.sign(message, format),
+      async signBatch(messages, batchOptions = {}) {
+        checkBatch(messages, batchOptions)
+        return signer.signBatch(messages, batchOptions)
+      },
     },
-    async signBatch(messages, batchOptions = {}) {
-      checkBatch(messages, batchOptions)
-      return outbox.signBatch(messages, batchOptions)
-    },
-    [SENDER_PORT]: outbox,
-  }
+    signer,
+  )
 }

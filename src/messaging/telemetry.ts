@@ -1,6 +1,5 @@
 import type { RejectionCode } from '../errors.js'
 import { isPending } from '../internal/maybe-promise.js'
-import { invalidArgument } from '../internal/options.js'
 import type { Algorithm, Envelope } from '../kernel/envelope-model.js'
 import type { Rejection, RejectionPhase } from './result.js'
 
@@ -19,11 +18,6 @@ export interface TelemetryEvent {
 
 /** It is not awaited, and whatever it throws or rejects with is dropped. */
 export type Telemetry = (event: TelemetryEvent) => unknown
-
-export function checkTelemetry(telemetry: Telemetry | undefined): void {
-  if (telemetry !== undefined && typeof telemetry !== 'function')
-    throw invalidArgument('telemetry must be a function')
-}
 
 const ignore = (): void => {}
 

@@ -14,9 +14,10 @@ const errorAnswer = (status: number, error: string, headers?: Record<string, str
 
 export const internalError = (): Answer => errorAnswer(500, 'internal_error')
 
-/** One answer for every kind of forgery, so that it tells nothing about which keys exist. */
+/** Every kind of forgery gets the same answer, so that a stranger cannot learn which keys exist. */
 export function refusalAnswer({ code, retryable }: { code: RejectionCode; retryable: boolean }): Answer {
   if (retryable) return errorAnswer(503, 'unavailable', { 'retry-after': '1' })
+  if (code === 'policy_denied') return errorAnswer(403, 'forbidden')
   if (code === 'too_large') return errorAnswer(413, 'too_large')
   return errorAnswer(401, 'unauthorized', { 'www-authenticate': 'Sealwire' })
 }

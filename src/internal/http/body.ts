@@ -1,12 +1,10 @@
 import { SealwireError } from '../../errors.js'
-import type { Bytes } from '../bytes.js'
+import { type Bytes, NO_BYTES } from '../bytes.js'
 import { type Fault, malformed, tooLarge } from '../fault.js'
 import { requireInteger } from '../options.js'
 import { readAtMost } from '../read-stream.js'
 
 const LARGEST_BODY_BYTES = 2 ** 30
-
-export const NO_BODY: Bytes = /* @__PURE__ */ new Uint8Array(0)
 
 export const requireBodyLimit = (name: string, maxBytes: unknown): number =>
   requireInteger(name, maxBytes, { max: LARGEST_BODY_BYTES, unit: 'bytes' })
@@ -18,7 +16,7 @@ export const bodyConsumed = (fix: string): SealwireError =>
 
 const retained = /* @__PURE__ */ new WeakMap<object, object[]>()
 
-/** Keeps `held` from being collected before `owner` is, where Node's `fetch` would take that amiss. */
+/** Keeps `held` alive as long as `owner`. Node's `fetch` cancels bodies and drops signals when it is collected. */
 export function retain(owner: object, held: object): void {
   retained.set(owner, [...(retained.get(owner) ?? []), held])
 }
@@ -35,7 +33,7 @@ export function cloneUnread<T extends Request | Response>(message: T): T {
 
 /** Reads a body up to a limit, and leaves it for the next reader. */
 export async function peekBody(message: Request | Response, maxBytes: number): Promise<Bytes | Fault> {
-  if (!message.body) return NO_BODY
+  if (!message.body) return NO_BYTES
   const copy = cloneUnread(message).body!
   try {
     return (await readAtMost(copy.values({ preventCancel: true }), maxBytes)) ?? tooLarge(maxBytes)

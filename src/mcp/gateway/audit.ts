@@ -1,5 +1,5 @@
+import type { Envelope } from '../../binding/index.js'
 import type { Clock } from '../../internal/options.js'
-import type { Envelope } from '../../kernel/envelope-model.js'
 import { type Call, type Outcome, idOf } from '../json-rpc.js'
 import type { GatewayAuditEvent, GatewayOptions } from './options.js'
 import { clip } from './policy.js'

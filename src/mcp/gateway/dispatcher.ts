@@ -1,10 +1,15 @@
 // A caller's message, from verification through the policy to the server and back.
-import type { JSONRPCMessage } from '@modelcontextprotocol/server'
+import {
+  type Envelope,
+  type Receiver,
+  type Sender,
+  receiverSettings,
+  senderSettings,
+} from '../../binding/index.js'
 import type { Fault } from '../../internal/fault.js'
-import { andThen } from '../../internal/maybe-promise.js'
+import { parseJson } from '../../internal/json.js'
 import { invalidArgument, requireErrorHook, requireInteger } from '../../internal/options.js'
-import type { Envelope } from '../../kernel/envelope-model.js'
-import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../../messaging/binding.js'
+import { SerialQueue } from '../../internal/serial-queue.js'
 import { open, refusal, seal } from '../carrier.js'
 import {
   CANCELLED,
@@ -20,10 +25,9 @@ import {
   isCall,
   isMessage,
   isRequest,
-  parseJson,
   respond,
 } from '../json-rpc.js'
-import { Sequence } from '../sequence.js'
+import type { JSONRPCMessage } from '../sdk-types.js'
 import { type Audit, createAudit, describeCall, describeOutcome } from './audit.js'
 import {
   HANDSHAKE_METHODS,
@@ -65,8 +69,8 @@ export class Dispatcher {
   readonly server: SharedServer
   /** The largest carrier. Escaping can double the signed content. */
   readonly maxCarrierBytes: number
-  readonly #sender: SenderPort
-  readonly #receiver: ReceiverPort
+  readonly #sender: Sender
+  readonly #receiver: Receiver
   readonly #policy: Policy
   readonly #audit: Audit
   readonly #onError: (error: unknown) => void
@@ -75,8 +79,10 @@ export class Dispatcher {
   constructor(options: GatewayOptions) {
     const { callTimeoutMs = 300_000 } = options
     const onError = requireErrorHook(options.onError)
-    this.#sender = senderPort(options.sender)
-    this.#receiver = receiverPort(options.receiver)
+    senderSettings(options.sender)
+    const { maxBytes, now } = receiverSettings(options.receiver)
+    this.#sender = options.sender
+    this.#receiver = options.receiver
     if (typeof options.server !== 'function')
       throw invalidArgument(
         'server must be a function that makes a transport: () => new StdioClientTransport(...)',
@@ -84,9 +90,9 @@ export class Dispatcher {
     requireInteger('callTimeoutMs', callTimeoutMs, { max: 86_400_000, unit: 'milliseconds' })
     this.#policy = new Policy(options)
     this.#onError = onError
-    this.#audit = createAudit(options.onAuditEvent, this.#receiver.now, onError)
+    this.#audit = createAudit(options.onAuditEvent, now, onError)
     this.server = new SharedServer(options.server, callTimeoutMs, onError)
-    this.maxCarrierBytes = 2 * this.#receiver.maxBytes + CARRIER_ALLOWANCE_BYTES
+    this.maxCarrierBytes = 2 * maxBytes + CARRIER_ALLOWANCE_BYTES
   }
 
   refuseOversized(): Refused {
@@ -101,7 +107,7 @@ export class Dispatcher {
     text: string | undefined,
     check?: (call: Call) => Fault | undefined,
   ): Promise<Verified | Refused> {
-    const carrier = parseJson(text ?? '')
+    const carrier = parseJson(text)
     if (carrier === undefined) return this.#refuseUnread(PARSE_ERROR, 'Parse error')
     if (!isMessage(carrier) || !isCall(carrier)) return this.#refuseUnread(INVALID_REQUEST, 'Invalid Request')
     const opened = await open(this.#receiver, carrier, (message) => check?.(message as Call))
@@ -125,11 +131,9 @@ export class Dispatcher {
     const { call, envelope } = verified
     const { sender, messageId } = envelope.header
     const subject = describeCall(call, envelope)
-    const replies = new Sequence()
-    const send = async <T>(message: JSONRPCMessage, deliver: (carrier: JSONRPCMessage) => T): Promise<T> =>
-      replies.run(() =>
-        andThen(seal(this.#sender, message, sender, messageId), ({ carrier }) => deliver(carrier)),
-      )
+    const replies = new SerialQueue(this.#onError)
+    const send = <T>(message: JSONRPCMessage, deliver: (carrier: JSONRPCMessage) => T): Promise<T> =>
+      replies.run(async () => deliver((await seal(this.#sender, message, sender, messageId)).carrier))
 
     const progressToken = call.params?._meta?.progressToken
     const relayProgress = (update: object): void => {
@@ -175,7 +179,7 @@ export class Dispatcher {
     }
   }
 
-  // The policy runs after the replay claim: a denied request must not run later, and a replay must cost its sender nothing.
+  // The policy runs after the replay claim. So a denied request cannot run later, and a replay uses none of the rate limit.
   async #forward({ call, envelope }: Verified, options: RequestOptions): Promise<Outcome> {
     const { method } = call
     const { sender, recipient, timestampMs } = envelope.header

@@ -1,10 +1,10 @@
 // Streamable HTTP without sessions: each POST stands on its own signature.
-import type { JSONRPCMessage } from '@modelcontextprotocol/server'
 import { encodeBase64 } from '../../internal/base64.js'
+import { mismatch } from '../../internal/fault.js'
 import { readAtMost } from '../../internal/read-stream.js'
 import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
-import { mismatch } from '../carrier.js'
 import { type Call, HEADER_MISMATCH, claimedVersion, failure, idOf, isRequest, respond } from '../json-rpc.js'
+import type { JSONRPCMessage } from '../sdk-types.js'
 import type { Dispatcher, Verified } from './dispatcher.js'
 
 const KEEP_ALIVE_MS = 15_000

@@ -1,7 +1,6 @@
-import type { RequestId, Transport } from '@modelcontextprotocol/server'
+import type { Receiver, Sender } from '../../binding/index.js'
 import type { RejectionCode } from '../../errors.js'
-import type { Receiver } from '../../messaging/receiver.js'
-import type { Sender } from '../../messaging/sender.js'
+import type { RequestId, Transport } from '../sdk-types.js'
 import type { PolicyEvent, PolicyOptions } from './policy.js'
 
 /** It holds no arguments or results, and nothing from a message that failed verification. */

@@ -1,3 +1,4 @@
+import { optionChecker } from '../../internal/option-names.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
 import { Dispatcher } from './dispatcher.js'
 import { serveHttp } from './http.js'
@@ -14,8 +15,23 @@ export interface GatewayRuntime {
   close(): Promise<void>
 }
 
+const checkOptions = /* @__PURE__ */ optionChecker<GatewayOptions>({
+  sender: ['gatewayAgentId'],
+  receiver: ['sharedSecret'],
+  server: ['transport'],
+  allowedMethods: ['methods', 'allowMethods'],
+  allowedTools: ['tools', 'allowTools'],
+  authorizeMethod: ['authorize', 'authorise', 'policy'],
+  rateLimiter: ['rateLimit'],
+  rateLimitKey: [],
+  callTimeoutMs: ['timeoutMs', 'timeout'],
+  onAuditEvent: ['onAudit', 'audit'],
+  onError: [],
+})
+
 /** Puts signatures and a policy in front of one MCP server, for many callers. Nothing is allowed until it is named. */
 export function createAipMcpGatewayRuntime(options: GatewayOptions): GatewayRuntime {
+  checkOptions(options)
   const dispatcher = new Dispatcher(options ?? {})
   return {
     fetch: (request) => serveHttp(dispatcher, request),

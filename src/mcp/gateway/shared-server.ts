@@ -1,5 +1,5 @@
-import type { Transport } from '@modelcontextprotocol/server'
 import { SealwireError } from '../../errors.js'
+import type { Transport } from '../sdk-types.js'
 import type { ServerProfile } from './eras.js'
 import { Upstream } from './upstream.js'
 

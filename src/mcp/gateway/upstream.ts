@@ -1,5 +1,4 @@
 // One connection to the MCP server, shared by all callers. It sees none of their ids or progress tokens.
-import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/server'
 import { SealwireError } from '../../errors.js'
 import { randomHex } from '../../internal/random.js'
 import {
@@ -16,6 +15,7 @@ import {
   isRequest,
   respond,
 } from '../json-rpc.js'
+import type { JSONRPCMessage, Transport } from '../sdk-types.js'
 import { DISCOVER_PARAMS, INITIALIZE_PARAMS, type ServerProfile, readProfile } from './eras.js'
 
 export interface UpstreamOptions {

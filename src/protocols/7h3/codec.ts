@@ -1,6 +1,6 @@
 // 7h3's synchronous functions, with its names and argument order.
-import { type Parcel, readMessages } from '../../envelope/batch.js'
-import { type DecodeOptions, type Wire, WireDecoder } from '../../envelope/decode.js'
+import { type Decoded, readMessages } from '../../envelope/batch.js'
+import { DECODE_OPTIONS, type DecodeOptions, type Wire, WireDecoder } from '../../envelope/decode.js'
 import { type Encoded, type Format, checkFormat, encodeAs } from '../../envelope/encode.js'
 import type { JsonFormat } from '../../envelope/json-formats.js'
 import { requireRepresentable } from '../../envelope/representable.js'
@@ -15,6 +15,7 @@ import {
 import type { RejectionCode } from '../../errors.js'
 import { Fault, malformed } from '../../internal/fault.js'
 import { MAX_TTL_MS } from '../../internal/limits.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { checkedClock, invalidArgument, isBlank } from '../../internal/options.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
 import { kernel } from '../../kernel/backend.js'
@@ -33,6 +34,13 @@ export type DecodeResult =
   | { ok: false; diagnostics: Diagnostic[]; envelope: null }
 
 const defaultDecoder = /* @__PURE__ */ new WireDecoder({})
+const checkDecodeOptions = /* @__PURE__ */ optionChecker(DECODE_OPTIONS)
+
+function decoderFor(options: DecodeOptions | undefined): WireDecoder {
+  if (!options) return defaultDecoder
+  checkDecodeOptions(options)
+  return new WireDecoder(options)
+}
 
 export function contentWarnings(content: unknown): Diagnostic[] {
   return isBlank(content) ? [{ level: 'warning', message: 'Empty content payload' }] : []
@@ -78,12 +86,12 @@ export function encodeEnvelopeBatch(envelopes: readonly Envelope[], format: Json
   return `[${envelopes.map((envelope) => encodeEnvelope(envelope, format)).join(',')}]`
 }
 
-function toResults(parcel: Parcel | Fault): DecodeResult[] {
+function toResults(decoded: Decoded | Fault): DecodeResult[] {
   const fault =
-    parcel instanceof Fault
-      ? parcel
-      : (contentFault(parcel.envelope, Infinity) ??
-        (parcel.batch && readMessages(parcel.batch, parcel.envelope.header)))
+    decoded instanceof Fault
+      ? decoded
+      : (contentFault(decoded.envelope, Infinity) ??
+        (decoded.batch && readMessages(decoded.batch, decoded.envelope.header)))
   if (fault)
     return [
       {
@@ -92,16 +100,16 @@ function toResults(parcel: Parcel | Fault): DecodeResult[] {
         envelope: null,
       },
     ]
-  const { envelope, batch } = parcel as Parcel
+  const { envelope, batch } = decoded as Decoded
   return (batch?.messages ?? [envelope]).map((message) => ({ ok: true, diagnostics: [], envelope: message }))
 }
 
 /** Reads any format without verifying it. Never throws on bad input. */
 export function decodeEnvelope(wire: Wire, options?: DecodeOptions): DecodeResult {
-  return toResults((options ? new WireDecoder(options) : defaultDecoder).decodeOne(wire))[0]!
+  return toResults(decoderFor(options).decodeOne(wire))[0]!
 }
 
 /** Reads a JSON batch, a signed batch or one envelope without verifying it. Never throws on bad input. */
 export function decodeEnvelopeBatch(wire: Wire, options?: DecodeOptions): DecodeResult[] {
-  return [(options ? new WireDecoder(options) : defaultDecoder).decodeAny(wire)].flat().flatMap(toResults)
+  return [decoderFor(options).decodeAny(wire)].flat().flatMap(toResults)
 }

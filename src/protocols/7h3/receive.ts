@@ -2,10 +2,12 @@
 import type { KeyInput } from '../../crypto/key-formats.js'
 import type { Wire } from '../../envelope/decode.js'
 import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { requireId } from '../../internal/options.js'
 import type { KeyResolver } from '../../keys/types.js'
+import { PLAIN } from '../../messaging/checks.js'
 import type { Pipeline } from '../../messaging/pipeline.js'
-import { PLAIN, type PipelineOptions, createPipeline } from '../../messaging/receiver.js'
+import { PIPELINE_OPTIONS, type PipelineOptions, createPipeline } from '../../messaging/receiver.js'
 import type { Accepted, ReceiveResult, Rejection } from '../../messaging/result.js'
 import { type Diagnostic, contentWarnings } from './codec.js'
 import { sharedImporter } from './signing.js'
@@ -24,7 +26,16 @@ export type ReceiveEnvelopeResult = (Accepted | (Rejection & { envelope: null })
   diagnostics: Diagnostic[]
 }
 
+const checkOptions = /* @__PURE__ */ optionChecker<ReceiveEnvelopeOptions>({
+  ...PIPELINE_OPTIONS,
+  recipient: ['id', 'agentId', 'selfAgentId'],
+  nowMs: ['now'],
+  signatureResolver: ['keys', 'keyRegistry'],
+  secretResolver: [],
+})
+
 function pipelineFor(options: ReceiveEnvelopeOptions): Pipeline {
+  checkOptions(options)
   const { recipient, nowMs, signatureResolver, secretResolver } = options ?? {}
   const keys: KeyResolver = (signature, sender) =>
     andThen(signatureResolver?.(signature, sender), (material) => {

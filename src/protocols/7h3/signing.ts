@@ -5,7 +5,7 @@ import type { CryptoProvider } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import { createBody } from '../../envelope/create.js'
 import { copyRepresentable, requireRepresentable } from '../../envelope/representable.js'
-import { signEnvelope, verifyParcel } from '../../envelope/signature.js'
+import { signEnvelope, verifySignature } from '../../envelope/signature.js'
 import { Fault } from '../../internal/fault.js'
 import { requireId } from '../../internal/options.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
@@ -38,7 +38,7 @@ async function verify(input: Envelope, key: VerificationMaterial, crypto?: Crypt
   const envelope = copyRepresentable(input)
   if (envelope instanceof Fault || envelope.signature?.alg !== key.alg) return false
   try {
-    return await verifyParcel({ envelope, batch: undefined }, importer.verifier(key))
+    return await verifySignature({ envelope, batch: undefined }, importer.verifier(key))
   } catch {
     return false
   }

@@ -1,6 +1,11 @@
+import { grpcBinding } from '../../binding/built-in.js'
+import { senderSettings } from '../../binding/index.js'
 import { malformed } from '../../internal/fault.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { requireId } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
+import { encodeUtf8 } from '../../internal/utf8.js'
+import { CallQueue } from './call-queue.js'
 import type {
   CallStatus,
   ClientCall,
@@ -11,17 +16,15 @@ import type {
   MetadataLike,
 } from './library.js'
 import {
-  CAPABILITY,
   CallSeals,
   type Party,
   type PartyOptions,
   describeCall,
-  refusal,
+  rejectionError,
   requireParty,
   withEnvelope,
 } from './seals.js'
 import { OK, responseStatus } from './status.js'
-import { Steps } from './steps.js'
 
 export interface ClientInterceptorOptions extends PartyOptions {
   /** The server's id: the recipient of requests, and the only sender whose responses are accepted. */
@@ -33,11 +36,18 @@ export type ClientInterceptor<Call> = <Options extends { method_definition: Clie
   nextCall: (options: Options) => ClientCall,
 ) => Call
 
+const checkOptions = /* @__PURE__ */ optionChecker<ClientInterceptorOptions>({
+  sender: [],
+  receiver: [],
+  peer: ['recipient', 'peerId'],
+})
+
 const codecs = new WeakMap<ClientMethod, Codec>()
 
 /**
- * Interceptors are shown messages, but signatures must cover the bytes that travel. grpc-js makes a method
- * definition for each call, so this one is told to pass bytes through. An interceptor that retries comes here twice.
+ * Makes a call pass bytes through, and gives its own codec. A signature must cover the bytes that travel, and grpc-js
+ * has no public way to show them to an interceptor. This is the one place that changes its `method_definition`.
+ * That is safe because each call has its own, and a test fails if that changes. A retried call comes here twice.
  */
 function takeCodec(method: ClientMethod): Codec {
   const codec = codecs.get(method) ?? { encode: method.requestSerialize, decode: method.responseDeserialize }
@@ -55,10 +65,10 @@ class SigningCall implements ClientCall {
   readonly #connect: () => ClientCall
   readonly #id = randomHex(16)
   readonly #seals: CallSeals
-  readonly #steps = new Steps((error) => this.#abort(responseStatus(error)))
+  readonly #steps = new CallQueue((error) => this.#abort(responseStatus(error)))
   #metadata!: MetadataLike
   #listener!: ClientListener
-  /** Made only when its metadata is signed: a call that ends before it is started tells nobody. */
+  /** Made only once the metadata is signed, because grpc-js reports nothing for a call that ends before it starts. */
   #next: ClientCall | undefined
   #wantsToRead = false
   #response: Uint8Array | undefined
@@ -115,16 +125,17 @@ class SigningCall implements ClientCall {
 
   async #open(request: Uint8Array | undefined): Promise<void> {
     const { sender } = this.#party
-    const content = await describeCall(sender.crypto, this.#method.path, request)
-    const envelope = await sender.sign(
-      { intent: 'TASK', content, capability: CAPABILITY, recipient: this.#peer, messageId: this.#id },
-      'json',
+    const content = await describeCall(senderSettings(sender).crypto, this.#method.path, request)
+    const envelope = await grpcBinding.sign(
+      sender,
+      { intent: 'TASK', content, recipient: this.#peer, messageId: this.#id },
+      { format: 'json' },
     )
     if (this.#steps.isStopped) return
     this.#next = this.#connect()
-    this.#next.start(withEnvelope(this.#metadata, envelope), {
+    this.#next.start(withEnvelope(this.#metadata, encodeUtf8(envelope)), {
       onReceiveMetadata: (metadata) =>
-        this.#steps.add(() => this.#steps.tell(() => this.#listener.onReceiveMetadata(metadata))),
+        this.#steps.add(() => this.#steps.notify(() => this.#listener.onReceiveMetadata(metadata))),
       onReceiveMessage: (bytes) => this.#steps.add(() => this.#takeMessage(bytes as Uint8Array | null)),
       onReceiveStatus: (status) => this.#steps.add(() => this.#takeStatus(status)),
     })
@@ -140,9 +151,9 @@ class SigningCall implements ClientCall {
     }
     const message = this.#method.responseStream ? await this.#seals.unwrap(bytes) : undefined
     if (!message)
-      throw refusal(this.#party.receiver, malformed('The server sent something other than a response'))
+      throw rejectionError(this.#party.receiver, malformed('The server sent something other than a response'))
     const decoded = this.#codec.decode(message)
-    this.#steps.tell(() => this.#listener.onReceiveMessage(decoded))
+    this.#steps.notify(() => this.#listener.onReceiveMessage(decoded))
   }
 
   async #takeStatus(status: CallStatus): Promise<void> {
@@ -150,7 +161,7 @@ class SigningCall implements ClientCall {
       await this.#seals.verifyTrailers(status.metadata, this.#response)
     }
     const response = status.code === OK && this.#response ? this.#codec.decode(this.#response) : null
-    this.#steps.tell(() => {
+    this.#steps.notify(() => {
       this.#steps.stop()
       this.#conclude(status, response)
     })
@@ -174,6 +185,7 @@ export function createClientInterceptor<Call>(
   grpc: GrpcModule<Call>,
   options: ClientInterceptorOptions,
 ): ClientInterceptor<Call> {
+  checkOptions(options)
   const party = requireParty(grpc, options)
   const peer = requireId('peer', options.peer)
   return (callOptions, nextCall) => {

@@ -1,6 +1,9 @@
-import { Fault } from '../../internal/fault.js'
+import { grpcBinding } from '../../binding/built-in.js'
+import { type Envelope, receiverSettings } from '../../binding/index.js'
+import { type Fault, mismatch } from '../../internal/fault.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
-import type { Envelope } from '../../kernel/envelope-model.js'
+import { CallQueue } from './call-queue.js'
 import type {
   CallStatus,
   Codec,
@@ -11,18 +14,16 @@ import type {
   ServerMethod,
 } from './library.js'
 import {
-  CAPABILITY,
   CallSeals,
   type Party,
   type PartyOptions,
   describeCall,
   envelopeIn,
-  refusal,
+  rejectionError,
   requireParty,
 } from './seals.js'
-import { guard } from './service.js'
-import { INTERNAL, OK, Refusal, requestStatus } from './status.js'
-import { Steps } from './steps.js'
+import { takeOverMethod } from './service.js'
+import { INTERNAL, OK, RejectionError, requestStatus } from './status.js'
 
 export interface ServerInterceptorOptions extends PartyOptions {
   /** Paths that anyone may call, such as `/grpc.health.v1.Health/Check`, in services that are not signed. */
@@ -30,6 +31,12 @@ export interface ServerInterceptorOptions extends PartyOptions {
 }
 
 export type ServerInterceptor<Call> = (method: ServerMethod, call: ServerCall) => Call
+
+const checkOptions = /* @__PURE__ */ optionChecker<ServerInterceptorOptions>({
+  sender: [],
+  receiver: [],
+  publicMethods: ['publicPaths'],
+})
 
 const openings = new WeakMap<object, Envelope>()
 
@@ -45,7 +52,7 @@ class VerifyingCall {
   readonly #method: ServerMethod
   readonly #codec: Codec
   readonly #next: ServerCall
-  readonly #steps = new Steps((error) => this.#next.sendStatus(requestStatus(error)))
+  readonly #steps = new CallQueue((error) => this.#next.sendStatus(requestStatus(error)))
   #listener!: ServerListener
   #metadata!: MetadataLike
   #envelope!: Uint8Array
@@ -98,16 +105,15 @@ class VerifyingCall {
 
   async #open(request: Uint8Array | undefined): Promise<void> {
     const { receiver } = this.#party
-    const check = async ({ body }: Envelope): Promise<Fault | undefined> =>
-      body.content === (await describeCall(receiver.crypto, this.#method.path, request))
-        ? undefined
-        : new Fault('binding_mismatch', 'The envelope was signed for another method or request')
-    const result = await receiver.receive(this.#envelope, { capability: CAPABILITY, check })
-    if (!result.ok) throw new Refusal(result)
+    const check = async ({ body }: Envelope): Promise<true | Fault> =>
+      body.content === (await describeCall(receiverSettings(receiver).crypto, this.#method.path, request)) ||
+      mismatch('The envelope was signed for another method or request')
+    const result = await grpcBinding.receive(receiver, this.#envelope, { check })
+    if (!result.ok) throw new RejectionError(result)
     const { messageId, sender } = result.envelope.header
     this.#seals = new CallSeals(this.#party, 'server', messageId, sender)
     openings.set(this.#metadata, result.envelope)
-    this.#steps.tell(() => this.#listener.onReceiveMetadata(this.#metadata))
+    this.#steps.notify(() => this.#listener.onReceiveMetadata(this.#metadata))
   }
 
   async #takeMessage(bytes: Uint8Array): Promise<void> {
@@ -118,16 +124,16 @@ class VerifyingCall {
     this.#isRequestWhole = !requestStream || !verified
     if (!verified) return this.#next.startRead()
     const message = this.#codec.decode(verified)
-    this.#steps.tell(() => this.#listener.onReceiveMessage(message))
+    this.#steps.notify(() => this.#listener.onReceiveMessage(message))
   }
 
   #takeHalfClose(): void {
     if (!this.#isRequestWhole) throw this.#mismatch('The request was cut short')
-    this.#steps.tell(() => this.#listener.onReceiveHalfClose())
+    this.#steps.notify(() => this.#listener.onReceiveHalfClose())
   }
 
-  #mismatch(reason: string): Refusal {
-    return refusal(this.#party.receiver, new Fault('binding_mismatch', reason))
+  #mismatch(reason: string): RejectionError {
+    return rejectionError(this.#party.receiver, mismatch(reason))
   }
 }
 
@@ -139,6 +145,7 @@ export function createServerInterceptor<Call>(
   grpc: GrpcModule<unknown, Call>,
   options: ServerInterceptorOptions,
 ): ServerInterceptor<Call> {
+  checkOptions(options)
   const party = requireParty(grpc, options)
   const { publicMethods = [] } = options
   if (!Array.isArray(publicMethods) || !publicMethods.every((path) => /^\/.+\/.+$/.test(path)))
@@ -147,7 +154,7 @@ export function createServerInterceptor<Call>(
   return (method, next) => {
     // It forwards whatever is not replaced here.
     const call = new grpc.ServerInterceptingCall(next as never) as Call & object
-    const codec = guard(method)
+    const codec = takeOverMethod(method)
     if (codec) {
       const verifying = new VerifyingCall(party, method, codec, next)
       return Object.assign(call, {

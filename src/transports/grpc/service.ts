@@ -10,23 +10,25 @@ type Handler = (
   reply?: (status: CallStatus) => void,
 ) => unknown
 
-const UNGUARDED = 'A signed service needs createServerInterceptor() among the interceptors of its server'
+const NO_INTERCEPTOR = 'A signed service needs createServerInterceptor() among the interceptors of its server'
 
-interface Passage {
+/** A method of a signed service. */
+interface SignedMethod {
   codec: Codec
-  isGuarded: boolean
+  /** Whether the interceptor has seen it. Until then, no call gets through. */
+  isIntercepted: boolean
 }
 
-const passages = new WeakMap<ServerMethod['requestDeserialize'], Passage>()
+const signedMethods = new WeakMap<ServerMethod['requestDeserialize'], SignedMethod>()
 
 function passBytes(method: ServerMethod): ServerMethod {
   const codec = { encode: method.responseSerialize as Codec['encode'], decode: method.requestDeserialize }
-  const passage = { codec, isGuarded: false }
+  const state = { codec, isIntercepted: false }
   const pass = (bytes: Uint8Array): Uint8Array => {
-    if (passage.isGuarded) return bytes
-    throw invalidArgument(UNGUARDED)
+    if (state.isIntercepted) return bytes
+    throw invalidArgument(NO_INTERCEPTOR)
   }
-  passages.set(pass, passage)
+  signedMethods.set(pass, state)
   return { ...method, requestDeserialize: pass, responseSerialize: pass }
 }
 
@@ -37,12 +39,12 @@ function signedService<Service extends object>(service: Service): Service {
   return Object.fromEntries(methods.map(([name, method]) => [name, passBytes(method)])) as Service
 }
 
-/** The handler of a streamed request starts before any message is parsed, so parsing alone cannot keep it closed. */
-function closedUntilGuarded(method: ServerMethod, handler: Handler): Handler {
-  const passage = passages.get(method.requestDeserialize)!
+/** A streamed request's handler starts before any message is parsed, so it needs a check of its own. */
+function closedUntilIntercepted(method: ServerMethod, handler: Handler): Handler {
+  const state = signedMethods.get(method.requestDeserialize)!
   return (call, reply) => {
-    if (passage.isGuarded) return handler(call, reply)
-    const status = { code: INTERNAL, details: `7h3: ${UNGUARDED}` }
+    if (state.isIntercepted) return handler(call, reply)
+    const status = { code: INTERNAL, details: `7h3: ${NO_INTERCEPTOR}` }
     return reply ? reply(status) : call.emit('error', status)
   }
 }
@@ -58,14 +60,14 @@ export function addSignedService(
   const signed = signedService(service)
   const closed = Object.entries(signed).map(([name, method]: [string, ServerMethod]) => {
     const handler = (handlers[name] ?? handlers[method.originalName ?? name]) as Handler | undefined
-    return [name, handler && closedUntilGuarded(method, handler.bind(handlers))]
+    return [name, handler && closedUntilIntercepted(method, handler.bind(handlers))]
   })
   server.addService(signed as never, Object.fromEntries(closed) as never)
 }
 
-/** The codec of a signed service's method, whose caller thereby takes on its verification. */
-export function guard(method: ServerMethod): Codec | undefined {
-  const passage = passages.get(method.requestDeserialize)
-  if (passage) passage.isGuarded = true
-  return passage?.codec
+/** Gives the codec of a signed service's method, and opens the method. The caller must verify its calls. */
+export function takeOverMethod(method: ServerMethod): Codec | undefined {
+  const state = signedMethods.get(method.requestDeserialize)
+  if (state) state.isIntercepted = true
+  return state?.codec
 }

@@ -1,15 +1,16 @@
+import type { Rejection } from '../../binding/index.js'
 import type { RejectionCode } from '../../errors.js'
-import type { Rejection } from '../../messaging/result.js'
 import type { CallStatus } from './library.js'
 
 export const OK = 0
 export const INTERNAL = 13
 const INVALID_ARGUMENT = 3
 const DEADLINE_EXCEEDED = 4
+const PERMISSION_DENIED = 7
 const UNAVAILABLE = 14
 const UNAUTHENTICATED = 16
 
-/** 7h3's statuses. All are decided before a key is looked up, so naming them tells a caller nothing. */
+/** The codes that a caller is told. None of them shows a stranger which keys exist. The statuses are 7h3's. */
 const NAMED: Partial<Record<RejectionCode, number>> = {
   malformed: INVALID_ARGUMENT,
   too_large: INVALID_ARGUMENT,
@@ -17,10 +18,11 @@ const NAMED: Partial<Record<RejectionCode, number>> = {
   invalid_envelope: DEADLINE_EXCEEDED,
   clock_skew: DEADLINE_EXCEEDED,
   expired: DEADLINE_EXCEEDED,
+  policy_denied: PERMISSION_DENIED,
 }
 
-/** Ends the steps of a call. */
-export class Refusal extends Error {
+/** Thrown by a step of a call, to end the call with this rejection. */
+export class RejectionError extends Error {
   readonly rejection: Rejection
 
   constructor(rejection: Rejection) {
@@ -31,7 +33,7 @@ export class Refusal extends Error {
 
 /** What a server tells its caller. */
 export function requestStatus(error: unknown): CallStatus {
-  if (!(error instanceof Refusal))
+  if (!(error instanceof RejectionError))
     return { code: INTERNAL, details: '7h3: a message could not be read, written or signed' }
   const { code, retryable } = error.rejection
   if (retryable) return { code: UNAVAILABLE, details: '7h3: try again' }
@@ -43,7 +45,7 @@ export function requestStatus(error: unknown): CallStatus {
 
 /** What a client tells its own user. It is never UNAVAILABLE, which invites a retry of a call that has run. */
 export function responseStatus(error: unknown): CallStatus {
-  if (!(error instanceof Refusal))
+  if (!(error instanceof RejectionError))
     return { code: INTERNAL, details: `7h3: ${error instanceof Error ? error.message : 'the call failed'}` }
   const { code, message } = error.rejection
   return { code: UNAUTHENTICATED, details: `7h3: response verification failed (${code}): ${message}` }

@@ -1,17 +1,25 @@
 // What an HTTP envelope's content says: a head that describes the message, then the digest of its body.
-import { digestOf } from '../../binding/digest.js'
+import {
+  type Accepted,
+  type Binding,
+  type BindingReceiver,
+  type BoundMessage,
+  type Envelope,
+  type Receiver,
+  type Rejection,
+  type Sender,
+  digestOf,
+  receiverSettings,
+  senderSettings,
+  unbound,
+} from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
-import { Fault } from '../../internal/fault.js'
+import { Fault, mismatch } from '../../internal/fault.js'
 import { toAsciiJson } from '../../internal/json.js'
-import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
-import type { Envelope } from '../../kernel/envelope-model.js'
-import type { Binding, Message, ReceiverPort, SenderPort } from '../../messaging/binding.js'
-import type { Accepted, Rejection } from '../../messaging/result.js'
+import { invalidArgument } from '../../internal/options.js'
 
 export const REQUEST_HEADER = 'x-7h3-envelope'
 export const RESPONSE_HEADER = 'x-7h3-response'
-export const REQUEST_CAPABILITY = 'sealwire:http-request/1'
-export const RESPONSE_CAPABILITY = 'sealwire:http-response/1'
 
 const DIGEST_LENGTH = 43
 
@@ -26,51 +34,60 @@ export function responseHead(status: number, requestNonce: string, location: str
   return `${status} ${requestNonce} ${location ?? ''} `
 }
 
-/** Gives a header's value. `message.content` is the head, to which the digest is added. */
-export function signContent(port: SenderPort, message: Message, body: Uint8Array): MaybePromise<string> {
-  return andThen(digestOf(port.crypto, body), (text) => {
-    message.content += text
-    return andThen(port.sign(message, 'json'), toAsciiJson)
-  })
+/** A response is addressed to whoever signed the request, and must be signed by whoever was addressed. */
+export function requireOneParty(sender: Sender, receiver: Receiver): void {
+  senderSettings(sender)
+  receiverSettings(receiver)
+  if (sender.id !== receiver.id)
+    throw invalidArgument('sender and receiver must have the same id: both stand for this side')
 }
 
-export const mismatch = (what: string): Fault =>
-  new Fault('binding_mismatch', `The signature was made for another ${what}`)
+const AS_JSON = { format: 'json' } as const
+
+/** Gives a header's value. `message.content` is the head, and the body's digest is added to it. */
+export async function signContent(
+  binding: Binding,
+  sender: Sender,
+  message: BoundMessage,
+  body: Uint8Array,
+): Promise<string> {
+  message.content += await digestOf(senderSettings(sender).crypto, body)
+  return toAsciiJson(await binding.sign(sender, message, AS_JSON))
+}
+
+export const signedForAnother = (what: string): Fault =>
+  mismatch(`The signature was made for another ${what}`)
 
 export function hasHead({ body: { content } }: Envelope, head: string): boolean {
   return content.length === head.length + DIGEST_LENGTH && content.startsWith(head)
 }
 
 export interface Expectation {
-  /** Without one, the envelope is a 7h3 peer's and says nothing about the body. */
-  capability: Binding['capability']
+  /** With `unbound`, the envelope is a 7h3 peer's and says nothing about the body. */
+  binding: BindingReceiver
   checkHead(envelope: Envelope): Fault | undefined
-  readBody(): MaybePromise<Bytes | Fault>
+  readBody(): Promise<Bytes | Fault>
 }
 
 export interface VerifiedBody extends Accepted {
   body: Bytes
 }
 
-/** Runs the pipeline on a header's value. The body is read only once the signature and the head hold. */
-export function receiveContent(
-  port: ReceiverPort,
+/** Verifies a header's value. The body is read only after the signature and the head have passed. */
+export async function receiveContent(
+  receiver: Receiver,
   header: string,
   expected: Expectation,
-): MaybePromise<VerifiedBody | Rejection> {
-  const { capability } = expected
-  let body: Bytes
-  const check = (envelope: Envelope): MaybePromise<Fault | undefined> =>
-    expected.checkHead(envelope) ??
-    andThen(expected.readBody(), (read) => {
-      if (read instanceof Fault) return read
-      body = read
-      if (!capability) return undefined
-      return andThen(digestOf(port.crypto, read), (text) =>
-        envelope.body.content.endsWith(text) ? undefined : mismatch('body'),
-      )
-    })
-  return andThen(port.receive(header, { capability, check }), (result) =>
-    result.ok ? { ok: true, envelope: result.envelope, body } : result,
-  )
+): Promise<VerifiedBody | Rejection> {
+  let body!: Bytes
+  async function check(envelope: Envelope): Promise<true | Fault> {
+    const read = expected.checkHead(envelope) ?? (await expected.readBody())
+    if (read instanceof Fault) return read
+    body = read
+    if (expected.binding === unbound) return true
+    const digest = await digestOf(receiverSettings(receiver).crypto, body)
+    return envelope.body.content.endsWith(digest) || signedForAnother('body')
+  }
+  const result = await expected.binding.receive(receiver, header, { check })
+  return result.ok ? { ok: true, envelope: result.envelope, body } : result
 }

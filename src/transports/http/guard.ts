@@ -1,10 +1,15 @@
 // What every middleware shares: its options, and the mark that it leaves on a request.
-import { invalidArgument } from '../../internal/options.js'
-import type { Receiver } from '../../messaging/receiver.js'
-import type { Sender } from '../../messaging/sender.js'
-import { requireOneParty } from './parties.js'
-import { RequestVerifier, type VerifiedRequest, type VerifyRequestOptions } from './request.js'
-import { type ResponseOptions, ResponseSigner } from './response-signer.js'
+import type { Receiver, Sender } from '../../binding/index.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { type ErrorHook, invalidArgument } from '../../internal/options.js'
+import { requireOneParty } from './content.js'
+import {
+  RequestVerifier,
+  VERIFY_OPTIONS,
+  type VerifiedRequest,
+  type VerifyRequestOptions,
+} from './request.js'
+import { RESPONSE_OPTIONS, type ResponseOptions, ResponseSigner } from './response-signer.js'
 
 export interface MiddlewareOptions extends VerifyRequestOptions, ResponseOptions {
   receiver: Receiver
@@ -12,6 +17,20 @@ export interface MiddlewareOptions extends VerifyRequestOptions, ResponseOptions
   sender?: Sender
   signResponses?: boolean
 }
+
+export interface NodeMiddlewareOptions extends MiddlewareOptions {
+  /** Gets the error when a response could not be signed. Default: `console.error`. */
+  onError?: ErrorHook
+}
+
+const checkOptions = /* @__PURE__ */ optionChecker<NodeMiddlewareOptions>({
+  ...VERIFY_OPTIONS,
+  ...RESPONSE_OPTIONS,
+  receiver: ['keyRegistry'],
+  sender: [],
+  signResponses: [],
+  onError: [],
+})
 
 const VERIFIED = Symbol.for('sealwire.http.verified')
 const GUARD = Symbol.for('sealwire.http.guard')
@@ -27,6 +46,7 @@ export class Guard {
   readonly responses: ResponseSigner | undefined
 
   constructor(options: MiddlewareOptions) {
+    checkOptions(options)
     this.requests = new RequestVerifier(options?.receiver, options)
     if (options.signResponses === false) return
     if (!options.sender) throw invalidArgument('Pass a sender to sign responses, or set signResponses: false')

@@ -1,8 +1,8 @@
 export type { VerifiedBody } from './content.js'
-export { type MiddlewareOptions, verifiedRequest } from './guard.js'
+export { type MiddlewareOptions, type NodeMiddlewareOptions, verifiedRequest } from './guard.js'
 export { honoMiddleware } from './hono.js'
 export { keepRawBody } from '../../internal/http/node-body.js'
-export { type NodeMiddlewareOptions, expressMiddleware, fastifyHook, nodeHandler } from './node-middleware.js'
+export { expressMiddleware, fastifyHook, nodeHandler } from './node-middleware.js'
 export { refusalResponse } from './refusal.js'
 export {
   type RequestResult,

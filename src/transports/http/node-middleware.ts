@@ -3,17 +3,11 @@ import { type Answer, internalError, refusalAnswer } from '../../internal/http/a
 import { peekNodeBody } from '../../internal/http/node-body.js'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
-import { type MaybePromise, isPending } from '../../internal/maybe-promise.js'
 import { type ErrorHook, invalidArgument, requireErrorHook } from '../../internal/options.js'
 import { REQUEST_HEADER } from './content.js'
-import { Guard, type MiddlewareOptions } from './guard.js'
+import { Guard, type NodeMiddlewareOptions } from './guard.js'
 import { signNodeResponse } from './node-response.js'
-import type { RequestResult } from './request.js'
-
-export interface NodeMiddlewareOptions extends MiddlewareOptions {
-  /** Hears of a response that could not be signed. Default: `console.error`. */
-  onError?: ErrorHook
-}
+import type { IncomingRequest, RequestResult } from './request.js'
 
 type Next = (error?: Error) => void
 
@@ -45,20 +39,14 @@ class NodeGuard extends Guard {
     const fail = (error: unknown): void =>
       next(error instanceof Error ? error : new Error('Verification failed', { cause: error }))
 
-    let result: MaybePromise<RequestResult>
-    try {
-      result = this.requests.verify({
-        method: request.method!,
-        target: request.originalUrl ?? request.url!,
-        contentType: request.headers['content-type'] as string | undefined,
-        envelope: request.headers[REQUEST_HEADER],
-        readBody: (maxBytes) => peekNodeBody(request, response, maxBytes),
-      })
-    } catch (error) {
-      return fail(error)
+    const incoming: IncomingRequest = {
+      method: request.method!,
+      target: request.originalUrl ?? request.url!,
+      contentType: request.headers['content-type'] as string | undefined,
+      envelope: request.headers[REQUEST_HEADER],
+      readBody: (maxBytes) => peekNodeBody(request, response, maxBytes),
     }
-    if (isPending(result)) result.then(conclude, fail)
-    else conclude(result)
+    this.requests.verify(incoming).then(conclude, fail)
   }
 }
 

@@ -1,10 +1,9 @@
 // A signature goes in a header and covers the body, so a Node response is held back until it is complete.
 import type { Bytes } from '../../internal/bytes.js'
+import { GrowingBuffer } from '../../internal/growing-buffer.js'
 import { internalError } from '../../internal/http/answer.js'
-import { ChunkBuffer } from '../../internal/http/node-body.js'
 import { decompressOnNode, setHeaders } from '../../internal/http/node-output.js'
 import type { NodeResponse } from '../../internal/http/node-types.js'
-import { andThen, isPending } from '../../internal/maybe-promise.js'
 import { RESPONSE_HEADER } from './content.js'
 import type { VerifiedRequest } from './request.js'
 import {
@@ -29,7 +28,7 @@ class HeldResponse implements OutgoingResponse {
   isReleased = false
   readonly decompress = decompressOnNode
   #isOpen = true
-  readonly #chunks: ChunkBuffer
+  readonly #chunks: GrowingBuffer
   readonly #response: NodeResponse
   readonly #end: Method
   readonly #request: VerifiedRequest
@@ -42,7 +41,7 @@ class HeldResponse implements OutgoingResponse {
     signer: ResponseSigner,
     onError: (error: unknown) => void,
   ) {
-    this.#chunks = new ChunkBuffer(signer.maxBytes)
+    this.#chunks = new GrowingBuffer(signer.maxBytes)
     this.#response = response
     this.#end = (response as unknown as Writers).end
     this.#request = request
@@ -77,23 +76,18 @@ class HeldResponse implements OutgoingResponse {
       chunk as string,
       typeof encoding === 'string' ? (encoding as BufferEncoding) : 'utf8',
     )
-    if (!this.#chunks.add(bytes)) this.#fail(this.#signer.tooLarge())
+    if (!this.#chunks.adopt(bytes)) this.#fail(this.#signer.tooLarge())
     return this.#isOpen
   }
 
   end(chunk: unknown, encoding: unknown, callback: (() => void) | undefined): void {
     if (!this.write(chunk, encoding)) return callback && queueMicrotask(callback)
     this.#isOpen = false
-    try {
-      const sent = andThen(this.#signer.sign(this, this.#request), (envelope) =>
-        this.#send(envelope, callback),
-      )
-      if (!isPending(sent)) return
-      Object.defineProperty(this.#response, 'writableEnded', SHADOW_TRUE)
-      sent.then(undefined, (error) => this.#fail(error))
-    } catch (error) {
-      this.#fail(error)
-    }
+    Object.defineProperty(this.#response, 'writableEnded', SHADOW_TRUE)
+    this.#signer
+      .sign(this, this.#request)
+      .then((envelope) => this.#send(envelope, callback))
+      .catch((error: unknown) => this.#fail(error))
   }
 
   /** Frameworks ask `headersSent` before they answer a second time, as with an error page. */

@@ -1,21 +1,26 @@
+import { httpRequestBinding } from '../../binding/built-in.js'
+import {
+  type Receiver,
+  type Rejection,
+  type Sender,
+  receiverSettings,
+  refuse,
+  senderSettings,
+  unbound,
+} from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 import { Fault } from '../../internal/fault.js'
 import { cloneUnread, peekBody, requireBodyLimit, retain } from '../../internal/http/body.js'
-import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
+import { type OptionNames, optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireId } from '../../internal/options.js'
-import { type ReceiverPort, receiverPort, senderPort } from '../../messaging/binding.js'
-import type { Receiver } from '../../messaging/receiver.js'
-import type { Rejection } from '../../messaging/result.js'
-import type { Sender } from '../../messaging/sender.js'
 import {
-  REQUEST_CAPABILITY,
   REQUEST_HEADER,
   type VerifiedBody,
   hasHead,
-  mismatch,
   receiveContent,
   requestHead,
   signContent,
+  signedForAnother,
 } from './content.js'
 
 export interface SignRequestOptions {
@@ -49,10 +54,18 @@ export interface IncomingRequest {
   target: string
   contentType: string | null | undefined
   envelope: unknown
-  readBody(maxBytes: number): MaybePromise<Bytes | Fault>
+  readBody(maxBytes: number): Promise<Bytes | Fault>
 }
 
-/** Cut, not parsed: a parser could normalise away something that the router then acts on. */
+export const SIGN_OPTIONS: OptionNames<SignRequestOptions> = { recipient: ['peer', 'to'], ttlMs: [] }
+export const VERIFY_OPTIONS: OptionNames<VerifyRequestOptions> = {
+  maxBodyBytes: ['maxBytes', 'bodyLimit', 'limit'],
+  acceptUnbound: ['allowUnbound'],
+}
+const checkSignOptions = /* @__PURE__ */ optionChecker(SIGN_OPTIONS)
+const checkVerifyOptions = /* @__PURE__ */ optionChecker(VERIFY_OPTIONS)
+
+/** Cuts the URL without parsing it. A parser could remove something that the router then acts on. */
 const targetOf = (url: string): string => url.slice(url.indexOf('/', url.indexOf('//') + 2))
 
 const withoutFragment = (url: string): string => url.split('#', 1)[0]!
@@ -73,35 +86,37 @@ export function requireRequest(request: Request): Request {
 }
 
 export class RequestVerifier {
-  readonly #port: ReceiverPort
+  readonly #receiver: Receiver
   readonly #maxBodyBytes: number
   readonly #acceptUnbound: boolean
 
   constructor(receiver: Receiver, options: VerifyRequestOptions) {
-    this.#port = receiverPort(receiver)
-    this.#maxBodyBytes = requireBodyLimit('maxBodyBytes', options.maxBodyBytes ?? this.#port.maxBytes)
+    const { maxBytes } = receiverSettings(receiver)
+    this.#receiver = receiver
+    this.#maxBodyBytes = requireBodyLimit('maxBodyBytes', options.maxBodyBytes ?? maxBytes)
     this.#acceptUnbound = options.acceptUnbound === true
   }
 
-  verify(request: IncomingRequest): MaybePromise<RequestResult> {
+  async verify(request: IncomingRequest): Promise<RequestResult> {
     const { method, envelope: header } = request
     if (typeof header !== 'string')
-      return this.#port.refuse(new Fault('missing_signature', `The request has no ${REQUEST_HEADER} header`))
-    // A misleading header gains nothing: the pipeline takes no reserved capability as a plain message.
-    const bound = !this.#acceptUnbound || header.includes(`"${REQUEST_CAPABILITY}"`)
-    const received = receiveContent(this.#port, header, {
-      capability: bound ? REQUEST_CAPABILITY : undefined,
+      return refuse(
+        this.#receiver,
+        new Fault('missing_signature', `The request has no ${REQUEST_HEADER} header`),
+      )
+    // A misleading header gains nothing: `unbound` refuses every message that was signed for a binding.
+    const bound = !this.#acceptUnbound || header.includes(`"${httpRequestBinding.capability}"`)
+    const result = await receiveContent(this.#receiver, header, {
+      binding: bound ? httpRequestBinding : unbound,
       checkHead: (envelope) =>
         !bound || hasHead(envelope, requestHead(method, request.target, request.contentType))
           ? undefined
-          : mismatch('method, path, query or content type'),
+          : signedForAnother('method, path, query or content type'),
       readBody: () => request.readBody(this.#maxBodyBytes),
     })
-    return andThen(received, (result) => {
-      if (!result.ok) return result
-      const { envelope, body } = result
-      return { ok: true, envelope, body, sender: envelope.header.sender, method, bound }
-    })
+    if (!result.ok) return result
+    const { envelope, body } = result
+    return { ok: true, envelope, body, sender: envelope.header.sender, method, bound }
   }
 }
 
@@ -111,7 +126,8 @@ export async function signRequest(
   request: Request,
   options: SignRequestOptions,
 ): Promise<Request> {
-  const port = senderPort(sender)
+  checkSignOptions(options)
+  senderSettings(sender)
   const recipient = requireId('recipient', options?.recipient)
   const { method, url } = requireRequest(request)
   const headers = new Headers(request.headers)
@@ -120,11 +136,7 @@ export async function signRequest(
   const { ttlMs } = options
   headers.set(
     REQUEST_HEADER,
-    await signContent(
-      port,
-      { intent: 'TASK', capability: REQUEST_CAPABILITY, content, recipient, ttlMs },
-      body,
-    ),
+    await signContent(httpRequestBinding, sender, { intent: 'TASK', content, recipient, ttlMs }, body),
   )
   const mayHaveBody = method !== 'GET' && method !== 'HEAD'
   const signed = new Request(request, { headers, body: mayHaveBody ? body : null, redirect: 'manual' })
@@ -139,6 +151,7 @@ export async function verifyRequest(
   request: Request,
   options: VerifyRequestOptions = {},
 ): Promise<RequestResult> {
+  checkVerifyOptions(options)
   const url = withoutFragment(requireRequest(request).url)
   return new RequestVerifier(receiver, options).verify(describeRequest(request, url))
 }

@@ -1,12 +1,12 @@
+import { httpResponseBinding } from '../../binding/built-in.js'
+import { type Sender, senderSettings } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
-import type { Bytes } from '../../internal/bytes.js'
-import { NO_BODY, requireBodyLimit } from '../../internal/http/body.js'
-import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
+import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
+import { requireBodyLimit } from '../../internal/http/body.js'
+import type { OptionNames } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
-import { type SenderPort, senderPort } from '../../messaging/binding.js'
-import type { Sender } from '../../messaging/sender.js'
-import { RESPONSE_CAPABILITY, responseHead, signContent } from './content.js'
+import { responseHead, signContent } from './content.js'
 import type { VerifiedRequest } from './request.js'
 
 const DEFAULT_MAX_RESPONSE_BYTES = 16 * 2 ** 20
@@ -16,6 +16,8 @@ export interface ResponseOptions {
   /** The largest response body, after decompression. Default 16 MiB. */
   maxResponseBytes?: number
 }
+
+export const RESPONSE_OPTIONS: OptionNames<ResponseOptions> = { maxResponseBytes: [] }
 
 export const responseLimit = (options: ResponseOptions): number =>
   requireBodyLimit('maxResponseBytes', options.maxResponseBytes ?? DEFAULT_MAX_RESPONSE_BYTES)
@@ -41,10 +43,11 @@ export interface OutgoingResponse {
 
 export class ResponseSigner {
   readonly maxBytes: number
-  readonly #port: SenderPort
+  readonly #sender: Sender
 
   constructor(sender: Sender, options: ResponseOptions) {
-    this.#port = senderPort(sender)
+    senderSettings(sender)
+    this.#sender = sender
     this.maxBytes = responseLimit(options)
   }
 
@@ -56,24 +59,23 @@ export class ResponseSigner {
   }
 
   /** Gives the value of the response's header. */
-  sign(response: OutgoingResponse, { envelope, method }: VerifiedRequest): MaybePromise<string> {
+  async sign(response: OutgoingResponse, { envelope, method }: VerifiedRequest): Promise<string> {
     const { sender: recipient, messageId: correlationId, nonce } = envelope.header
     const content = responseHead(response.status, nonce, response.header('location'))
-    return andThen(carriesBody(method, response.status) ? this.#decoded(response) : NO_BODY, (body) =>
-      signContent(
-        this.#port,
-        { intent: 'RESULT', capability: RESPONSE_CAPABILITY, content, recipient, correlationId },
-        body,
-      ),
+    let body = NO_BYTES
+    if (carriesBody(method, response.status)) {
+      const codings = response.header('content-encoding')
+      body = codings ? await this.#decompress(response, codings) : response.body
+    }
+    return signContent(
+      httpResponseBinding,
+      this.#sender,
+      { intent: 'RESULT', content, recipient, correlationId },
+      body,
     )
   }
 
   /** `fetch` undoes a content coding before anyone sees the body, so the digest is of the decoded bytes. */
-  #decoded(response: OutgoingResponse): MaybePromise<Bytes> {
-    const codings = response.header('content-encoding')
-    return codings ? this.#decompress(response, codings) : response.body
-  }
-
   async #decompress(response: OutgoingResponse, codings: string): Promise<Bytes> {
     let body: Bytes | undefined = response.body
     try {

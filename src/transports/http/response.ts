@@ -1,25 +1,31 @@
-import type { Bytes } from '../../internal/bytes.js'
-import { Fault } from '../../internal/fault.js'
-import { NO_BODY, bodyConsumed, discard, peekBody } from '../../internal/http/body.js'
+import { httpResponseBinding } from '../../binding/built-in.js'
+import {
+  type Envelope,
+  type EnvelopeHeader,
+  type Receiver,
+  type Rejection,
+  type Sender,
+  receiverSettings,
+  refuse,
+} from '../../binding/index.js'
+import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
+import { Fault, mismatch } from '../../internal/fault.js'
+import { bodyConsumed, discard, peekBody } from '../../internal/http/body.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
-import type { Envelope, EnvelopeHeader } from '../../kernel/envelope-model.js'
-import { receiverPort } from '../../messaging/binding.js'
-import type { Receiver } from '../../messaging/receiver.js'
-import type { Rejection } from '../../messaging/result.js'
-import type { Sender } from '../../messaging/sender.js'
 import {
   REQUEST_HEADER,
-  RESPONSE_CAPABILITY,
   RESPONSE_HEADER,
   type VerifiedBody,
   hasHead,
-  mismatch,
   receiveContent,
   responseHead,
+  signedForAnother,
 } from './content.js'
 import { type VerifiedRequest, requireRequest } from './request.js'
 import {
+  RESPONSE_OPTIONS,
   type ResponseOptions,
   ResponseSigner,
   carriesBody,
@@ -28,6 +34,8 @@ import {
 } from './response-signer.js'
 
 export type ResponseResult = VerifiedBody | Rejection
+
+const checkOptions = /* @__PURE__ */ optionChecker(RESPONSE_OPTIONS)
 
 function decompress(body: Bytes, coding: string): AsyncIterable<Uint8Array> {
   const format = (coding === 'br' ? 'brotli' : coding) as CompressionFormat
@@ -59,7 +67,7 @@ export async function signWith(
   const header = (name: string): string | null => headers.get(name)
   headers.set(
     RESPONSE_HEADER,
-    await signer.sign({ status, body: body ?? NO_BODY, header, decompress }, request),
+    await signer.sign({ status, body: body ?? NO_BYTES, header, decompress }, request),
   )
   if (!headers.has('cache-control')) headers.set('cache-control', 'no-store')
   return signed
@@ -72,6 +80,7 @@ export async function signResponse(
   request: VerifiedRequest,
   options: ResponseOptions = {},
 ): Promise<Response> {
+  checkOptions(options)
   if (request?.ok !== true) throw invalidArgument('request must be an accepted result of verifyRequest()')
   return signWith(new ResponseSigner(sender, options), response, request)
 }
@@ -89,21 +98,22 @@ export async function verifyResponse(
   request: Request,
   options: ResponseOptions = {},
 ): Promise<ResponseResult> {
-  const port = receiverPort(receiver)
+  checkOptions(options)
+  receiverSettings(receiver)
   const maxBytes = responseLimit(options)
   const asked = signedHeaderOf(request)
   const header = response.headers.get(RESPONSE_HEADER)
   if (header === null)
-    return port.refuse(new Fault('missing_signature', `The response has no ${RESPONSE_HEADER} header`))
+    return refuse(receiver, new Fault('missing_signature', `The response has no ${RESPONSE_HEADER} header`))
 
   function checkHead(envelope: Envelope): Fault | undefined {
     if (envelope.header.sender !== asked.recipient)
-      return new Fault('binding_mismatch', 'The response is not from the recipient that was asked')
+      return mismatch('The response is not from the recipient that was asked')
     const head = responseHead(response.status, asked.nonce, response.headers.get('location'))
     return envelope.body.correlationId === asked.messageId && hasHead(envelope, head)
       ? undefined
-      : mismatch('request, status or location')
+      : signedForAnother('request, status or location')
   }
   const readBody = (): Promise<Bytes | Fault> => peekBody(response, maxBytes)
-  return receiveContent(port, header, { capability: RESPONSE_CAPABILITY, checkHead, readBody })
+  return receiveContent(receiver, header, { binding: httpResponseBinding, checkHead, readBody })
 }

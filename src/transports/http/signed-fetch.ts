@@ -1,13 +1,11 @@
+import { type Receiver, type Rejection, type Sender, senderSettings } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { cloneUnread, discard } from '../../internal/http/body.js'
-import { invalidArgument, requireId, requireTtl } from '../../internal/options.js'
-import { senderPort } from '../../messaging/binding.js'
-import type { Receiver } from '../../messaging/receiver.js'
-import type { Rejection } from '../../messaging/result.js'
-import type { Sender } from '../../messaging/sender.js'
-import { requireOneParty } from './parties.js'
-import { type SignRequestOptions, signRequest } from './request.js'
-import { type ResponseOptions, responseLimit } from './response-signer.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { invalidArgument, requireFunction, requireId, requireTtl } from '../../internal/options.js'
+import { requireOneParty } from './content.js'
+import { SIGN_OPTIONS, type SignRequestOptions, signRequest } from './request.js'
+import { RESPONSE_OPTIONS, type ResponseOptions, responseLimit } from './response-signer.js'
 import { verifyResponse } from './response.js'
 
 const MAX_REDIRECTS = 20
@@ -22,6 +20,15 @@ export interface SignedFetchOptions extends SignRequestOptions, ResponseOptions 
   /** Default: the global `fetch`. */
   fetch?: (request: Request) => Response | Promise<Response>
 }
+
+const checkOptions = /* @__PURE__ */ optionChecker<SignedFetchOptions>({
+  ...SIGN_OPTIONS,
+  ...RESPONSE_OPTIONS,
+  sender: [],
+  receiver: [],
+  verifyResponses: [],
+  fetch: ['fetchImpl'],
+})
 
 export type SignedFetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>
 
@@ -65,9 +72,10 @@ function responseReceiver({ sender, receiver, verifyResponses }: SignedFetchOpti
 
 /** A `fetch` that signs each request for one recipient, and throws unless that recipient signed the response. */
 export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
-  senderPort(options?.sender)
+  checkOptions(options)
+  senderSettings(options?.sender)
   const { sender, ttlMs, fetch: send = (request) => fetch(request) } = options
-  if (typeof send !== 'function') throw invalidArgument('fetch must be a function')
+  requireFunction('fetch', send)
   if (ttlMs !== undefined) requireTtl(ttlMs)
   const recipient = requireId('recipient', options.recipient)
   const maxResponseBytes = responseLimit(options)

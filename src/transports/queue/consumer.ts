@@ -1,13 +1,18 @@
-import { type BytesLike, requireBytes } from '../../internal/bytes.js'
+import {
+  type Envelope,
+  type Leased,
+  type Receiver,
+  type Rejection,
+  receiverSettings,
+  unbound,
+} from '../../binding/index.js'
+import { type BytesLike, requireBytes, viewBytes } from '../../internal/bytes.js'
+import { parseJson } from '../../internal/json.js'
 import { MAX_TTL_MS } from '../../internal/limits.js'
-import { isPending } from '../../internal/maybe-promise.js'
-import { invalidArgument, requireInteger } from '../../internal/options.js'
-import type { Envelope } from '../../kernel/envelope-model.js'
-import { type Leased, receiverPort } from '../../messaging/binding.js'
-import { PLAIN, type Receiver } from '../../messaging/receiver.js'
-import type { Rejection } from '../../messaging/result.js'
-import { unwrap7h3 } from './7h3.js'
-import { queueCapability } from './message.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { invalidArgument, isRecord, requireFunction, requireInteger } from '../../internal/options.js'
+import { exceedsUtf8Length } from '../../internal/utf8.js'
+import { bindingOf } from './message.js'
 
 export type QueueBody = string | BytesLike
 
@@ -45,19 +50,39 @@ export type QueueConsumer<Context = void> = (body: QueueBody, context: Context) 
 
 const DEFAULT_LEASE_MS = 60_000
 
+const checkOptions = /* @__PURE__ */ optionChecker<QueueConsumerOptions>({
+  onMessage: ['handler'],
+  onDeadLetter: [],
+  topic: ['queue', 'subject'],
+  leaseMs: ['visibilityTimeout'],
+  acceptUnbound: ['allowUnbound'],
+})
+
+/** The envelope in 7h3's `{ envelope, payload }`. The payload beside it is not signed, so it is never read. */
+function unwrap7h3(body: QueueBody, maxBytes: number): Envelope | undefined {
+  const json = typeof body === 'string' ? body : viewBytes(body)!
+  if (typeof json === 'string' ? exceedsUtf8Length(json, maxBytes) : json.length > maxBytes) return undefined
+  const wrapper = parseJson(json)
+  return isRecord(wrapper) && isRecord(wrapper.envelope)
+    ? (wrapper.envelope as unknown as Envelope)
+    : undefined
+}
+
 /** Handles each message at least once, and never again once a handler's success is recorded. */
 export function createQueueConsumer<Context = void>(
   receiver: Receiver,
   options: QueueConsumerOptions<Context>,
 ): QueueConsumer<Context> {
-  const port = receiverPort(receiver)
-  if (typeof options?.onMessage !== 'function') throw invalidArgument('onMessage must be a function')
+  checkOptions(options)
+  const { maxBytes } = receiverSettings(receiver)
+  requireFunction('onMessage', options?.onMessage)
   const { onMessage, onDeadLetter, leaseMs = DEFAULT_LEASE_MS, acceptUnbound = false } = options
   if (typeof onDeadLetter !== 'function')
     throw invalidArgument('onDeadLetter must be a function: without it, expired messages would vanish')
   if (typeof acceptUnbound !== 'boolean') throw invalidArgument('acceptUnbound must be true or false')
   requireInteger('leaseMs', leaseMs, { max: MAX_TTL_MS, unit: 'milliseconds' })
-  const binding = { capability: queueCapability(options.topic) }
+  const binding = bindingOf(options.topic)
+  const terms = { leaseMs }
 
   async function handle({ envelope, commit, release }: Leased, context: Context): Promise<QueueOutcome> {
     try {
@@ -89,9 +114,12 @@ export function createQueueConsumer<Context = void>(
   return async (body, context) => {
     // Dead-lettering a broker's message object, passed by mistake, would drain the whole queue.
     if (typeof body !== 'string') requireBytes('body, unless it is a string,', body)
-    const plain = acceptUnbound ? unwrap7h3(body, port.maxBytes) : undefined
-    const leasing = plain ? port.lease(plain, PLAIN, leaseMs) : port.lease(body, binding, leaseMs)
-    const result = isPending(leasing) ? await leasing : leasing
-    return result.ok ? handle(result, context) : refuse({ rejection: result, unverifiedBody: body }, context)
+    const plain = acceptUnbound ? unwrap7h3(body, maxBytes) : undefined
+    const result = await (plain
+      ? unbound.lease(receiver, plain, terms)
+      : binding.lease(receiver, body, terms))
+    return await (result.ok
+      ? handle(result, context)
+      : refuse({ rejection: result, unverifiedBody: body }, context))
   }
 }

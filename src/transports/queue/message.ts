@@ -1,10 +1,18 @@
-import type { Encoded, Format } from '../../envelope/encode.js'
+import { queueBinding } from '../../binding/built-in.js'
+import {
+  type Binding,
+  type BoundMessage,
+  type Encoded,
+  type Format,
+  type Intent,
+  type Sender,
+  senderSettings,
+} from '../../binding/index.js'
+import { BoundedMap } from '../../internal/bounded-map.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireId } from '../../internal/options.js'
-import type { Intent } from '../../kernel/envelope-model.js'
-import { type Message, type ReservedCapability, senderPort } from '../../messaging/binding.js'
-import type { Sender } from '../../messaging/sender.js'
 
-export interface QueueMessage extends Pick<Message, 'content' | 'correlationId' | 'messageId'> {
+export interface QueueMessage extends Pick<BoundMessage, 'content' | 'correlationId' | 'messageId'> {
   /** The id of the consumers' receiver. */
   recipient: string
   /** Ties the message to consumers that name the same topic, so that it cannot be moved to another queue. */
@@ -18,10 +26,27 @@ export interface QueueMessage extends Pick<Message, 'content' | 'correlationId' 
 const QUEUE_TTL_MS = 3_600_000
 const MAX_TOPIC_LENGTH = 1000
 
-export function queueCapability(topic: string | undefined): ReservedCapability {
-  if (topic === undefined) return 'sealwire:queue'
-  if (requireId('topic', topic).length <= MAX_TOPIC_LENGTH) return `sealwire:queue:${topic}`
-  throw invalidArgument(`topic may have at most ${MAX_TOPIC_LENGTH} characters`)
+const checkFields = /* @__PURE__ */ optionChecker<QueueMessage>({
+  content: ['payload', 'body', 'message', 'context'],
+  recipient: ['to'],
+  topic: ['queue', 'subject'],
+  intent: [],
+  ttlMs: ['expiresIn'],
+  correlationId: [],
+  messageId: [],
+})
+
+const TOPICS_REMEMBERED = 1000
+const bindings = /* @__PURE__ */ new BoundedMap<string | undefined, Binding>(TOPICS_REMEMBERED)
+
+/** Each topic has a binding of its own. */
+export function bindingOf(topic: string | undefined): Binding {
+  let binding = bindings.get(topic)
+  if (binding) return binding
+  if (topic !== undefined && requireId('topic', topic).length > MAX_TOPIC_LENGTH)
+    throw invalidArgument(`topic may have at most ${MAX_TOPIC_LENGTH} characters`)
+  bindings.set(topic, (binding = queueBinding(topic)))
+  return binding
 }
 
 /** Gives the body to publish, in the sender's format. Publishing the same body again is safe. */
@@ -29,12 +54,16 @@ export async function signQueueMessage<F extends Format>(
   sender: Sender<F>,
   message: QueueMessage,
 ): Promise<Encoded<F>> {
-  const port = senderPort(sender)
+  checkFields(message)
   const recipient = requireId('recipient', message?.recipient)
-  const { content, correlationId, messageId, intent = 'TASK', ttlMs = port.ttlMs ?? QUEUE_TTL_MS } = message
-  const capability = queueCapability(message.topic)
-  return port.sign(
-    { intent, content, capability, correlationId, messageId, recipient, ttlMs },
-    port.format as F,
-  )
+  const { content, correlationId, messageId, intent = 'TASK' } = message
+  const { ttlMs = senderSettings(sender).ttlMs ?? QUEUE_TTL_MS } = message
+  return await bindingOf(message.topic).sign(sender, {
+    intent,
+    content,
+    correlationId,
+    messageId,
+    recipient,
+    ttlMs,
+  })
 }

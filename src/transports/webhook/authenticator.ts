@@ -1,5 +1,5 @@
 // Everything that is checked before the replay claim: headers, size, time and signature.
-import { digestOf } from '../../binding/digest.js'
+import { digestOf } from '../../binding/index.js'
 import type { Verifier } from '../../crypto/provider.js'
 import { equalBytes } from '../../internal/bytes.js'
 import { Fault, malformed, tooLarge } from '../../internal/fault.js'

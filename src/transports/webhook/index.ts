@@ -1,7 +1,7 @@
 export { keepRawBody } from '../../internal/http/node-body.js'
 export type { Answer as WebhookAnswer } from '../../internal/http/answer.js'
 export type { WebhookHeaders } from './headers.js'
-export type { VerifiedWebhook, WebhookEvent, WebhookVerifierOptions } from './inbox.js'
+export type { VerifiedWebhook, WebhookEvent, WebhookVerifierOptions } from './receiver.js'
 export { type WebhookKeys, generateWebhookKeyPair, generateWebhookSecret } from './keys.js'
 export type { WebhookScheme } from './schemes.js'
 export type { WebhookBody } from './signed-bytes.js'

@@ -1,6 +1,7 @@
 import { KeyImporter } from '../../crypto/keys.js'
 import type { CryptoProvider, Signer } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
+import type { OptionNames } from '../../internal/option-names.js'
 import { type Clock, checkedClock } from '../../internal/options.js'
 import { type WebhookKeys, invalidKey, listKeys, refuseKeyPairHalf } from './keys.js'
 import { type Scheme, type WebhookScheme, requireScheme } from './schemes.js'
@@ -13,6 +14,13 @@ export interface WebhookOptions {
   /** Default: WebCrypto. */
   crypto?: CryptoProvider
   now?: Clock
+}
+
+export const WEBHOOK_OPTIONS: OptionNames<WebhookOptions> = {
+  secret: [],
+  scheme: [],
+  crypto: [],
+  now: ['clock'],
 }
 
 /** What a signer and a verifier both make of their options. */

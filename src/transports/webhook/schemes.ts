@@ -1,9 +1,9 @@
 // The two ways in which a webhook's headers are spelt. Both sign a prefix and then the raw body.
+import type { Algorithm } from '../../binding/index.js'
 import type { KeyInput } from '../../crypto/key-formats.js'
 import { decodeBase64, decodeBase64Url, encodeBase64, encodeBase64Url } from '../../internal/base64.js'
 import { Fault, malformed } from '../../internal/fault.js'
 import { invalidArgument } from '../../internal/options.js'
-import type { Algorithm } from '../../kernel/envelope-model.js'
 import { type WebhookHeaders, readHeader } from './headers.js'
 import { encodeId, isWebhookId } from './ids.js'
 import { MAX_KEYS, readStandardSecret } from './keys.js'

@@ -1,9 +1,10 @@
+import type { Algorithm } from '../../binding/index.js'
 import type { Signer } from '../../crypto/provider.js'
 import { isPending } from '../../internal/maybe-promise.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
-import type { Algorithm } from '../../kernel/envelope-model.js'
 import { type WebhookKeys, listKeys, readKeyPairHalf } from './keys.js'
-import { type WebhookOptions, readOptions, requireKeyCount } from './options.js'
+import { WEBHOOK_OPTIONS, type WebhookOptions, readOptions, requireKeyCount } from './options.js'
 import { type WebhookBody, requireRawBody, signedBytes } from './signed-bytes.js'
 
 export interface WebhookSignerOptions extends WebhookOptions {
@@ -22,8 +23,18 @@ export interface WebhookSigner {
   sign(message: WebhookMessage): Promise<Record<string, string>>
 }
 
+const checkOptions = /* @__PURE__ */ optionChecker<WebhookSignerOptions>({
+  ...WEBHOOK_OPTIONS,
+  privateKey: [],
+})
+const checkFields = /* @__PURE__ */ optionChecker<WebhookMessage>({
+  id: ['msgId', 'messageId'],
+  body: ['payload'],
+})
+
 /** Checks its keys at once. It reads no clock, so it can run at global scope. */
 export function createWebhookSigner(options: WebhookSignerOptions): WebhookSigner {
+  checkOptions(options)
   const { scheme, now, importer, hmacs } = readOptions(options)
   const keys: { alg: Algorithm; signer: Signer }[] = hmacs.map((signer) => ({ alg: 'HS256', signer }))
   for (const key of listKeys(options?.privateKey))
@@ -35,6 +46,7 @@ export function createWebhookSigner(options: WebhookSignerOptions): WebhookSigne
 
   return {
     async sign(message) {
+      checkFields(message)
       const body = requireRawBody(message?.body)
       if (typeof body === 'string' && !body.isWellFormed())
         throw invalidArgument('body has a lone surrogate: was it cut in the middle of an emoji?')

@@ -1,11 +1,16 @@
+import type { Rejection } from '../../binding/index.js'
 import { type Answer, internalError, toResponse } from '../../internal/http/answer.js'
 import { peekBody } from '../../internal/http/body.js'
 import { peekNodeBody } from '../../internal/http/node-body.js'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
-import type { Rejection } from '../../messaging/result.js'
 import type { WebhookHeaders } from './headers.js'
-import { Inbox, type VerifiedWebhook, type WebhookEvent, type WebhookVerifierOptions } from './inbox.js'
+import {
+  type VerifiedWebhook,
+  type WebhookEvent,
+  WebhookReceiver,
+  type WebhookVerifierOptions,
+} from './receiver.js'
 import { type WebhookBody, requireRawBody } from './signed-bytes.js'
 
 export type WebhookResult = VerifiedWebhook | Rejection
@@ -32,36 +37,39 @@ export interface WebhookVerifier {
 
 /** Checks its options and keys at once. It reads no clock, so it can run at global scope. */
 export function createWebhookVerifier(options: WebhookVerifierOptions): WebhookVerifier {
-  const inbox = new Inbox(options)
-  const { maxBodyBytes } = inbox.authenticator
+  const receiver = new WebhookReceiver(options)
+  const { maxBodyBytes } = receiver.authenticator
   return {
-    verify: async (body, headers) => inbox.verify(requireRawBody(body), headers),
+    verify: async (body, headers) => receiver.verify(requireRawBody(body), headers),
 
     async handle(body, headers, handler) {
-      inbox.requireHandler(handler)
-      return inbox.deliver(requireRawBody(body), headers, handler)
+      receiver.requireHandler(handler)
+      return receiver.deliver(requireRawBody(body), headers, handler)
     },
 
     handler(handler) {
-      inbox.requireHandler(handler)
+      receiver.requireHandler(handler)
       return async (request, ...rest) => {
         const body = await peekBody(request, maxBodyBytes)
         return toResponse(
-          await inbox.deliver(body, request.headers, (event) => handler(event, request, ...rest)),
+          await receiver.deliver(body, request.headers, (event) => handler(event, request, ...rest)),
         )
       }
     },
 
     nodeHandler(handler) {
-      inbox.requireHandler(handler)
+      receiver.requireHandler(handler)
       return (request, response) => {
         async function deliver(): Promise<void> {
           const body = await peekNodeBody(request, response, maxBodyBytes)
-          sendAnswer(response, await inbox.deliver(body, request.headers, (event) => handler(event, request)))
+          sendAnswer(
+            response,
+            await receiver.deliver(body, request.headers, (event) => handler(event, request)),
+          )
         }
         deliver().catch((error: unknown) => {
           if (!response.headersSent) sendAnswer(response, internalError())
-          inbox.onError(error)
+          receiver.onError(error)
         })
       }
     },

@@ -1,12 +1,13 @@
 // The life of a channel: two challenges, two signed hellos, messages, two signed ends.
-import { RecordSigner, RecordVerifier } from '../../binding/records.js'
+import { webSocketBinding } from '../../binding/built-in.js'
+import { type Rejection, refuse } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { type BytesLike, copyBytes, viewBytes } from '../../internal/bytes.js'
 import { Fault } from '../../internal/fault.js'
+import { andThen } from '../../internal/maybe-promise.js'
 import { describeValue, invalidArgument } from '../../internal/options.js'
+import { SerialQueue } from '../../internal/serial-queue.js'
 import { type WebSocketLike, closeSocket, whenOpen } from '../../internal/socket.js'
-import type { Rejection } from '../../messaging/result.js'
-import { Inbound } from './inbound.js'
 import type { Channel, ChannelEnd, ChannelSettings } from './options.js'
 import { Outbound } from './outbound.js'
 import {
@@ -14,10 +15,10 @@ import {
   type Role,
   createChallengeNonce,
   readChallenge,
-  streamFrom,
+  streamIdFrom,
   writeChallenge,
 } from './protocol.js'
-import { Reader } from './reader.js'
+import { type Delivery, Reader } from './reader.js'
 import { Writer } from './writer.js'
 
 const CLOSE = {
@@ -27,7 +28,7 @@ const CLOSE = {
   retry: [1013, 'Try again later'],
 } as const
 
-/** A message's record outgrows the hello's by at most a digest, a counter and a longer signature or key id. */
+/** How much larger a message's seal can be than the hello's: by a digest, a counter and a longer signature or key id. */
 const RECORD_GROWTH_BYTES = 256
 
 export class SignedChannel implements Channel {
@@ -39,7 +40,11 @@ export class SignedChannel implements Channel {
   readonly #settings: ChannelSettings
   readonly #nonces = { opener: '', acceptor: '' }
   readonly #outbound: Outbound
-  readonly #inbound: Inbound
+  /** Calls `onMessage` for one message at a time. */
+  readonly #inbound = new SerialQueue((cause) => {
+    this.#hasHandlerFailed = true
+    this.#fail('onMessage failed', cause)
+  })
   #reader: Reader | undefined
   #writer: Writer | undefined
   #announceOpened!: (isOpen: boolean) => void
@@ -51,6 +56,7 @@ export class SignedChannel implements Channel {
   #isClosing = false
   #hasSentEnd = false
   #hasPeerEnded = false
+  #hasHandlerFailed = false
   #isOver = false
   #error: SealwireError | undefined
 
@@ -67,11 +73,6 @@ export class SignedChannel implements Channel {
         this.#error ??= error
         this.close()
       },
-    })
-    this.#inbound = new Inbound({
-      handle: ({ payload, envelope }) => settings.onMessage(payload, envelope, this),
-      onHandled: ({ freedBytes }) => this.#credit(freedBytes),
-      onError: (cause) => this.#fail('onMessage failed', cause),
     })
 
     socket.addEventListener('message', ({ data }) => this.#read(data))
@@ -116,22 +117,27 @@ export class SignedChannel implements Channel {
   }
 
   #takeChallenge(data: unknown): void {
-    const { receiver: port, peer, windowBytes } = this.#settings
+    const { receiver, peer, maxBytes, windowBytes } = this.#settings
     const nonce = readChallenge(data)
-    if (nonce instanceof Fault) return this.#refuse(port.refuse(nonce))
+    if (nonce instanceof Fault) return this.#refuse(refuse(receiver, nonce))
     const peerRole = this.#role === 'opener' ? 'acceptor' : 'opener'
     this.#nonces[peerRole] = nonce
     this.#reader = new Reader({
-      port,
+      receiver,
+      maxBytes,
       windowBytes,
       isAcceptor: this.#role === 'acceptor',
-      verifier: new RecordVerifier(port, streamFrom(peerRole, this.#nonces), peer),
+      verifier: webSocketBinding.recordVerifier(receiver, {
+        streamId: streamIdFrom(peerRole, this.#nonces),
+        peer,
+        skipReplayStore: true,
+      }),
       events: {
         onHello: (sender, allowance) => this.#takeHello(sender, allowance),
         onCredit: (bytes) => this.#outbound.credit(bytes),
-        onDelivery: (delivery) => this.#inbound.add(delivery),
+        onDelivery: (delivery) => this.#inbound.add(() => this.#handle(delivery)),
         onEnd: () => this.#takeEnd(),
-        onRefusal: (rejection) => this.#refuse(rejection),
+        onRejection: (rejection) => this.#refuse(rejection),
         onError: (cause) => this.#fail('Receiving failed', cause),
       },
     })
@@ -140,17 +146,19 @@ export class SignedChannel implements Channel {
   }
 
   #sayHello(peer: string): void {
-    const { sender, receiver, batch, windowBytes } = this.#settings
+    const { sender, maxBytes, batch, windowBytes } = this.#settings
     const writer = new Writer({
       socket: this.#socket,
-      signer: new RecordSigner(sender, streamFrom(this.#role, this.#nonces), peer),
-      format: sender.format === 'frame' ? 'frame' : 'binary',
+      signer: webSocketBinding.recordSigner(sender, {
+        streamId: streamIdFrom(this.#role, this.#nonces),
+        recipient: peer,
+      }),
       batch,
       onError: (cause) => this.#fail('Sending failed', cause),
     })
     this.#writer = writer
     this.#helloBytes = new Promise((written) =>
-      writer.control({ type: 'hello', maxBytes: receiver.maxBytes, windowBytes }, written),
+      writer.control({ type: 'hello', maxBytes, windowBytes }, written),
     )
   }
 
@@ -164,6 +172,11 @@ export class SignedChannel implements Channel {
       this.#outbound.start({ writer: this.#writer!, maxBytes, windowBytes, overheadBytes })
       this.#announceOpened(true)
     })
+  }
+
+  #handle({ payload, envelope, freedBytes }: Delivery): unknown {
+    if (this.#hasHandlerFailed) return undefined
+    return andThen(this.#settings.onMessage(payload, envelope, this), () => this.#credit(freedBytes))
   }
 
   #credit(freedBytes: number): void {

@@ -1,12 +1,16 @@
-import type { Format } from '../../envelope/encode.js'
+import {
+  type Envelope,
+  type Format,
+  type Receiver,
+  type Sender,
+  receiverSettings,
+  senderSettings,
+} from '../../binding/index.js'
 import type { SealwireError } from '../../errors.js'
 import type { BytesLike } from '../../internal/bytes.js'
 import { requireDuration } from '../../internal/deadline.js'
-import { invalidArgument, requireId, requireInteger } from '../../internal/options.js'
-import type { Envelope } from '../../kernel/envelope-model.js'
-import { type ReceiverPort, type SenderPort, receiverPort, senderPort } from '../../messaging/binding.js'
-import type { Receiver } from '../../messaging/receiver.js'
-import type { Sender } from '../../messaging/sender.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { invalidArgument, requireFunction, requireId, requireInteger } from '../../internal/options.js'
 import { MAX_WINDOW_BYTES } from './protocol.js'
 
 /** `ok` means that the peer signed off, and that everything it sent was handled. */
@@ -42,25 +46,37 @@ export interface ChannelOptions {
   timeoutMs?: number
 }
 
-export interface ChannelSettings extends Required<Omit<ChannelOptions, 'sender' | 'receiver' | 'peer'>> {
-  sender: SenderPort
-  receiver: ReceiverPort
+export interface ChannelSettings extends Required<Omit<ChannelOptions, 'peer'>> {
   peer: string | undefined
+  /** The receiver's. */
+  maxBytes: number
 }
+
+const checkOptions = /* @__PURE__ */ optionChecker<ChannelOptions>({
+  sender: [],
+  receiver: [],
+  peer: ['recipient', 'peerId', 'peerAgentId'],
+  onMessage: ['handler'],
+  batch: ['batching'],
+  windowBytes: [],
+  maxBacklogBytes: ['backlogBytes'],
+  timeoutMs: [],
+})
 
 const MIB = 1_048_576
 
 export function channelSettings(options: ChannelOptions): ChannelSettings {
-  const sender = senderPort(options?.sender)
-  const { peer, onMessage, batch = false } = options
+  checkOptions(options)
+  senderSettings(options?.sender)
+  const { sender, receiver, peer, onMessage, batch = false } = options
   const { windowBytes = 4 * MIB, maxBacklogBytes = 64 * MIB, timeoutMs = 30_000 } = options
-  if (typeof onMessage !== 'function') throw invalidArgument('onMessage must be a function')
   if (typeof batch !== 'boolean') throw invalidArgument('batch must be true or false')
   return {
     sender,
-    receiver: receiverPort(options.receiver),
+    receiver,
+    maxBytes: receiverSettings(receiver).maxBytes,
     peer: peer === undefined ? undefined : requireId('peer', peer),
-    onMessage,
+    onMessage: requireFunction('onMessage', onMessage),
     batch,
     windowBytes: requireInteger('windowBytes', windowBytes, {
       min: 1024,

@@ -1,4 +1,4 @@
-// Decides when a message may leave. One that waits for the peer is not signed yet, so it cannot expire.
+// Decides when a message may leave. A message is signed only then, so that it cannot expire while it waits.
 import { SealwireError } from '../../errors.js'
 import { tooLarge } from '../../internal/fault.js'
 import { Fifo } from '../../internal/fifo.js'
@@ -14,14 +14,14 @@ interface Waiting {
 
 export interface Link extends Allowance {
   writer: Writer
-  /** At least what a record adds to its payload. */
+  /** The most that a record adds to its payload. */
   overheadBytes: number
 }
 
 export interface OutboundEvents {
   /** The backlog has passed its limit. */
   onOverflow(error: SealwireError): void
-  /** A message is too large for the peer. Nothing may follow it, or the peer would miss it unawares. */
+  /** A message is too large for the peer. Nothing may follow it, or the peer would not notice the gap. */
   onOversize(error: SealwireError): void
 }
 
@@ -31,8 +31,8 @@ const GROUP_BYTES = 262_144
 const WAITING_BYTES = 256
 const TAKEN = /* @__PURE__ */ Promise.resolve()
 
-/** A sender that does not await must not bring the process down through anything that its peer does. */
-function quietly<T>(promise: Promise<T>): Promise<T> {
+/** Marks a rejection as handled. Otherwise a peer could crash a process that does not await `send`. */
+function handled<T>(promise: Promise<T>): Promise<T> {
   promise.catch(() => {})
   return promise
 }
@@ -70,10 +70,10 @@ export class Outbound {
   }
 
   send(payload: Payload): Promise<void> {
-    if (this.#refusal) return quietly(Promise.reject(this.#refusal))
-    if (this.#backlog.size > 0 || !this.#hasRoom()) return quietly(this.#wait(payload))
+    if (this.#refusal) return handled(Promise.reject(this.#refusal))
+    if (this.#backlog.size > 0 || !this.#hasRoom()) return handled(this.#wait(payload))
     const error = this.#take(payload)
-    return error ? quietly(Promise.reject(error)) : TAKEN
+    return error ? handled(Promise.reject(error)) : TAKEN
   }
 
   credit(bytes: number): void {
@@ -144,7 +144,7 @@ export class Outbound {
     const link = this.#link!
     const taken = this.#taken
     const limit = Math.min(GROUP_BYTES, link.maxBytes)
-    // A writer that signs at once calls back at once, and what that lets in belongs to the next flush.
+    // The writer may call back at once, and that can take more messages. Those wait for the next flush.
     const count = taken.length
     for (let from = 0, to = 0; from < count && taken === this.#taken; from = to) {
       let reserved = mostBytes(taken[to++]!, link)

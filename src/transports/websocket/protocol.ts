@@ -1,5 +1,5 @@
-// The words of a channel. docs/websocket.md specifies them.
-import type { RecordBody, StreamName } from '../../binding/records.js'
+// The challenges and control messages of a channel. docs/websocket.md specifies them.
+import type { RecordBody } from '../../binding/index.js'
 import { Fault, malformed } from '../../internal/fault.js'
 import { randomHex } from '../../internal/random.js'
 
@@ -39,11 +39,9 @@ export function readChallenge(data: unknown): string | Fault {
   return NONCE.test(nonce) ? nonce : malformed('The peer did not start a Sealwire channel')
 }
 
-/** Each side chose half of the name, so neither takes a record that was signed before this connection. */
-export const streamFrom = (role: Role, nonces: Record<Role, string>): StreamName => ({
-  capability: 'sealwire:ws',
-  id: `${nonces.opener}${nonces.acceptor}.${role[0]}`,
-})
+/** Each side chooses half of the id, so neither accepts a record that was signed before this connection. */
+export const streamIdFrom = (role: Role, nonces: Record<Role, string>): string =>
+  `${nonces.opener}${nonces.acceptor}.${role[0]}`
 
 export function writeControl(control: Control): RecordBody {
   if (control.type === 'hello')

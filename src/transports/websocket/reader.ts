@@ -1,12 +1,18 @@
 // Verifies records as they arrive, many at a time, and passes on what they say in order.
-import { type RecordVerifier, type SealedRecord, readRecord, recordSize } from '../../binding/records.js'
+import {
+  type Envelope,
+  type ReceiveResult,
+  type Receiver,
+  type RecordVerifier,
+  type Rejection,
+  type SignedRecord,
+  readRecord,
+  recordSize,
+  refuse,
+} from '../../binding/index.js'
 import { viewBytes } from '../../internal/bytes.js'
 import { Fault, malformed, tooLarge } from '../../internal/fault.js'
-import { InOrder } from '../../internal/in-order.js'
-import { andThen } from '../../internal/maybe-promise.js'
-import type { Envelope } from '../../kernel/envelope-model.js'
-import type { ReceiverPort } from '../../messaging/binding.js'
-import type { ReceiveResult, Rejection } from '../../messaging/result.js'
+import { SerialQueue } from '../../internal/serial-queue.js'
 import { type Allowance, BINARY, CONTROL, TEXT, readControl } from './protocol.js'
 import type { Payload } from './writer.js'
 
@@ -22,15 +28,16 @@ export interface ReaderEvents {
   onCredit(bytes: number): void
   onDelivery(delivery: Delivery): void
   onEnd(): void
-  onRefusal(rejection: Rejection): void
+  onRejection(rejection: Rejection): void
   onError(error: unknown): void
 }
 
 export interface ReaderParts {
-  port: ReceiverPort
+  receiver: Receiver
+  maxBytes: number
   verifier: RecordVerifier
   windowBytes: number
-  /** An acceptor is sent nothing after the hello until it has answered, so a stranger gets one try. */
+  /** An acceptor takes nothing after the hello until it has answered, so a stranger gets only one try. */
   isAcceptor: boolean
   events: ReaderEvents
 }
@@ -39,8 +46,8 @@ export interface ReaderParts {
 const CONTROL_BYTES = 65_536
 const LENGTH = /^\d{1,9}$/
 
-/** Gives nothing unless the binary messages share out the attachment exactly. */
-function deliveriesOf(envelopes: Envelope[], record: SealedRecord): Delivery[] | undefined {
+/** Gives `undefined` unless the lengths of the binary messages add up to the attachment's. */
+function deliveriesOf(envelopes: Envelope[], record: SignedRecord): Delivery[] | undefined {
   const deliveries: Delivery[] = []
   let at = 0
   for (const envelope of envelopes) {
@@ -55,16 +62,15 @@ function deliveriesOf(envelopes: Envelope[], record: SealedRecord): Delivery[] |
 
 export class Reader {
   readonly #parts: ReaderParts
-  readonly #steps: InOrder<() => void>
+  readonly #steps: SerialQueue
   #expects: 'hello' | 'messages' | 'credit' = 'hello'
   /** Bytes that have arrived and are not yet handled. */
   #heldBytes = 0
   #isReading = true
-  #isStopped = false
 
   constructor(parts: ReaderParts) {
     this.#parts = parts
-    this.#steps = new InOrder((step) => this.#isStopped || step(), parts.events.onError)
+    this.#steps = new SerialQueue(parts.events.onError)
   }
 
   read(data: unknown): void {
@@ -73,17 +79,12 @@ export class Reader {
     if (!bytes?.length) return this.#refuseInTurn(malformed('The message is not a signed record'))
     for (let at = 0; at < bytes.length && this.#isReading;) {
       const record = readRecord(bytes, at)
-      if (record instanceof Fault) return this.#refuseInTurn(record)
+      if (!record) return this.#refuseInTurn(malformed('The message is not a whole signed record'))
       const fault = this.#limitFault(record)
       if (fault) return this.#refuseInTurn(fault)
       at += recordSize(record)
       this.#heldBytes += recordSize(record)
-      this.#steps.add(
-        andThen(this.#parts.verifier.verify(record), (results) => {
-          if (!results[0]!.ok) this.#isReading = false
-          return () => this.#take(results, record)
-        }),
-      )
+      this.#steps.addResult(this.#parts.verifier.verify(record), (results) => this.#take(results, record))
     }
   }
 
@@ -98,15 +99,15 @@ export class Reader {
 
   stop(): void {
     this.#isReading = false
-    this.#isStopped = true
+    this.#steps.stop()
   }
 
-  #limitFault(record: SealedRecord): Fault | undefined {
-    const { port, windowBytes, isAcceptor } = this.#parts
+  #limitFault(record: SignedRecord): Fault | undefined {
+    const { maxBytes, windowBytes, isAcceptor } = this.#parts
     if (isAcceptor && this.#expects === 'hello' && this.#heldBytes > 0)
       return malformed('The peer did not wait for an answer to its hello')
-    if (record.attachment.length > port.maxBytes) return tooLarge(port.maxBytes)
-    if (this.#heldBytes + recordSize(record) <= windowBytes + port.maxBytes + CONTROL_BYTES) return undefined
+    if (record.attachment.length > maxBytes) return tooLarge(maxBytes)
+    if (this.#heldBytes + recordSize(record) <= windowBytes + maxBytes + CONTROL_BYTES) return undefined
     return new Fault('too_large', 'The peer sent more than its window allows')
   }
 
@@ -116,14 +117,14 @@ export class Reader {
   }
 
   #refuse(fault: Fault): void {
-    this.#parts.events.onRefusal(this.#parts.port.refuse(fault))
+    this.#parts.events.onRejection(refuse(this.#parts.receiver, fault))
   }
 
-  #take(results: ReceiveResult[], record: SealedRecord): void {
+  #take(results: ReceiveResult[], record: SignedRecord): void {
     const { events } = this.#parts
     const envelopes: Envelope[] = []
     for (const result of results) {
-      if (!result.ok) return events.onRefusal(result)
+      if (!result.ok) return events.onRejection(result)
       envelopes.push(result.envelope)
     }
     if (envelopes.length === 1 && envelopes[0]!.body.intent === CONTROL) {

@@ -1,15 +1,9 @@
 // Signs records and puts them on the socket, in order.
-import {
-  NO_BYTES,
-  type RecordBody,
-  type RecordSigner,
-  type SealedRecord,
-  encodeRecords,
-} from '../../binding/records.js'
+import { type RecordBody, type RecordSigner, type SignedRecord, encodeRecords } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { concatBytes } from '../../internal/bytes.js'
-import { InOrder } from '../../internal/in-order.js'
-import { type MaybePromise, andThen, isPending } from '../../internal/maybe-promise.js'
+import { type MaybePromise, isPending } from '../../internal/maybe-promise.js'
+import { SerialQueue } from '../../internal/serial-queue.js'
 import { type WebSocketLike, isOpen } from '../../internal/socket.js'
 import { BINARY, type Control, MAX_WINDOW_BYTES, TEXT, writeControl } from './protocol.js'
 
@@ -18,7 +12,6 @@ export type Payload = string | Uint8Array
 export interface WriterParts {
   socket: WebSocketLike
   signer: RecordSigner
-  format: 'binary' | 'frame'
   /** Whether messages that leave together share one signature. */
   batch: boolean
   onError(error: unknown): void
@@ -34,59 +27,54 @@ const bodyOf = (payload: Payload): RecordBody =>
 
 export class Writer {
   readonly #parts: WriterParts
-  readonly #signed: InOrder<{ records: SealedRecord[]; written: Written | undefined }>
+  readonly #signed: SerialQueue
 
   constructor(parts: WriterParts) {
-    const { socket, onError } = parts
     this.#parts = parts
-    this.#signed = new InOrder(({ records, written }) => {
-      if (!isOpen(socket)) return
-      const bytes = encodeRecords(records)
-      socket.send(bytes)
-      written?.(bytes.length)
-    }, onError)
+    this.#signed = new SerialQueue((error) => {
+      // The peer would refuse any record that follows a missing one.
+      this.#signed.stop()
+      parts.onError(error)
+    })
   }
 
   control(control: Control, written?: Written): void {
-    this.#write(() => [this.#sign(writeControl(control), NO_BYTES)], written)
+    this.#write(() => [this.#parts.signer.sign(writeControl(control))], written)
   }
 
-  /** Sends them as one WebSocket message, which costs more than a signature does. */
+  /** Sends them in one WebSocket message, since each of those costs more than a signature. */
   messages(payloads: Payload[], written: Written): void {
     if ((this.#parts.socket.bufferedAmount ?? 0) > 2 * MAX_WINDOW_BYTES)
       return this.#parts.onError(
         new SealwireError('too_large', 'The peer gives credit for bytes that it has not read'),
       )
-    const signEach = (): MaybePromise<SealedRecord>[] =>
-      payloads.map((payload) => this.#sign(bodyOf(payload), isBinary(payload) ? payload : NO_BYTES))
+    const signEach = (): MaybePromise<SignedRecord>[] =>
+      payloads.map((payload) =>
+        this.#parts.signer.sign(bodyOf(payload), isBinary(payload) ? payload : undefined),
+      )
     this.#write(
       this.#parts.batch && payloads.length > 1 ? () => [this.#signBatch(payloads)] : signEach,
       written,
     )
   }
 
-  #sign(body: RecordBody, attachment: Uint8Array): MaybePromise<SealedRecord> {
-    return andThen(this.#parts.signer.seal(body, attachment, this.#parts.format), (seal) => ({
-      seal,
-      attachment,
-    }))
+  #signBatch(payloads: Payload[]): MaybePromise<SignedRecord> {
+    return this.#parts.signer.signBatch(payloads.map(bodyOf), concatBytes(...payloads.filter(isBinary)))
   }
 
-  #signBatch(payloads: Payload[]): MaybePromise<SealedRecord> {
-    const attachment = concatBytes(...payloads.filter(isBinary))
-    return andThen(this.#parts.signer.sealBatch(payloads.map(bodyOf), attachment), (seal) => ({
-      seal,
-      attachment,
-    }))
-  }
-
-  #write(sign: () => MaybePromise<SealedRecord>[], written: Written | undefined): void {
+  #write(sign: () => MaybePromise<SignedRecord>[], written: Written | undefined): void {
+    const { socket, onError } = this.#parts
     try {
       const signing = sign()
-      const all = signing.some(isPending) ? Promise.all(signing) : (signing as SealedRecord[])
-      this.#signed.add(andThen(all, (records) => ({ records, written })))
+      const all = signing.some(isPending) ? Promise.all(signing) : (signing as SignedRecord[])
+      this.#signed.addResult(all, (records) => {
+        if (!isOpen(socket)) return
+        const bytes = encodeRecords(records)
+        socket.send(bytes)
+        written?.(bytes.length)
+      })
     } catch (error) {
-      this.#parts.onError(error)
+      onError(error)
     }
   }
 }

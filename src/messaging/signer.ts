@@ -3,6 +3,7 @@ import type { CryptoProvider } from '../crypto/provider.js'
 import { BATCH_MESSAGE_ID, SIGNATURE_BYTES, batchCountFault, encodeBatch } from '../envelope/batch.js'
 import {
   DEFAULT_TTL_MS,
+  MESSAGE_FIELDS,
   type MessageBody,
   PROTOCOL_VERSION,
   createBody,
@@ -14,12 +15,14 @@ import { type Encoded, type Format, encodeAs } from '../envelope/encode.js'
 import { BATCH_FRAME, ENVELOPE_FRAME, wrapInFrame } from '../envelope/framing.js'
 import { type ImportedSigningKey, signEnvelope, signatureLength } from '../envelope/signature.js'
 import { checkBody } from '../envelope/validate.js'
+import { SealwireError } from '../errors.js'
 import type { Dictionary } from '../frame/dictionary.js'
 import { writeBase64Url } from '../internal/base64.js'
 import { type Bytes, copyBytes } from '../internal/bytes.js'
 import { type Fault, tooLarge } from '../internal/fault.js'
 import { LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import { optionChecker } from '../internal/option-names.js'
 import {
   type Clock,
   describeValue,
@@ -35,17 +38,34 @@ import {
   type EnvelopeHeader,
   buildHeader,
 } from '../kernel/envelope-model.js'
-import type { BatchOptions, Message, SenderPort } from './binding.js'
+import { type Check, POLICY_DENIED, isReserved, runCheck } from './checks.js'
 
-export interface OutboxParts {
+export interface Message extends MessageBody {
+  /** Without one, the message is a broadcast that any receiver holding the key accepts. */
+  recipient?: string
+  /** Overrides the sender's `ttlMs`. */
+  ttlMs?: number
+  /** Defaults to a random id. Choose it when you need to match a reply. */
+  messageId?: string
+}
+
+export interface BatchOptions {
+  recipient?: string
+  ttlMs?: number
+}
+
+export interface SignerParts {
   id: string
   crypto: CryptoProvider
   now: Clock
   format: Format
   ttlMs: number | undefined
   dictionary: Dictionary | undefined
+  policy: Check | undefined
   keyAt(nowMs: number): MaybePromise<ImportedSigningKey>
 }
+
+const checkFields = /* @__PURE__ */ optionChecker<Message>(MESSAGE_FIELDS)
 
 const PLACEHOLDERS = {
   HS256: 'A'.repeat(signatureLength('HS256')),
@@ -62,11 +82,18 @@ function checkSize(units: number): void {
   if (units > LARGEST_MESSAGE_BYTES) throw tooLarge(LARGEST_MESSAGE_BYTES).toError()
 }
 
-function checkedBody(message: MessageBody): EnvelopeBody {
+/** `capability` is the binding's, if the message is signed for one. */
+function checkedBody(message: MessageBody, capability: string | undefined): EnvelopeBody {
   if (!isRecord(message)) throw invalidArgument('A message must be an object with an intent and content')
-  const body = createBody(message)
+  checkFields(message)
+  const body = createBody(message, capability)
   requireText('content', body.content)
-  if (body.capability !== undefined) requireText('capability', body.capability)
+  if (message.capability != null) {
+    if (capability) throw invalidArgument('A binding signs its own capability: leave it out of the message')
+    requireText('capability', message.capability)
+    if (isReserved(message.capability))
+      throw invalidArgument("Capabilities that start with 'sealwire:' are reserved for bindings")
+  }
   if (body.correlationId !== undefined) requireText('correlationId', body.correlationId)
   checkSize(body.content.length)
   const faults: Fault[] = []
@@ -86,66 +113,78 @@ function signBinary({ header, body }: Envelope, key: ImportedSigningKey): MaybeP
   })
 }
 
-export class Outbox implements SenderPort {
-  readonly crypto: CryptoProvider
-  readonly now: Clock
-  readonly format: Format
-  readonly ttlMs: number | undefined
-  readonly #parts: OutboxParts
+export class MessageSigner {
+  readonly parts: SignerParts
 
-  constructor(parts: OutboxParts) {
-    this.crypto = parts.crypto
-    this.now = parts.now
-    this.format = parts.format
-    this.ttlMs = parts.ttlMs
-    this.#parts = parts
+  constructor(parts: SignerParts) {
+    this.parts = parts
   }
 
-  sign<F extends Format>(message: Message, format: F): MaybePromise<Encoded<F>> {
-    const draft = this.#draft(message)
-    return andThen(this.#parts.keyAt(draft.header.timestampMs), (key): MaybePromise<string | Bytes> => {
+  sign<F extends Format>(message: Message, format: F, capability?: string): MaybePromise<Encoded<F>> {
+    const draft = this.#draft(message, capability)
+    return andThen(this.#keyFor(draft), (key): MaybePromise<string | Bytes> => {
       if (format === 'binary') return signBinary(draft, key)
       if (format !== 'frame') return andThen(signEnvelope(draft, key), (signed) => encodeAs(signed, format))
       return andThen(signBinary(draft, key), (wire) =>
-        wrapInFrame(ENVELOPE_FRAME, wire, this.#parts.dictionary),
+        wrapInFrame(ENVELOPE_FRAME, wire, this.parts.dictionary),
       )
     }) as MaybePromise<Encoded<F>>
   }
 
-  signEnvelope(message: Message): MaybePromise<Envelope> {
-    const draft = this.#draft(message)
-    return andThen(this.#parts.keyAt(draft.header.timestampMs), (key) => signEnvelope(draft, key))
+  /** For a transport that serialises the envelope itself. */
+  signEnvelope(message: Message, capability?: string): MaybePromise<Envelope> {
+    const draft = this.#draft(message, capability)
+    return andThen(this.#keyFor(draft), (key) => signEnvelope(draft, key))
   }
 
-  signBatch(messages: readonly MessageBody[], options: BatchOptions): MaybePromise<Bytes> {
+  signBatch(
+    messages: readonly MessageBody[],
+    options: BatchOptions,
+    capability?: string,
+  ): MaybePromise<Bytes> {
     const countFault = batchCountFault(messages.length)
     if (countFault) throw invalidArgument(countFault.message)
-    const bodies = Array.from(messages, checkedBody)
+    const bodies = Array.from(messages, (message) => checkedBody(message, capability))
     checkSize(bodies.reduce((units, body) => units + body.content.length, 0))
-    const nowMs = this.now()
-    const header = this.#header(options, BATCH_MESSAGE_ID, nowMs)
-    return andThen(this.#parts.keyAt(nowMs), ({ alg, keyId, signer }) => {
+    const { now, policy, keyAt, dictionary } = this.parts
+    const header = this.#header(options, BATCH_MESSAGE_ID, now())
+    const key = policy
+      ? this.#keyIfAllowed(bodies.map((body) => ({ header, body })))
+      : keyAt(header.timestampMs)
+    return andThen(key, ({ alg, keyId, signer }) => {
       const batch = encodeBatch(header, alg, keyId, bodies)
       const signedLength = batch.length - SIGNATURE_BYTES[alg]
       return andThen(signer.sign(batch.subarray(0, signedLength)), (signature) => {
         batch.set(signature, signedLength)
-        return wrapInFrame(BATCH_FRAME, batch, this.#parts.dictionary)
+        return wrapInFrame(BATCH_FRAME, batch, dictionary)
       })
     })
   }
 
-  #draft(message: Message): Envelope {
-    const body = checkedBody(message)
-    const nowMs = this.now()
+  #keyFor(draft: Envelope): MaybePromise<ImportedSigningKey> {
+    return this.parts.policy ? this.#keyIfAllowed([draft]) : this.parts.keyAt(draft.header.timestampMs)
+  }
+
+  async #keyIfAllowed(drafts: Envelope[]): Promise<ImportedSigningKey> {
+    const reason = await runCheck(this.parts.policy!, drafts, POLICY_DENIED)
+    if (reason) throw new SealwireError(reason.code, reason.message)
+    return this.parts.keyAt(drafts[0]!.header.timestampMs)
+  }
+
+  #draft(message: Message, capability: string | undefined): Envelope {
+    const body = checkedBody(message, capability)
+    if (capability) requireId('recipient', message.recipient)
+    const nowMs = this.parts.now()
     const messageId =
       message.messageId === undefined ? createMessageId(nowMs) : requireId('messageId', message.messageId)
     return { header: this.#header(message, messageId, nowMs), body }
   }
 
   #header(options: BatchOptions, messageId: string, nowMs: number): EnvelopeHeader {
-    const ttlMs = options.ttlMs === undefined ? (this.ttlMs ?? DEFAULT_TTL_MS) : requireTtl(options.ttlMs)
+    const ttlMs =
+      options.ttlMs === undefined ? (this.parts.ttlMs ?? DEFAULT_TTL_MS) : requireTtl(options.ttlMs)
     const recipient = omitEmpty(options.recipient)
     if (recipient !== undefined) requireId('recipient', recipient)
-    return buildHeader(PROTOCOL_VERSION, messageId, nowMs, ttlMs, this.#parts.id, recipient, createNonce())
+    return buildHeader(PROTOCOL_VERSION, messageId, nowMs, ttlMs, this.parts.id, recipient, createNonce())
   }
 }

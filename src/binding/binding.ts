@@ -1,0 +1,138 @@
+import type { Wire } from '../envelope/decode.js'
+import { type Encoded, type Format, checkFormat } from '../envelope/encode.js'
+import { optionChecker } from '../internal/option-names.js'
+import { invalidArgument, optionalFunction } from '../internal/options.js'
+import type { Envelope } from '../kernel/envelope-model.js'
+import { type BindingRules, type Check, RESERVED_PREFIX } from '../messaging/checks.js'
+import { requireLease } from '../messaging/claim.js'
+import type { Leased } from '../messaging/pipeline.js'
+import type { Receiver } from '../messaging/receiver.js'
+import type { ReceiveResult, Rejection } from '../messaging/result.js'
+import type { Sender } from '../messaging/sender.js'
+import type { Message } from '../messaging/signer.js'
+import { pipelineOf, signerOf } from './parties.js'
+import {
+  type RecordSigner,
+  type RecordSignerOptions,
+  type RecordVerifier,
+  type RecordVerifierOptions,
+  createRecordSigner,
+  createRecordVerifier,
+} from './record-stream.js'
+
+export interface BindingOptions {
+  /** Your organisation and the transport, with a dot between them, such as `acme.mqtt`. Both sides must agree on it. */
+  name: string
+}
+
+/** A binding sets the capability itself, and takes no broadcasts. */
+export interface BoundMessage extends Omit<Message, 'capability'> {
+  recipient: string
+}
+
+export interface ReceiveOptions {
+  /**
+   * Gets the verified envelope before the replay claim, and admits it by giving `true`. Anything else refuses it as
+   * `binding_mismatch`, or with the `{ code, message }` that it gives. A refused message is not used up.
+   */
+  check?: Check | undefined
+}
+
+export interface LeaseOptions extends ReceiveOptions {
+  /** How long other copies of the message are refused as `in_progress`, unless it is committed or released first. */
+  leaseMs: number
+}
+
+/** The receiving half of a binding. Nothing that a peer sends makes it throw. */
+export interface BindingReceiver {
+  /** Verifies a message and uses it up. */
+  receive(receiver: Receiver, wire: Wire, options?: ReceiveOptions): Promise<ReceiveResult>
+  /** Verifies a message and holds it for a handler. Call `commit` after success, or `release` after a failure. */
+  lease(receiver: Receiver, wire: Wire, options: LeaseOptions): Promise<Leased | Rejection>
+}
+
+/** Signs and receives the messages of one transport. Every other binding refuses them, and so does `receive`. */
+export interface Binding extends BindingReceiver {
+  /** What its messages have as `body.capability`. */
+  readonly capability: string
+  /** Gives the message in the sender's format. */
+  sign<F extends Format>(sender: Sender<F>, message: BoundMessage): Promise<Encoded<F>>
+  /** Gives the message in the format that the transport needs. */
+  sign<F extends Format>(sender: Sender, message: BoundMessage, options: { format: F }): Promise<Encoded<F>>
+  /** Gives the signed envelope as an object, for a transport that serialises it inside its own JSON. */
+  signEnvelope(sender: Sender, message: BoundMessage): Promise<Envelope>
+  /** Signs one direction of an ordered stream. */
+  recordSigner(sender: Sender, options: RecordSignerOptions): RecordSigner
+  /** Verifies one direction of an ordered stream. */
+  recordVerifier(receiver: Receiver, options: RecordVerifierOptions): RecordVerifier
+}
+
+const CHECK_NAMES = ['policy', 'verify', 'validate', 'filter']
+const checkBindingOptions = /* @__PURE__ */ optionChecker<BindingOptions>({ name: ['capability', 'id'] })
+const checkSignOptions = /* @__PURE__ */ optionChecker<{ format: Format }>({ format: ['wireFormat'] })
+const checkReceiveOptions = /* @__PURE__ */ optionChecker<ReceiveOptions>({ check: CHECK_NAMES })
+const checkLeaseOptions = /* @__PURE__ */ optionChecker<LeaseOptions>({
+  check: CHECK_NAMES,
+  leaseMs: ['ttlMs'],
+})
+
+function receiverFor(capability: string | undefined): BindingReceiver {
+  const rulesFor = (options: ReceiveOptions | undefined): BindingRules => ({
+    capability,
+    check: optionalFunction('check', options?.check),
+  })
+  return {
+    async receive(receiver, wire, options) {
+      checkReceiveOptions(options)
+      return pipelineOf(receiver).receive(wire, rulesFor(options))
+    },
+    async lease(receiver, wire, options) {
+      checkLeaseOptions(options)
+      return pipelineOf(receiver).lease(wire, rulesFor(options), requireLease(options?.leaseMs))
+    },
+  }
+}
+
+/** Receives plain messages, which belong to no binding. 7h3's peers and `sender.sign` make those. */
+export const unbound: BindingReceiver = /* @__PURE__ */ receiverFor(undefined)
+
+export function createBinding(name: string): Binding {
+  const capability = RESERVED_PREFIX + name
+  return {
+    ...receiverFor(capability),
+    capability,
+    async sign<F extends Format>(sender: Sender, message: BoundMessage, options?: { format: F }) {
+      checkSignOptions(options)
+      const signer = signerOf(sender)
+      const format = options?.format ?? (signer.parts.format as F)
+      if (options) checkFormat(format)
+      return signer.sign(message, format, capability)
+    },
+    signEnvelope: async (sender, message) => signerOf(sender).signEnvelope(message, capability),
+    recordSigner: (sender, options) => createRecordSigner(sender, capability, options),
+    recordVerifier: (receiver, options) => createRecordVerifier(receiver, capability, options),
+  }
+}
+
+// The name of a built-in binding has no dot before its first colon, so none of these can be one.
+const NAME = /^[\w-]+\.[\w-][\w.:/-]*$/
+const MAX_NAME_LENGTH = 256
+
+/**
+ * Makes the binding for a transport of your own.
+ *
+ * @example
+ * const mqtt = defineBinding({ name: 'acme.mqtt' })
+ * const wire = await mqtt.sign(sender, { recipient: 'worker', intent: 'TASK', content: 'hello' })
+ * const result = await mqtt.receive(receiver, wire)
+ */
+export function defineBinding(options: BindingOptions): Binding {
+  checkBindingOptions(options)
+  const name: unknown = options?.name
+  if (typeof name === 'string' && name.length <= MAX_NAME_LENGTH && NAME.test(name))
+    return createBinding(name)
+  throw invalidArgument(
+    `name must be like 'acme.mqtt': your organisation, a dot and the transport, in at most ${MAX_NAME_LENGTH} ` +
+      'ASCII letters, digits or . _ - : /',
+  )
+}

@@ -1,0 +1,66 @@
+// The only way from a user's sender or receiver to the signer or pipeline behind it.
+import type { CryptoProvider } from '../crypto/provider.js'
+import type { Format } from '../envelope/encode.js'
+import type { Reason } from '../internal/fault.js'
+import { type Clock, invalidArgument } from '../internal/options.js'
+import { LINK, type Linked } from '../messaging/link.js'
+import type { Pipeline } from '../messaging/pipeline.js'
+import type { Receiver } from '../messaging/receiver.js'
+import type { Rejection } from '../messaging/result.js'
+import type { Sender } from '../messaging/sender.js'
+import type { MessageSigner } from '../messaging/signer.js'
+
+/** A binding cannot run a wrapper's methods. So it refuses the wrapper, and never goes around it. */
+const notOriginal = (role: string, factory: string): Error =>
+  invalidArgument(
+    `${role} must come from ${factory}() unchanged, because a transport cannot call a wrapper's methods. ` +
+      `To add a rule of your own, use ${factory}({ ..., policy: (envelope) => boolean })`,
+  )
+
+export function signerOf(sender: Sender): MessageSigner {
+  const link = (sender as Linked<Sender, MessageSigner> | undefined)?.[LINK]
+  if (link) {
+    const { id, sign, signBatch } = link.original
+    if (sender.id === id && sender.sign === sign && sender.signBatch === signBatch) return link.inner
+  }
+  throw notOriginal('sender', 'createSender')
+}
+
+export function pipelineOf(receiver: Receiver): Pipeline {
+  const link = (receiver as Linked<Receiver, Pipeline> | undefined)?.[LINK]
+  if (link) {
+    const { id, receive, receiveBatch } = link.original
+    if (receiver.id === id && receiver.receive === receive && receiver.receiveBatch === receiveBatch)
+      return link.inner
+  }
+  throw notOriginal('receiver', 'createReceiver')
+}
+
+export interface SenderSettings {
+  readonly format: Format
+  /** `undefined` unless the user set it. */
+  readonly ttlMs: number | undefined
+  readonly crypto: CryptoProvider
+  readonly now: Clock
+}
+
+export interface ReceiverSettings {
+  readonly maxBytes: number
+  readonly crypto: CryptoProvider
+  readonly now: Clock
+}
+
+/** What a sender was set up with. It throws on a wrapped sender, so call it when your transport is set up. */
+export function senderSettings(sender: Sender): SenderSettings {
+  const { format, ttlMs, crypto, now } = signerOf(sender).parts
+  return { format, ttlMs, crypto, now }
+}
+
+/** What a receiver was set up with. It throws on a wrapped receiver, so call it when your transport is set up. */
+export function receiverSettings(receiver: Receiver): ReceiverSettings {
+  const { decoder, crypto, now } = pipelineOf(receiver).parts
+  return { maxBytes: decoder.maxBytes, crypto, now }
+}
+
+/** Refuses input that holds no envelope, such as a request without its header. The receiver's telemetry hears of it. */
+export const refuse = (receiver: Receiver, reason: Reason): Rejection => pipelineOf(receiver).refuse(reason)
