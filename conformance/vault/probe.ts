@@ -3,7 +3,7 @@ import { decodeBase64 } from '../../src/internal/base64.js'
 import { decodeUtf8 } from '../../src/internal/utf8.js'
 import { type Transport, exchange } from '../../src/protocols/vault/http.js'
 import { Member, generateIdentity } from '../../src/protocols/vault/identity.js'
-import { parseJson } from '../../src/protocols/vault/parse.js'
+import { requireJson } from '../../src/protocols/vault/parse.js'
 
 /** A server may send anything, so each check looks only at the fields that it is about. */
 export interface Answer {
@@ -62,7 +62,7 @@ export class Probe {
       text: decodeUtf8(body) ?? '',
       field(name) {
         expectStatus(answer, 200)
-        return (parseJson(body, 'the answer') as Record<string, unknown> | null)?.[name]
+        return (requireJson(body, 'the answer') as Record<string, unknown> | null)?.[name]
       },
     }
     return answer

@@ -1,3 +1,4 @@
+import { grow } from '../internal/growing-buffer.js'
 import { writeUtf8 } from '../internal/utf8.js'
 import { type JsonTape, NUMBER_MARKER, STRING_MARKER, isPlainNumber } from '../kernel/json-tape.js'
 
@@ -63,14 +64,12 @@ export class TapeWriter implements JsonTape {
   #advance(count: number): number {
     const at = this.length
     this.length += count
-    if (this.length + 4 > this.bytes.length) this.#grow()
+    if (this.length + 4 > this.bytes.length) this.#grow(at)
     return at
   }
 
-  #grow(): void {
-    const grown = new Uint8Array(this.length * 2)
-    grown.set(this.bytes)
-    this.bytes = grown
-    this.view = new DataView(grown.buffer)
+  #grow(usedBytes: number): void {
+    this.bytes = grow(this.bytes, usedBytes, this.length + 4)
+    this.view = new DataView(this.bytes.buffer)
   }
 }

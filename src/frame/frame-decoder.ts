@@ -1,5 +1,6 @@
 import type { SealwireError } from '../errors.js'
 import { type BytesLike, requireBytes } from '../internal/bytes.js'
+import { grow } from '../internal/growing-buffer.js'
 import { requireInteger } from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import { FRAME_HEADER_BYTES, MAX_PAYLOAD_BYTES, frameLength } from '../kernel/frame-layout.js'
@@ -88,11 +89,8 @@ export class FrameDecoder {
 
   #keep(bytes: Uint8Array, goal: number): void {
     const length = this.#partialLength + bytes.length
-    if (length > this.#partial.length) {
-      const grown = new Uint8Array(Math.min(length * 2, goal))
-      grown.set(this.#partial)
-      this.#partial = grown
-    }
+    if (length > this.#partial.length)
+      this.#partial = grow(this.#partial, this.#partialLength, length * 2, goal)
     this.#partial.set(bytes, this.#partialLength)
     this.#partialLength = length
   }

@@ -1,5 +1,6 @@
 import type { FrameErrorCode } from '../errors.js'
 import { type Bytes, type BytesLike, requireBytes } from '../internal/bytes.js'
+import { grow } from '../internal/growing-buffer.js'
 import { invalidArgument, isRecord } from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import {
@@ -30,9 +31,8 @@ export class PendingTexts {
 
   add(start: number, end: number): void {
     if (this.count * 2 === this.bounds.length) {
-      const grown = new Int32Array(this.bounds.length * 2)
-      grown.set(this.bounds)
-      this.bounds = grown
+      const bytes = new Uint8Array(this.bounds.buffer)
+      this.bounds = new Int32Array(grow(bytes, bytes.length, bytes.length + 8).buffer)
     }
     this.bounds[this.count * 2] = start
     this.bounds[this.count++ * 2 + 1] = end

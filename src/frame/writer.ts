@@ -1,5 +1,6 @@
 import { type FrameErrorCode, SealwireError } from '../errors.js'
 import { type Bytes, type BytesLike, requireBytes } from '../internal/bytes.js'
+import { grow } from '../internal/growing-buffer.js'
 import { describeValue, invalidArgument } from '../internal/options.js'
 import { exceedsUtf8Length, writeUtf8 } from '../internal/utf8.js'
 import { writeUint32 } from '../kernel/frame-layout.js'
@@ -83,9 +84,7 @@ export class FieldWriter {
   #grow(count: number): void {
     if (this.#whenFull)
       throw new SealwireError(this.#whenFull, `The target's ${this.bytes.length} bytes are not enough`)
-    const grown = new Uint8Array(Math.max(this.length + count, this.bytes.length * 2))
-    grown.set(this.bytes)
-    this.bytes = grown
+    this.bytes = grow(this.bytes, this.length, this.length + count)
   }
 }
 

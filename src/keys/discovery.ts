@@ -1,6 +1,5 @@
 import { SealwireError } from '../errors.js'
 import { requireTimeout, withDeadline } from '../internal/deadline.js'
-import { andThen } from '../internal/maybe-promise.js'
 import { type Clock, checkedClock, invalidArgument } from '../internal/options.js'
 import { ReadCache } from '../internal/read-cache.js'
 import { readAtMost } from '../internal/read-stream.js'
@@ -13,6 +12,7 @@ import {
   invalidDocument,
   parseWellKnownKeys,
 } from './key-document.js'
+import { KeyIndex } from './key-index.js'
 import type { KeyResolver } from './types.js'
 
 export interface FetchKeysOptions {
@@ -79,16 +79,16 @@ export async function fetchWellKnownKeys(host: string, options: FetchKeysOptions
   }
 }
 
-/** Live entries by `id`. A key that is revoked under one label is revoked under all. */
-function liveKeysById({ keys }: KeyDocument): Map<string, PublishedKey[]> {
+type DiscoveredKey = PublishedKey & { alg: 'ED25519' }
+
+/** Leaves out revoked keys. A key that is revoked under one label is revoked under all. */
+function indexDocument({ keys }: KeyDocument): KeyIndex<DiscoveredKey> {
   const revoked = new Set(keys.filter((key) => key.revoked).map((key) => key.publicKey))
-  const byId = new Map<string, PublishedKey[]>()
-  for (const key of keys) {
-    if (key.algorithm !== 'Ed25519' || revoked.has(key.publicKey)) continue
-    if (!byId.has(key.id)) byId.set(key.id, [])
-    byId.get(key.id)!.push(key)
-  }
-  return byId
+  const index = new KeyIndex<DiscoveredKey>()
+  for (const key of keys)
+    if (key.algorithm === 'Ed25519' && !revoked.has(key.publicKey))
+      index.add(key.id, { ...key, alg: 'ED25519' })
+  return index
 }
 
 /**
@@ -105,29 +105,26 @@ export function createWellKnownResolver(options: WellKnownResolverOptions): KeyR
   const now = checkedClock(options.now)
   const documents = new ReadCache({
     what: 'Fetching keys',
-    read: async (host) => liveKeysById(await fetchWellKnownKeys(host, options)),
+    read: async (host) => indexDocument(await fetchWellKnownKeys(host, options)),
     cacheMs: options.cacheMs ?? 60_000,
     failureMs: REFETCH_MS,
     timeoutMs: requireTimeout(options.timeoutMs ?? DEFAULT_TIMEOUT_MS),
     now,
   })
 
-  return ({ alg, keyId }, sender) => {
+  return async (signature, sender) => {
     const at = sender.lastIndexOf('@')
     const host = at >= 0 ? sender.slice(at + 1) : sender.split('.').slice(-2).join('.')
-    if (alg !== 'ED25519' || !hosts.has(host)) return undefined
+    if (signature.alg !== 'ED25519' || !hosts.has(host)) return undefined
 
-    function find(byId: Map<string, PublishedKey[]>): { alg: 'ED25519'; publicKey: string } | undefined {
+    function find(index: KeyIndex<DiscoveredKey>): { alg: 'ED25519'; publicKey: string } | undefined {
       const nowMs = now()
-      const entries = byId.get(sender) ?? (at >= 0 ? byId.get(sender.slice(0, at)) : undefined)
-      const key = entries?.find(
-        (entry) => (entry.keyId ?? keyId) === keyId && nowMs < (entry.expires ?? Infinity),
-      )
-      return key && { alg: 'ED25519', publicKey: key.publicKey }
+      // A document may list `planner@example.com` as just `planner`.
+      const id = at >= 0 && !index.has(sender) ? sender.slice(0, at) : sender
+      const key = index.find(id, signature, ({ expires = Infinity }) => nowMs < expires)
+      return key && { alg: key.alg, publicKey: key.publicKey }
     }
-    return andThen(
-      documents.get(host),
-      (known) => find(known) ?? andThen(documents.get(host, REFETCH_MS), find),
-    )
+    // An unknown key may be newer than the cached document, so look again in a recent one.
+    return find(await documents.get(host)) ?? find(await documents.get(host, REFETCH_MS))
   }
 }

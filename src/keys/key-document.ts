@@ -1,6 +1,7 @@
 // 7h3's /.well-known/7h3-keys.
 import { PROTOCOL_VERSION } from '../envelope/create.js'
 import { SealwireError } from '../errors.js'
+import { parseJson } from '../internal/json.js'
 import { invalidArgument, isRecord } from '../internal/options.js'
 import { spellPublicKey } from './fingerprint.js'
 import { type KeyRecord, hasEnded, isSigner, signsFrom } from './key-record.js'
@@ -43,19 +44,12 @@ const isPublishedKey = (key: unknown): key is PublishedKey =>
   isOptional(key.revoked, 'boolean') &&
   isOptional(key.revokedAt, 'number')
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text.trim())
-  } catch {
-    throw invalidDocument('is not JSON')
-  }
-}
-
 /** Throws `invalid_key_document` unless every entry is well formed: one that was skipped could be a revocation. */
 export function parseWellKnownKeys(text: string): KeyDocument {
   if (typeof text !== 'string') throw invalidArgument('parseWellKnownKeys takes the text of the document')
   if (text.length > MAX_DOCUMENT_BYTES) throw invalidDocument(`is over ${MAX_DOCUMENT_BYTES} bytes`)
-  const document = parseJson(text)
+  const document = parseJson(text.trim())
+  if (document === undefined) throw invalidDocument('is not JSON')
   if (!isRecord(document) || document.version !== PROTOCOL_VERSION)
     throw invalidDocument(`is not of version ${PROTOCOL_VERSION}`)
   const { updated, keys } = document

@@ -3,7 +3,7 @@ import type { KeyImporter } from '../crypto/keys.js'
 import type { KeyMaterial } from '../crypto/provider.js'
 import { equalBytes } from '../internal/bytes.js'
 import { invalidArgument, isRecord, requireInteger } from '../internal/options.js'
-import { requireKeyName } from './names.js'
+import { requireKeyName } from './key-index.js'
 
 export type KeyStatus = 'active' | 'verify-only' | 'revoked'
 

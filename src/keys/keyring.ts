@@ -5,6 +5,7 @@ import { SealwireError } from '../errors.js'
 import { MAX_TTL_MS } from '../internal/limits.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../internal/options.js'
 import { randomHex } from '../internal/random.js'
+import { KeyIndex } from './key-index.js'
 import {
   type KeyRecord,
   type KeyringMaterial,
@@ -52,14 +53,14 @@ class Ring implements Keyring {
   readonly now: Clock
   readonly #importer = new KeyImporter(webCrypto)
   /** Each list has the latest signer first. */
-  readonly #bySender = new Map<string, KeyRecord[]>()
+  readonly #bySender = new KeyIndex<KeyRecord>()
 
   constructor(now: Clock) {
     this.now = now
   }
 
-  readonly resolve: KeyResolver = ({ keyId, alg }, sender) => {
-    const record = this.#bySender.get(sender)?.find((known) => known.keyId === keyId && known.alg === alg)
+  readonly resolve: KeyResolver = (signature, sender) => {
+    const record = this.#bySender.find(sender, signature)
     return record && verifiesAt(record, this.now()) ? record : undefined
   }
 

@@ -7,7 +7,7 @@ import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { invalidArgument } from '../internal/options.js'
 import type { Signature } from '../kernel/envelope-model.js'
 import { fingerprintKey } from './fingerprint.js'
-import { requireKeyName } from './names.js'
+import { indexTrustedKeys } from './key-index.js'
 import type { Revocation, RevocationStore } from './revocation-store.js'
 import type { KeyResolver, TrustedKey } from './types.js'
 
@@ -29,16 +29,12 @@ interface KnownKey {
 function resolverOf(keys: readonly TrustedKey[]): KeyResolver {
   if (!Array.isArray(keys)) throw invalidArgument('withRevocationCheck takes a list of keys or a resolver')
   const importer = new KeyImporter(webCrypto)
-  const bySender = new Map<string, TrustedKey[]>()
-  const find = ({ keyId, alg }: Pick<Signature, 'keyId' | 'alg'>, sender: string): TrustedKey | undefined =>
-    bySender.get(sender)?.find((key) => key.keyId === keyId && key.alg === alg)
-  for (const key of keys as readonly TrustedKey[]) {
+  const index = indexTrustedKeys(keys, (key) => {
+    // Throws now for a key that is unfit, rather than at its first message.
     importer.verifier(key)
-    requireKeyName(key.sender, key.keyId)
-    if (find(key, key.sender)) throw invalidArgument('Two keys have the same sender, keyId and alg')
-    bySender.set(key.sender, [...(bySender.get(key.sender) ?? []), { ...key }])
-  }
-  return find
+    return { ...key }
+  })
+  return (signature, sender) => index.find(sender, signature)
 }
 
 class RevocationCheck {

@@ -3,7 +3,7 @@ import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { type Clock, checkedClock, invalidArgument, isRecord, requireInteger } from '../internal/options.js'
 import { ReadCache } from '../internal/read-cache.js'
 import { fingerprintKey } from './fingerprint.js'
-import { requireKeyName } from './names.js'
+import { requireKeyName } from './key-index.js'
 
 export interface Revocation {
   readonly keyId: string

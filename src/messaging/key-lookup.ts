@@ -3,8 +3,9 @@ import type { Verifier } from '../crypto/provider.js'
 import { SealwireError } from '../errors.js'
 import { Fault } from '../internal/fault.js'
 import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
-import { invalidArgument, requireId } from '../internal/options.js'
+import { invalidArgument } from '../internal/options.js'
 import type { Algorithm, Signature } from '../kernel/envelope-model.js'
+import { indexTrustedKeys } from '../keys/key-index.js'
 import type { KeyResolver, TrustedKey } from '../keys/types.js'
 
 export type KeyLookup = (signature: Signature, sender: string) => MaybePromise<Verifier | Fault>
@@ -16,20 +17,12 @@ const unknownKey = (): Fault =>
 const lookupFailed = (): Fault => new Fault('key_lookup_failed', 'The key could not be looked up: try again')
 
 function fromList(keys: readonly TrustedKey[], importer: KeyImporter): KeyLookup {
-  const bySender = new Map<string, { keyId: string; alg: Algorithm; verifier: Verifier }[]>()
-  const find = ({ keyId, alg }: Pick<Signature, 'keyId' | 'alg'>, sender: string): Verifier | undefined =>
-    bySender.get(sender)?.find((known) => known.keyId === keyId && known.alg === alg)?.verifier
-
-  keys.forEach((key, index) => {
-    const verifier = importer.verifier(key)
-    const sender = requireId(`keys[${index}].sender`, key.sender)
-    const keyId = requireId(`keys[${index}].keyId`, key.keyId)
-    if (find(key, sender))
-      throw invalidArgument(`keys[${index}] repeats an earlier key's sender, keyId and alg`)
-    if (!bySender.has(sender)) bySender.set(sender, [])
-    bySender.get(sender)!.push({ keyId, alg: key.alg, verifier })
-  })
-  return (signature, sender) => find(signature, sender) ?? unknownKey()
+  const index = indexTrustedKeys(keys, (key) => ({
+    verifier: importer.verifier(key),
+    keyId: key.keyId,
+    alg: key.alg,
+  }))
+  return (signature, sender) => index.find(sender, signature)?.verifier ?? unknownKey()
 }
 
 /** In nested plain objects, `secrets.constructor.name` is text that anyone knows, and would pass for a secret. */

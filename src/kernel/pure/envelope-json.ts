@@ -1,3 +1,4 @@
+import { parseJson } from '../../internal/json.js'
 import { isRecord } from '../../internal/options.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
 import { type DecodeFault, type Envelope, INVALID_JSON, INVALID_UTF8 } from '../envelope-model.js'
@@ -23,12 +24,8 @@ function countParsedMembers(value: unknown): number {
 export function decodeJsonEnvelope(input: string | Uint8Array): Envelope | DecodeFault {
   const json = typeof input === 'string' ? input : decodeUtf8(input)
   if (!json?.isWellFormed()) return INVALID_UTF8
-  let value: unknown
-  try {
-    value = JSON.parse(json)
-  } catch {
-    return INVALID_JSON
-  }
+  const value = parseJson(json)
+  if (value === undefined) return INVALID_JSON
   const envelope = readEnvelopeObject(value)
   if (typeof envelope === 'string') return envelope
   // JSON.parse keeps the last of two equal keys, where another parser may keep the first.

@@ -1,4 +1,5 @@
 // 7h3's chained audit entry, and its one spelling.
+import { parseJson } from '../../internal/json.js'
 import { describeValue, invalidArgument, isRecord } from '../../internal/options.js'
 
 export const AUDIT_EVENT_TYPES = [
@@ -87,10 +88,6 @@ export function isEntry(value: unknown): value is AuditEntry {
 export function parseEntry(line: string): AuditEntry | undefined {
   if (line.length > MAX_LINE_BYTES) return undefined
   const text = line.trim()
-  try {
-    const value: unknown = JSON.parse(text)
-    return isEntry(value) && JSON.stringify(value) === text ? value : undefined
-  } catch {
-    return undefined
-  }
+  const value = parseJson(text)
+  return isEntry(value) && JSON.stringify(value) === text ? value : undefined
 }

@@ -1,4 +1,5 @@
 // The few combinators in which the frame validators are written.
+import { parseJson } from '../../internal/json.js'
 import { isRecord } from '../../internal/options.js'
 import { ProtocolError } from './errors.js'
 
@@ -17,6 +18,12 @@ type Json = Record<string, unknown>
 export function enforce<T>(rule: Rule<T>, value: T, label: string): void {
   const fault = rule(value)
   if (fault) throw new ProtocolError(label + fault)
+}
+
+export function requireJson(json: string | Uint8Array, label: string): unknown {
+  const value = parseJson(json)
+  if (value === undefined) throw new ProtocolError(`${label}: must be JSON in UTF-8`)
+  return value
 }
 
 export function must<T = unknown>(expectation: string, holds: (value: T) => boolean): Rule<T> {

@@ -2,12 +2,13 @@
 import { type Bytes, viewBytes } from '../../internal/bytes.js'
 import { invalidArgument, isRecord, requireInteger } from '../../internal/options.js'
 import { randomBytes } from '../../internal/random.js'
-import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
+import { encodeUtf8 } from '../../internal/utf8.js'
 import { aesGcmOpen, aesGcmSeal } from './crypto.js'
 import { base64Length, fromB64, toB64 } from './encoding.js'
 import { ProtocolError } from './errors.js'
 import type { Direction, EncryptedFrame } from './frames.js'
 import type { InnerFrame, InnerFrameOrPlaintext } from './inner-frames.js'
+import { requireJson } from './rules.js'
 import { validateInnerFrame } from './validate-inner.js'
 import { positiveInteger } from './values.js'
 
@@ -58,19 +59,10 @@ export async function sealInnerFrame(
   return { type: 'frame', mcpId, seq, iv: toB64(iv), ciphertext: toB64(sealed) }
 }
 
-/** The parser's own message is left out, since it quotes the text. */
-export function parseJson(text: string | undefined, label: string): unknown {
-  try {
-    return JSON.parse(text ?? '')
-  } catch {
-    throw new ProtocolError(`${label}: must be JSON in UTF-8`)
-  }
-}
-
 export function readPlaintext(plaintext: Uint8Array): OpenFrameResult {
   let raw: unknown
   try {
-    raw = parseJson(decodeUtf8(plaintext), 'inner')
+    raw = requireJson(plaintext, 'inner')
     return { stage: 'ok', inner: validateInnerFrame(raw) }
   } catch (error) {
     const recoveredId = isRecord(raw) && !positiveInteger(raw.id) ? (raw.id as number) : undefined

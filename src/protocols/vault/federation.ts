@@ -4,7 +4,7 @@ import { SealwireError } from '../../errors.js'
 import { decodeBase64Url, encodeBase64Url } from '../../internal/base64.js'
 import { isRecord } from '../../internal/options.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
-import { parseJson, parseShape, refuseNewer } from './parse.js'
+import { requireJson, parseShape, refuseNewer } from './parse.js'
 import * as shapes from './shapes.js'
 
 const MAX_TOKEN_LENGTH = 8192
@@ -35,7 +35,7 @@ export function decodeToken<T>(shape: z.ZodMiniType<T>, token: string, what: str
   const fits = typeof token === 'string' && token.length <= MAX_TOKEN_LENGTH
   const bytes = fits && decodeBase64Url(token.replace(/\s/g, ''))
   if (!bytes) throw new SealwireError('malformed', `${what} is not a base64url token: copy all of it`)
-  const json = parseJson(bytes, `${what} may be cut short: it`)
+  const json = requireJson(bytes, `${what} may be cut short: it`)
   refuseNewer(isRecord(json) && json.v, what)
   return parseShape(shape, json, what)
 }

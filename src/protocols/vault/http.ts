@@ -1,7 +1,8 @@
 import { type ErrorCode, SealwireError } from '../../errors.js'
+import { parseJson } from '../../internal/json.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
-import { parseJson, printable } from './parse.js'
+import { requireJson, printable } from './parse.js'
 import { MAX_MEMBERS, MAX_PAYLOAD_BYTES, messageBytes } from './shapes.js'
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>
@@ -71,19 +72,15 @@ export async function exchange(
   throw new SealwireError('too_large', `${host} answered with more than ${MAX_REPLY_BYTES} bytes`)
 }
 
+/** A proxy in front of the vault may answer in HTML. Then there is only the status to go by. */
 function errorBody(body: Uint8Array): Record<string, unknown> {
-  try {
-    const json = parseJson(body, 'The error')
-    return isRecord(json) ? json : {}
-  } catch {
-    // A proxy in front of the vault answers in HTML; the status still tells.
-    return {}
-  }
+  const json = parseJson(body)
+  return isRecord(json) ? json : {}
 }
 
 /** The JSON of a 200. Any other status throws under the code that it stands for. */
 export function replyJson({ status, body }: Reply): unknown {
-  if (status === 200) return parseJson(body, "The host's answer")
+  if (status === 200) return requireJson(body, "The host's answer")
   // Browsers report a redirect that was not followed as status 0.
   if (status === 0 || (status >= 300 && status < 400))
     throw new SealwireError('malformed', 'The host answered with a redirect, which is never followed')

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini'
 import { type ErrorCode, SealwireError } from '../../errors.js'
-import { decodeUtf8 } from '../../internal/utf8.js'
+import { parseJson } from '../../internal/json.js'
 
 /** Names the first bad field, and never its value. */
 export function parseShape<T>(
@@ -17,17 +17,10 @@ export function parseShape<T>(
   throw new SealwireError(code, `${place} ${fault}`)
 }
 
-/** The parser's own message is dropped, because it quotes the text. */
-export function parseJson(
-  bytes: Uint8Array | undefined,
-  what: string,
-  code: ErrorCode = 'malformed',
-): unknown {
-  try {
-    return JSON.parse((bytes && decodeUtf8(bytes)) ?? '')
-  } catch {
-    throw new SealwireError(code, `${what} is not JSON in UTF-8`)
-  }
+export function requireJson(bytes: Uint8Array | undefined, what: string): unknown {
+  const value = parseJson(bytes)
+  if (value === undefined) throw new SealwireError('malformed', `${what} is not JSON in UTF-8`)
+  return value
 }
 
 /** Makes a peer's text fit for a log or a terminal. */

@@ -1,4 +1,5 @@
 import { SealwireError } from '../../errors.js'
+import { SerialQueue, throwUncaught } from '../../internal/serial-queue.js'
 import { backoffMs, pause } from './backoff.js'
 import { type Checkpoint, type RepoRecord, type VaultState, laterOf } from './checkpoint.js'
 import type { PayloadFormat } from './format.js'
@@ -42,7 +43,7 @@ export class Replica<T> {
   readonly context: ClientContext<T>
   readonly repoId: string
   #latest: Snapshot | undefined
-  #writes: Promise<unknown> = Promise.resolve()
+  readonly #writes = new SerialQueue(throwUncaught)
 
   constructor(context: ClientContext<T>, repoId: string) {
     this.context = context
@@ -116,7 +117,7 @@ export class Replica<T> {
 
   /** Runs `attempt` on fresh state until it gives a result. This client's own writes take turns. */
   transact<R>(attempt: (base: Snapshot) => Promise<R | undefined>): Promise<R> {
-    const result = this.#writes.then(async () => {
+    return this.#writes.run(async () => {
       for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
         const outcome = await attempt(await this.pull())
         if (outcome !== undefined) return outcome
@@ -127,8 +128,6 @@ export class Replica<T> {
         `Others wrote first ${MAX_CONFLICTS} times in a row; nothing was changed`,
       )
     })
-    this.#writes = result.catch(() => undefined)
-    return result
   }
 
   /** `send` tells whether the host took `next`. Gives `undefined` only if the write is known to have lost. */

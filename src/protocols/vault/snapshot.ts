@@ -4,7 +4,7 @@ import { decryptPayload, encryptPayload, unwrapDataKey } from './encryption.js'
 import { type Attestation, type PayloadFormat, encodePlaintext } from './format.js'
 import type { Member } from './identity.js'
 import { fingerprintOf, keyProof, refuseForeignKey, refuseRollback } from './lineage.js'
-import { parseJson } from './parse.js'
+import { requireJson } from './parse.js'
 import { type EncryptedEnvelope, type VaultManifest, findMember, sameHeader } from './shapes.js'
 
 /** One version of a repository, decrypted. Never changed once made. */
@@ -38,7 +38,7 @@ function readPayload<T>(
   format: PayloadFormat<T>,
   { manifest, plaintext, checkpoint }: Omit<Snapshot, 'attestation'>,
 ): ReturnType<PayloadFormat<T>['read']> {
-  return format.read(parseJson(plaintext, 'The payload'), {
+  return format.read(requireJson(plaintext, 'The payload'), {
     payloadVersion: manifest.payloadVersion,
     shareRefreshTokens: sharesTokens(manifest, checkpoint.shareRefreshTokens),
   })

@@ -2,6 +2,7 @@
 import type { Cipher } from '../../../crypto/provider.js'
 import { SealwireError } from '../../../errors.js'
 import { decodeBase64, encodeBase64 } from '../../../internal/base64.js'
+import { grow } from '../../../internal/growing-buffer.js'
 import { type MaybePromise, andThen } from '../../../internal/maybe-promise.js'
 import { randomBytes } from '../../../internal/random.js'
 import { encodeUtf8, encodeUtf8Into, writeUtf8 } from '../../../internal/utf8.js'
@@ -36,7 +37,7 @@ let scratch = /* @__PURE__ */ new Uint8Array(0)
 function encodePlaintext(json: string): Uint8Array {
   const room = json.length * 3
   if (room > MAX_SCRATCH_BYTES) return encodeUtf8(json)
-  if (room > scratch.length) scratch = new Uint8Array(Math.min(room * 2, MAX_SCRATCH_BYTES))
+  if (room > scratch.length) scratch = grow(scratch, 0, room, MAX_SCRATCH_BYTES)
   return scratch.subarray(0, encodeUtf8Into(json, scratch))
 }
 

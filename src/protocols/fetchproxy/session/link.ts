@@ -1,8 +1,8 @@
 // One socket, from its first frame to its end. Both roles stand on it.
 import { type ErrorCode, SealwireError } from '../../../errors.js'
 import { viewBytes } from '../../../internal/bytes.js'
-import { InOrder } from '../../../internal/in-order.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
+import { SerialQueue } from '../../../internal/serial-queue.js'
 import {
   type WebSocketLike,
   adoptSocket,
@@ -41,10 +41,10 @@ export class Link {
   readonly #socket: WebSocketLike
   readonly #settings: Settings
   readonly #ended = new AbortController()
-  readonly #inbox = this.#inOrder((item: Opened | SealwireError) =>
-    'stage' in item ? this.#deliver(item) : this.end(item),
-  )
-  readonly #outbox = this.#inOrder((message: string) => isOpen(this.#socket) && this.#socket.send(message))
+  // Several frames may be in the cipher at once, and these keep them in order. Any failure ends the link, so that
+  // no error escapes into the socket's listeners.
+  readonly #inbox = new SerialQueue((error) => this.end(error))
+  readonly #outbox = new SerialQueue((error) => this.end(error))
   /** Messages wait here while the role acts on the last event, since it may be about to change the key. */
   readonly #held: string[] = []
   #heldLength = 0
@@ -71,7 +71,7 @@ export class Link {
         `The socket closed with code ${code} ${JSON.stringify(reason)}`,
       )
       // Behind the frames that are still being opened, so that a last answer is not lost.
-      this.#inbox.add(error)
+      this.#inbox.add(() => this.end(error))
     })
   }
 
@@ -128,12 +128,12 @@ export class Link {
   }
 
   send(frame: Frame): void {
-    this.#outbox.add(JSON.stringify(frame))
+    this.#outbox.addResult(JSON.stringify(frame), this.#write)
   }
 
   /** Frames leave in the order of their `seq`, or the peer would drop the one that was overtaken. */
   sendSealed(json: string): void {
-    if (this.#channel) this.#outbox.add(this.#channel.seal(json))
+    if (this.#channel) this.#outbox.addResult(this.#channel.seal(json), this.#write)
   }
 
   /** Tells the user of a frame that was passed over. */
@@ -148,6 +148,8 @@ export class Link {
     clearTimeout(this.#deadline)
     clearInterval(this.#keepAlive)
     this.#channel = undefined
+    this.#inbox.stop()
+    this.#outbox.stop()
     this.#held.length = 0
     this.#waiting?.reject(error)
     this.#waiting = undefined
@@ -157,16 +159,8 @@ export class Link {
     closeSocket(this.#socket, CLOSE_CODES[error.code] ?? POLICY_VIOLATION, reason)
   }
 
-  /** Any failure ends the link, so that none escapes into the socket's listeners. */
-  #inOrder<T>(use: (item: T) => unknown): InOrder<T> {
-    const guarded = (item: T): void => {
-      try {
-        use(item)
-      } catch (error) {
-        this.end(error)
-      }
-    }
-    return new InOrder(guarded, (error) => this.end(error))
+  readonly #write = (message: string): void => {
+    if (isOpen(this.#socket)) this.#socket.send(message)
   }
 
   #arrive(data: unknown): void {
@@ -183,10 +177,10 @@ export class Link {
 
   #take(message: string): void {
     const usual = this.#channel?.openUsual(message)
-    if (usual) return this.#inbox.add(usual)
+    if (usual) return this.#inbox.addResult(usual, this.#deliver)
     const event = readMessage(message)
     if (event.type !== 'frame') return this.#wake(event)
-    if (this.#channel) this.#inbox.add(this.#channel.open(event))
+    if (this.#channel) this.#inbox.addResult(this.#channel.open(event), this.#deliver)
   }
 
   #wake(event: LinkEvent): void {
@@ -194,8 +188,7 @@ export class Link {
     this.#waiting = undefined
   }
 
-  #deliver(opened: Opened): void {
-    if (this.signal.aborted) return
+  readonly #deliver = (opened: Opened): void => {
     if (opened.stage === 'decrypt-failed') {
       if (++this.#failuresInARow % FAILURES_OUT_OF_STEP === 0) this.#wake({ type: 'out-of-step' })
     } else if (opened.stage !== 'dropped') this.#failuresInARow = 0

@@ -8,8 +8,7 @@ import { KEY_BYTES } from '../crypto.js'
 import { ProtocolError } from '../errors.js'
 import { type Frame, type HelloFrameFromServer, type HelloVersionPeek, PROTOCOL_VERSION } from '../frames.js'
 import { parseMcpId } from '../mcp-id.js'
-import { type Rule, all, listOf, must, open, text } from '../rules.js'
-import { parseJson } from '../seal.js'
+import { type Rule, all, listOf, must, open, requireJson, text } from '../rules.js'
 import { peekHelloVersion, validateFrame } from '../validate-frame.js'
 
 /** The limit on every message but a sealed frame. */
@@ -24,7 +23,7 @@ export interface InvalidMessage {
 
 export function readMessage(message: string): Frame | InvalidMessage {
   try {
-    const raw = parseJson(message, 'frame')
+    const raw = requireJson(message, 'frame')
     if (isRecord(raw) && raw.type !== 'frame' && exceedsUtf8Length(message, MAX_HANDSHAKE_BYTES))
       throw new SealwireError('too_large', `A frame in the clear is over ${MAX_HANDSHAKE_BYTES} bytes`)
     const otherVersion = peekHelloVersion(raw)

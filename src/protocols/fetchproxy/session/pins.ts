@@ -1,8 +1,8 @@
 import { SealwireError } from '../../../errors.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 import { isRecord } from '../../../internal/options.js'
-import { type Rule, enforce } from '../rules.js'
-import { parseJson } from '../seal.js'
+import { SerialQueue, throwUncaught } from '../../../internal/serial-queue.js'
+import { type Rule, enforce, requireJson } from '../rules.js'
 
 const PIN_VERSION = 1
 
@@ -18,7 +18,7 @@ export async function readPin<T>(store: PinStore, key: string, rule: Rule): Prom
   try {
     const text = await store.get(key)
     if (text === undefined || text === null) return undefined
-    const pin = parseJson(text.trim(), 'pin')
+    const pin = requireJson(text.trim(), 'pin')
     if (isRecord(pin) && pin.version !== PIN_VERSION)
       throw new RangeError(`it is not of version ${PIN_VERSION}, and may need a newer Sealwire`)
     enforce(rule, pin, 'pin')
@@ -37,11 +37,10 @@ export async function writePin(store: PinStore, key: string, pin: object): Promi
   }
 }
 
-const lastTurns = /* @__PURE__ */ new WeakMap<PinStore, Promise<void>>()
+const queues = /* @__PURE__ */ new WeakMap<PinStore, SerialQueue>()
 
-/** Runs one read and write of a store at a time, so that two sockets cannot both be the first. */
-export function takeTurn(store: PinStore, work: () => Promise<void>): Promise<void> {
-  const turn = (lastTurns.get(store) ?? Promise.resolve()).then(work, work)
-  lastTurns.set(store, turn)
-  return turn
+/** Runs one read-then-write of a store at a time. Otherwise two sockets could both find no pin, and both write one. */
+export function withPinLock(store: PinStore, work: () => Promise<void>): Promise<void> {
+  if (!queues.has(store)) queues.set(store, new SerialQueue(throwUncaught))
+  return queues.get(store)!.run(work)
 }

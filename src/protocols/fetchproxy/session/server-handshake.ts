@@ -25,7 +25,7 @@ import {
 import type { Link, LinkEvent } from './link.js'
 import { readBytes, strictExtensionHello } from './messages.js'
 import type { ApprovalRequest, Pairing, Settings } from './options.js'
-import { readPin, takeTurn, writePin } from './pins.js'
+import { readPin, withPinLock, writePin } from './pins.js'
 
 /** The part of the server's hello that is the same in every handshake. */
 export interface Declaration extends Scope {
@@ -108,7 +108,7 @@ export class ServerHandshake {
     })
 
     await approval
-    if (!isPinned) await takeTurn(this.#settings.pins, () => this.#pin())
+    if (!isPinned) await withPinLock(this.#settings.pins, () => this.#pin())
     link.useChannel(new Channel(cipher, mcpId, 's2e'))
     return pairing
   }

@@ -2,7 +2,7 @@ import type * as z from 'zod/mini'
 import { withDeadline } from '../../../internal/deadline.js'
 import { readAtMost } from '../../../internal/read-stream.js'
 import { hasCode } from '../http.js'
-import { parseJson, parseShape } from '../parse.js'
+import { requireJson, parseShape } from '../parse.js'
 import { Refusal } from './refusal.js'
 
 /** The rest of the body is never read, so the connection cannot be used again. */
@@ -31,7 +31,7 @@ export async function readBody<T>(
 ): Promise<T> {
   const bytes = await readBytes(request, maxBytes, timeoutMs)
   try {
-    return parseShape(shape, parseJson(bytes, 'The body'), 'The body')
+    return parseShape(shape, requireJson(bytes, 'The body'), 'The body')
   } catch (error) {
     throw hasCode(error, 'malformed') ? new Refusal('bad_request', error.message) : error
   }

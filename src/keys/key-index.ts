@@ -1,0 +1,47 @@
+import { invalidArgument, requireId } from '../internal/options.js'
+import type { Algorithm } from '../kernel/envelope-model.js'
+import type { TrustedKey } from './types.js'
+
+/** What tells one sender's keys apart. An entry without a `keyId` matches every `keyId`. */
+export interface KeyLabel {
+  keyId?: string
+  alg: Algorithm
+}
+
+/** Each sender's keys, in order of preference. A sender has few, so searching a list beats building a map key. */
+export class KeyIndex<Entry extends KeyLabel> extends Map<string, Entry[]> {
+  add(sender: string, entry: Entry): void {
+    if (!this.has(sender)) this.set(sender, [])
+    this.get(sender)!.push(entry)
+  }
+
+  /** The sender's first entry with this `keyId` and `alg`, leaving out any that `isUsable` refuses. */
+  find(sender: string, { keyId, alg }: KeyLabel, isUsable?: (entry: Entry) => boolean): Entry | undefined {
+    return this.get(sender)?.find(
+      (entry) => (entry.keyId ?? keyId) === keyId && entry.alg === alg && (!isUsable || isUsable(entry)),
+    )
+  }
+}
+
+/** Checks and indexes a user's list of keys. `toEntry` checks the key itself, and gives what to keep of it. */
+export function indexTrustedKeys<Entry extends KeyLabel>(
+  keys: readonly TrustedKey[],
+  toEntry: (key: TrustedKey) => Entry,
+): KeyIndex<Entry> {
+  const index = new KeyIndex<Entry>()
+  keys.forEach((key, at) => {
+    const entry = toEntry(key)
+    requireId(`keys[${at}].sender`, key.sender)
+    requireId(`keys[${at}].keyId`, key.keyId)
+    if (index.find(key.sender, key))
+      throw invalidArgument(`keys[${at}] repeats an earlier key: same sender, keyId and alg`)
+    index.add(key.sender, entry)
+  })
+  return index
+}
+
+/** Checks the sender and the keyId that name a key. */
+export function requireKeyName(sender: string, keyId: string): void {
+  requireId("A key's sender", sender)
+  requireId("A key's keyId", keyId)
+}
