@@ -2,6 +2,7 @@
 import { type Token, Tokenizer, Type, decode, encode } from 'cborg'
 import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../internal/bytes.js'
 import { Fault, malformed } from '../internal/fault.js'
+import { optionChecker } from '../internal/option-names.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import { BODY_KEYS, ENVELOPE_KEYS, HEADER_KEYS, SIGNATURE_KEYS } from '../kernel/envelope-object.js'
 import { WireDecoder } from './decode.js'
@@ -83,15 +84,20 @@ export function encodeEnvelopeCbor(envelope: Envelope): Bytes {
   return cborFormat.encode(requireRepresentable(envelope))
 }
 
+const checkDecodeOptions = /* @__PURE__ */ optionChecker<{ maxBytes?: number }>({
+  maxBytes: ['maxFrameBytes', 'maxLength', 'limit'],
+})
+
 /** Reads an envelope without verifying it. As in 7h3, bad bytes throw: here a `SealwireError`. */
-export function decodeEnvelopeCbor(input: BytesLike, options: { maxBytes?: number } = {}): Envelope {
+export function decodeEnvelopeCbor(input: BytesLike, options?: { maxBytes?: number }): Envelope {
+  if (options !== undefined) checkDecodeOptions(options)
   const bytes = requireBytes('bytes', input)
   const decoder = new WireDecoder({ ...options, formats: [cborFormat] })
-  const parcel = cborFormat.matches(bytes)
+  const decoded = cborFormat.matches(bytes)
     ? decoder.decodeOne(bytes)
     : malformed('A CBOR envelope must be a map')
-  if (parcel instanceof Fault) throw parcel.toError()
-  const fault = contentFault(parcel.envelope, Infinity)
+  if (decoded instanceof Fault) throw decoded.toError()
+  const fault = contentFault(decoded.envelope, Infinity)
   if (fault) throw fault.toError()
-  return parcel.envelope
+  return decoded.envelope
 }

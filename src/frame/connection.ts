@@ -1,6 +1,7 @@
 import { SealwireError } from '../errors.js'
 import type { BytesLike } from '../internal/bytes.js'
 import { requireDuration, withDeadline } from '../internal/deadline.js'
+import { optionChecker } from '../internal/option-names.js'
 import { type ByteStream, channelOf } from './byte-stream.js'
 import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
 import { type Frame, encodeFrame } from './frame.js'
@@ -19,6 +20,11 @@ export interface Connection extends AsyncIterable<Uint8Array> {
   close(): Promise<void>
 }
 
+const checkConnectionOptions = /* @__PURE__ */ optionChecker<ConnectionOptions>({
+  helloTimeoutMs: ['timeout', 'timeoutMs', 'handshakeTimeoutMs'],
+  maxPayloadBytes: [],
+})
+
 /** A frame's type is its event's position here, counted from 1. */
 const EVENTS: readonly SessionEvent[] = ['Hello', 'Data', 'Bye']
 const EMPTY = /* @__PURE__ */ new Uint8Array(0)
@@ -28,6 +34,7 @@ export async function openConnection(
   stream: ByteStream,
   options: ConnectionOptions = {},
 ): Promise<Connection> {
+  checkConnectionOptions(options)
   const timeoutMs = requireDuration('helloTimeoutMs', options.helloTimeoutMs ?? 10_000)
   const decoder = new FrameDecoder(options)
   const channel = channelOf(stream)

@@ -1,5 +1,6 @@
 import { SealwireError } from '../errors.js'
 import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../internal/bytes.js'
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../internal/options.js'
 import { encodeUtf8 } from '../internal/utf8.js'
 import {
@@ -27,6 +28,10 @@ const AATP_ENTRIES = 'orchestrator web_search code_exec file_read assistant plan
   ' ',
 )
 const MAX_PLAIN_BYTES = 4 * MAX_PAYLOAD_BYTES
+
+const checkDecompressOptions = /* @__PURE__ */ optionChecker<{ maxBytes?: number }>({
+  maxBytes: ['maxOutputBytes', 'maxOutputLength', 'maxLength', 'limit'],
+})
 
 const PROBLEMS: Record<ExpansionFault, string> = {
   truncated_escape: 'The compressed data ends inside an escape',
@@ -76,7 +81,9 @@ export function createDictionary(list: Iterable<string | BytesLike> = AATP_ENTRI
     entries,
     [Symbol.iterator]: () => entries.values(),
     compress: (input) => copyBytes(dictionaryKernel().compress(index, boundedInput(input, MAX_PLAIN_BYTES))),
-    decompress(input, { maxBytes = MAX_PAYLOAD_BYTES } = {}) {
+    decompress(input, options) {
+      if (options !== undefined) checkDecompressOptions(options)
+      const { maxBytes = MAX_PAYLOAD_BYTES } = options ?? {}
       const bytes = boundedInput(input, MAX_PLAIN_BYTES * 2)
       requireInteger('maxBytes', maxBytes, { min: 0, max: MAX_PLAIN_BYTES, unit: 'bytes' })
       // Room grows with need, since little data expands by anything near the possible 128 times.

@@ -1,6 +1,7 @@
 import type { SealwireError } from '../errors.js'
 import { type BytesLike, requireBytes } from '../internal/bytes.js'
 import { grow } from '../internal/growing-buffer.js'
+import { optionChecker } from '../internal/option-names.js'
 import { requireInteger } from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import { FRAME_HEADER_BYTES, MAX_PAYLOAD_BYTES, frameLength } from '../kernel/frame-layout.js'
@@ -10,6 +11,10 @@ export interface FrameDecoderOptions {
   /** Default and most: 16 MiB. */
   maxPayloadBytes?: number
 }
+
+const checkDecoderOptions = /* @__PURE__ */ optionChecker<FrameDecoderOptions>({
+  maxPayloadBytes: ['maxBytes', 'maxFrameBytes', 'maxFrameSize', 'maxLength'],
+})
 
 const NOTHING = /* @__PURE__ */ new Uint8Array(0)
 
@@ -23,7 +28,9 @@ export class FrameDecoder {
   #offset = 0
   #error: SealwireError | undefined
 
-  constructor({ maxPayloadBytes = MAX_PAYLOAD_BYTES }: FrameDecoderOptions = {}) {
+  constructor(options: FrameDecoderOptions = {}) {
+    checkDecoderOptions(options)
+    const { maxPayloadBytes = MAX_PAYLOAD_BYTES } = options
     const range = { min: 0, max: MAX_PAYLOAD_BYTES, unit: 'bytes' }
     this.#maxPayloadBytes = requireInteger('maxPayloadBytes', maxPayloadBytes, range)
   }

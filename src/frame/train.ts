@@ -1,4 +1,5 @@
 import type { BytesLike } from '../internal/bytes.js'
+import { optionChecker } from '../internal/option-names.js'
 import { requireInteger } from '../internal/options.js'
 import { MAX_ENTRIES } from '../kernel/dictionary-index.js'
 import { type Dictionary, createDictionary, requireList, textOrBytes } from './dictionary.js'
@@ -9,6 +10,10 @@ const MAX_TRAINING_BYTES = 2 ** POSITION_BITS
 const MAX_PHRASE_BYTES = 64
 const MAX_CANDIDATES = 50_000
 const CODE_BYTES = 2
+
+const checkTrainOptions = /* @__PURE__ */ optionChecker<{ maxEntries?: number }>({
+  maxEntries: ['entries', 'size', 'maxSize', 'limit'],
+})
 
 interface Corpus {
   text: Uint8Array
@@ -105,8 +110,10 @@ function insertBySaving(queue: Candidate[], candidate: Candidate): void {
 /** Picks the entries that save the most on messages like these. Entries quote the samples: train on no secrets. */
 export function trainDictionary(
   samples: Iterable<string | BytesLike>,
-  { maxEntries = MAX_ENTRIES }: { maxEntries?: number } = {},
+  options: { maxEntries?: number } = {},
 ): Dictionary {
+  checkTrainOptions(options)
+  const { maxEntries = MAX_ENTRIES } = options
   requireInteger('maxEntries', maxEntries, { max: MAX_ENTRIES })
   const corpus = buildCorpus(
     requireList('samples', samples).map((sample, at) => textOrBytes(`samples[${at}]`, sample)),

@@ -1,4 +1,5 @@
 import { BoundedMap } from './bounded-map.js'
+import { optionChecker } from './option-names.js'
 import { type Clock, checkedClock, requireInteger } from './options.js'
 
 export interface RateLimiterOptions {
@@ -17,6 +18,13 @@ export interface RateLimiter {
   consume(key: string): RateDecision
 }
 
+const checkLimiterOptions = /* @__PURE__ */ optionChecker<RateLimiterOptions>({
+  limit: ['requests', 'maxRequests', 'max', 'points'],
+  windowMs: ['intervalMs', 'durationMs', 'duration'],
+  maxKeys: ['maxEntries', 'capacity'],
+  now: ['clock'],
+})
+
 const ALLOWED: RateDecision = { allowed: true }
 
 /**
@@ -24,6 +32,7 @@ const ALLOWED: RateDecision = { allowed: true }
  * when no more blocks fit, every call is refused until one ends.
  */
 export function createRateLimiter(options: RateLimiterOptions): RateLimiter {
+  checkLimiterOptions(options)
   const limit = requireInteger('limit', options?.limit)
   const windowMs = requireInteger('windowMs', options.windowMs, { unit: 'milliseconds' })
   const maxKeys = requireInteger('maxKeys', options.maxKeys ?? 10_000)

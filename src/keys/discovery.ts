@@ -1,5 +1,6 @@
 import { SealwireError } from '../errors.js'
 import { requireTimeout, withDeadline } from '../internal/deadline.js'
+import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument } from '../internal/options.js'
 import { ReadCache } from '../internal/read-cache.js'
 import { readAtMost } from '../internal/read-stream.js'
@@ -28,6 +29,19 @@ export interface WellKnownResolverOptions extends FetchKeysOptions {
   cacheMs?: number
   now?: Clock
 }
+
+const checkFetchOptions = /* @__PURE__ */ optionChecker<FetchKeysOptions>({
+  timeoutMs: [],
+  fetch: ['fetchImpl'],
+})
+
+const checkResolverOptions = /* @__PURE__ */ optionChecker<WellKnownResolverOptions>({
+  hosts: ['domains', 'allowedHosts', 'trustedHosts'],
+  cacheMs: ['cacheTtlMs', 'ttlMs', 'maxAgeMs'],
+  timeoutMs: [],
+  fetch: ['fetchImpl'],
+  now: ['clock'],
+})
 
 const DEFAULT_TIMEOUT_MS = 5000
 /** The least time between fetches that an unknown key or a failure can cause. */
@@ -65,6 +79,7 @@ async function download(
 
 /** Fetches a host's document over HTTPS. Never pass it a host that a peer chose. */
 export async function fetchWellKnownKeys(host: string, options: FetchKeysOptions = {}): Promise<KeyDocument> {
+  checkFetchOptions(options)
   requireHost(host)
   const timeoutMs = requireTimeout(options.timeoutMs ?? DEFAULT_TIMEOUT_MS)
   const exchange = new AbortController()
@@ -96,6 +111,7 @@ function indexDocument({ keys }: KeyDocument): KeyIndex<DiscoveredKey> {
  * A sender of any host that is not listed is unknown, and causes no request.
  */
 export function createWellKnownResolver(options: WellKnownResolverOptions): KeyResolver {
+  checkResolverOptions(options)
   if (!Array.isArray(options?.hosts) || options.hosts.length === 0)
     throw invalidArgument("hosts must list the hosts to trust, such as ['example.com']")
   const hosts = new Set<string>(options.hosts)

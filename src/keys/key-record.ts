@@ -2,6 +2,7 @@ import { type KeyInput, isCryptoKey, readEd25519Key, readSecret } from '../crypt
 import type { KeyImporter } from '../crypto/keys.js'
 import type { KeyMaterial } from '../crypto/provider.js'
 import { equalBytes } from '../internal/bytes.js'
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, isRecord, requireInteger } from '../internal/options.js'
 import { requireKeyName } from './key-index.js'
 
@@ -23,6 +24,17 @@ export type KeyRecord = KeyringMaterial & {
   /** When it starts to sign, which can be later than it starts to verify. Default: `notBeforeMs`. */
   signFromMs?: number
 }
+
+// A misspelt `notAfterMs` would leave the key valid for ever.
+const checkRecordNames = /* @__PURE__ */ optionChecker<KeyRecord>({
+  sender: [],
+  keyId: ['kid'],
+  alg: ['algorithm'],
+  status: ['revoked'],
+  notBeforeMs: ['nbf', 'validFrom', 'validFromMs'],
+  notAfterMs: ['exp', 'expires', 'expiresAt', 'expiresAtMs', 'validUntil', 'validUntilMs'],
+  signFromMs: [],
+})
 
 const STATUSES: readonly unknown[] = ['active', 'verify-only', 'revoked', undefined]
 
@@ -60,6 +72,7 @@ export function isSameKey(left: KeyRecord, right: KeyRecord): boolean {
 /** Gives a frozen copy, or throws. */
 export function checkedRecord(record: KeyRecord, importer: KeyImporter): KeyRecord {
   if (!isRecord(record)) throw invalidArgument('A key must be an object with a sender, a keyId and an alg')
+  checkRecordNames(record)
   requireKeyName(record.sender, record.keyId)
   importer.verifier(record)
   if (record.alg === 'ED25519' && record.privateKey !== undefined)

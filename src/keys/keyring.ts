@@ -3,6 +3,7 @@ import { webCrypto } from '../crypto/web-crypto.js'
 import { DEFAULT_MAX_CLOCK_SKEW_MS } from '../envelope/validate.js'
 import { SealwireError } from '../errors.js'
 import { MAX_TTL_MS } from '../internal/limits.js'
+import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../internal/options.js'
 import { randomHex } from '../internal/random.js'
 import { KeyIndex } from './key-index.js'
@@ -49,6 +50,15 @@ const DEFAULT_OVERLAP_MS = MAX_TTL_MS + 2 * DEFAULT_MAX_CLOCK_SKEW_MS
 const MAX_KEYS_PER_SENDER = 1000
 const DURATION = { min: 0, max: 2 ** 45, unit: 'milliseconds' }
 
+const checkKeyringOptions = /* @__PURE__ */ optionChecker<{ now?: Clock }>({ now: ['clock', 'nowFn'] })
+
+const checkRotateOptions = /* @__PURE__ */ optionChecker<RotateOptions>({
+  key: ['newKey', 'material', 'secret', 'privateKey'],
+  leadMs: ['leadTimeMs', 'delayMs'],
+  overlapMs: ['graceMs', 'gracePeriodMs'],
+  maxAgeMs: ['intervalMs', 'rotateAfterMs'],
+})
+
 class Ring implements Keyring {
   readonly now: Clock
   readonly #importer = new KeyImporter(webCrypto)
@@ -93,6 +103,7 @@ class Ring implements Keyring {
   }
 
   async rotate(sender: string, options: RotateOptions = {}): Promise<KeyRecord> {
+    checkRotateOptions(options)
     const leadMs = requireInteger('leadMs', options.leadMs ?? DEFAULT_LEAD_MS, DURATION)
     const overlapMs = requireInteger('overlapMs', options.overlapMs ?? DEFAULT_OVERLAP_MS, DURATION)
     const { maxAgeMs } = options
@@ -159,6 +170,7 @@ class Ring implements Keyring {
 /** Keys with validity windows. Pass it as a sender's `key`, and its `resolve` as a receiver's `keys`. */
 export function createKeyring(records: readonly KeyRecord[] = [], options: { now?: Clock } = {}): Keyring {
   if (!Array.isArray(records)) throw invalidArgument('createKeyring takes a list of keys')
+  checkKeyringOptions(options)
   const keyring = new Ring(checkedClock(options.now))
   for (const record of records as readonly KeyRecord[]) keyring.add(record)
   return keyring

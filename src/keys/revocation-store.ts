@@ -1,5 +1,6 @@
 import type { VerificationMaterial } from '../crypto/keys.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, isRecord, requireInteger } from '../internal/options.js'
 import { ReadCache } from '../internal/read-cache.js'
 import { fingerprintKey } from './fingerprint.js'
@@ -40,6 +41,13 @@ export interface RevocationBackend<Read = Promise<readonly Revocation[]>> {
   /** Of two with the same `keyId` and `fingerprint`, keeps the longer. */
   write(sender: string, revocation: Revocation): MaybePromise<void>
 }
+
+const checkRevokeOptions = /* @__PURE__ */ optionChecker<RevokeOptions>({
+  untilMs: ['expiresAt', 'expiresAtMs', 'ttlMs'],
+  key: ['publicKey', 'secret', 'material'],
+})
+
+const checkMemoryStoreOptions = /* @__PURE__ */ optionChecker<{ now?: Clock }>({ now: ['clock'] })
 
 const FOREVER = Number.MAX_SAFE_INTEGER
 const NONE: readonly Revocation[] = []
@@ -89,6 +97,7 @@ function createStore(
       // Passed over, a bare time would revoke for good, and a bare key would revoke only the label.
       if (!isRecord(options as unknown) || options instanceof Date || 'alg' in options)
         throw invalidArgument('The third argument of revoke must be options: { untilMs, key }')
+      checkRevokeOptions(options)
       const { untilMs = FOREVER, key } = options
       const lateMs = now() - requireInteger('untilMs', untilMs, { unit: 'milliseconds' })
       if (lateMs >= 0)
@@ -129,6 +138,7 @@ export function createSharedRevocationStore(
 
 /** Serves one process, and forgets on restart. */
 export function createMemoryRevocationStore(options: { now?: Clock } = {}): RevocationStore {
+  checkMemoryStoreOptions(options)
   const bySender = new Map<string, readonly Revocation[]>()
   const read = (sender: string): readonly Revocation[] => bySender.get(sender) ?? NONE
   function write(sender: string, added: Revocation): void {

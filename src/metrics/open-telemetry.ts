@@ -1,3 +1,4 @@
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument } from '../internal/options.js'
 import type { Telemetry } from '../messaging/telemetry.js'
 import { DESCRIPTION, type Labels, type MetricsOptions, countVerdicts } from './labels.js'
@@ -10,8 +11,13 @@ export interface MeterLike {
   ): { add(value: number, attributes: Labels): void }
 }
 
+const checkMetricsOptions = /* @__PURE__ */ optionChecker<MetricsOptions>({
+  senders: ['senderIds', 'allowedSenders'],
+})
+
 /** A receiver's `telemetry` that counts verdicts in `sealwire.messages`. */
 export function createOpenTelemetryMetrics(meter: MeterLike, options: MetricsOptions = {}): Telemetry {
+  checkMetricsOptions(options)
   if (typeof meter?.createCounter !== 'function')
     throw invalidArgument("Pass a meter, such as metrics.getMeter('sealwire')")
   const counter = meter.createCounter('sealwire.messages', { description: DESCRIPTION, unit: '{message}' })

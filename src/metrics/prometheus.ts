@@ -1,3 +1,4 @@
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument } from '../internal/options.js'
 import type { Telemetry } from '../messaging/telemetry.js'
 import { DESCRIPTION, LABEL_NAMES, type Labels, type MetricsOptions, countVerdicts } from './labels.js'
@@ -26,10 +27,16 @@ export interface PrometheusOptions extends MetricsOptions {
   registry?: RegistryLike
 }
 
+const checkPrometheusOptions = /* @__PURE__ */ optionChecker<PrometheusOptions>({
+  senders: ['senderIds', 'allowedSenders'],
+  registry: ['register', 'registers', 'registries'],
+})
+
 const NAME = 'sealwire_messages_total'
 
 /** A receiver's `telemetry` that counts verdicts in `sealwire_messages_total`. Receivers can share a registry. */
 export function createPrometheusMetrics(client: PromClientLike, options: PrometheusOptions = {}): Telemetry {
+  checkPrometheusOptions(options)
   const registry = options.registry ?? client?.register
   if (typeof client?.Counter !== 'function' || typeof registry?.getSingleMetric !== 'function')
     throw invalidArgument(

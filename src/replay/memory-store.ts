@@ -1,3 +1,4 @@
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../internal/options.js'
 import { ExpiryTable } from './expiry-table.js'
 import { fingerprint } from './fingerprint.js'
@@ -26,6 +27,11 @@ const MAX_SENDERS = 250_000
 const TIDY_INTERVAL_MS = 10_000
 /** A full store sweeps at most once per millisecond per this many entries, so refusing stays cheap. */
 const SWEPT_ENTRIES_PER_MS = 1000
+
+const checkStoreOptions = /* @__PURE__ */ optionChecker<MemoryReplayStoreOptions>({
+  capacity: ['maxEntries'],
+  senderCapacity: [],
+})
 
 const leaseKey = ({ sender, messageId, nonce }: ReplayEntry): string =>
   JSON.stringify([sender, messageId, nonce])
@@ -138,6 +144,7 @@ class TableStore implements MemoryReplayStore {
  * Protects one process, and forgets on restart. It never evicts a live entry: when full it answers `full`.
  */
 export function createMemoryReplayStore(options: MemoryReplayStoreOptions = {}): MemoryReplayStore {
+  checkStoreOptions(options)
   const capacity = requireInteger('capacity', options.capacity ?? DEFAULT_CAPACITY, { unit: 'entries' })
   const max = Math.min(capacity, MAX_SENDER_CAPACITY)
   const share = options.senderCapacity ?? Math.min(Math.ceil(capacity / 4), max)

@@ -1,6 +1,7 @@
 // `sealwire/wasm`: wasm-pack's entry points, for those who load the binary themselves.
 import { loadCore } from '#load-core'
 import { SealwireError } from '../../errors.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { useCore } from '../backend.js'
 import { CORE_MARK } from './binary.generated.js'
@@ -13,6 +14,14 @@ export type InitOutput = CoreExports
 
 type Pending<T> = T | Promise<T>
 type Wrapped = { module_or_path: Pending<InitInput> }
+
+const checkSyncOptions = /* @__PURE__ */ optionChecker<{ module: SyncInitInput }>({
+  module: ['module_or_path', 'bytes'],
+})
+
+const checkInitOptions = /* @__PURE__ */ optionChecker<Wrapped>({
+  module_or_path: ['module', 'path', 'bytes'],
+})
 
 function install(load: CoreLoader): InitOutput {
   let exports: CoreExports | undefined
@@ -37,6 +46,9 @@ async function download(source: RequestInfo | URL | Response): Promise<ArrayBuff
   }
 }
 
+/** Tells options from a source, such as bytes or a `Response`, whose members are not options. */
+const isPlainObject = (value: unknown): boolean => (value as object | undefined)?.constructor === Object
+
 const isWrapped = (source: unknown): source is Wrapped => 'module_or_path' in Object(source)
 
 // Not `instanceof Request`: naming that class makes Node load its HTTP client, which needs WebAssembly itself.
@@ -45,12 +57,14 @@ const isRemote = (input: InitInput): input is RequestInfo | URL | Response =>
 
 /** Makes Sealwire run on this copy of `sealwire_bg.wasm`, given as bytes or compiled. */
 export function initSync(options: { module: SyncInitInput }): InitOutput {
+  if (isPlainObject(options)) checkSyncOptions(options)
   if (!options?.module) throw invalidArgument('Pass the bytes or the compiled core as initSync({ module })')
   return install((imports) => instantiateCore(requireOwnCore(options.module), imports))
 }
 
 /** Like `initSync`, and also takes a URL or a `Response`. With no source it uses the package's own binary. */
 export async function init(source?: Pending<InitInput> | Wrapped): Promise<InitOutput> {
+  if (isPlainObject(source)) checkInitOptions(source)
   const input = await (isWrapped(source) ? source.module_or_path : source)
   if (input === undefined) return install(loadCore)
   return initSync({ module: isRemote(input) ? await download(input) : input })

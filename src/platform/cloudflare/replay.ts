@@ -1,3 +1,4 @@
+import { optionChecker } from '../../internal/option-names.js'
 import { randomHex } from '../../internal/random.js'
 import { CLOCK_GRACE_MS, requireSenderCapacity } from '../../replay/shared.js'
 import {
@@ -16,6 +17,12 @@ export interface DurableReplayStoreOptions extends ShardOptions {
   /** Entries for any one sender in each shard. Default one million. */
   senderCapacity?: number
 }
+
+const checkStoreOptions = /* @__PURE__ */ optionChecker<DurableReplayStoreOptions>({
+  shards: ['shardCount', 'numShards'],
+  timeoutMs: [],
+  senderCapacity: ['capacity', 'maxEntries'],
+})
 
 type Message = [request: LedgerRequest, senderCapacity: number]
 
@@ -42,6 +49,7 @@ export function createDurableReplayStore(
   namespace: DurableNamespace,
   options: DurableReplayStoreOptions = {},
 ): ReplayStore {
+  checkStoreOptions(options)
   const shards = new Shards(namespace, KIND, options)
   const senderCapacity = requireSenderCapacity(options.senderCapacity ?? 1_000_000)
   const send = (request: LedgerRequest): Promise<ClaimStatus> =>

@@ -1,3 +1,4 @@
+import { optionChecker } from '../../internal/option-names.js'
 import {
   type Revocation,
   type RevocationCacheOptions,
@@ -10,6 +11,12 @@ import { type DurableState, SqlObject } from './sql-object.js'
 
 /** There is no `shards`: another number would lose sight of revocations, and the cache keeps the load low. */
 export type DurableRevocationStoreOptions = Pick<ShardOptions, 'timeoutMs'> & RevocationCacheOptions
+
+const checkStoreOptions = /* @__PURE__ */ optionChecker<DurableRevocationStoreOptions>({
+  timeoutMs: [],
+  cacheMs: ['cacheTtlMs', 'ttlMs'],
+  now: ['clock'],
+})
 
 interface Message {
   sender: string
@@ -67,6 +74,7 @@ export function createDurableRevocationStore(
   namespace: DurableNamespace,
   options: DurableRevocationStoreOptions = {},
 ): RevocationStore {
+  checkStoreOptions(options)
   const shards = new Shards(namespace, KIND, { timeoutMs: options.timeoutMs })
   const send = (message: Message): Promise<Revocation[]> => shards.call(message.sender, message)
   return createSharedRevocationStore(

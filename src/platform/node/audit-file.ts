@@ -4,7 +4,12 @@ import { SealwireError } from '../../errors.js'
 import { encodeBase64Url } from '../../internal/base64.js'
 import { transientBytes } from '../../protocols/audit/chain.js'
 import { type AuditEntry, signedText } from '../../protocols/audit/entry.js'
-import { type AuditLog, type AuditLogOptions, createAuditLog } from '../../protocols/audit/log.js'
+import {
+  type AuditLog,
+  type AuditLogOptions,
+  checkAuditLogOptions,
+  createAuditLog,
+} from '../../protocols/audit/log.js'
 import { type AuditQuery, queryLines } from '../../protocols/audit/query.js'
 import {
   type AuditChainResult,
@@ -27,6 +32,8 @@ export async function openAuditLog(
   privateKey: KeyInput,
   options: AuditFileOptions = {},
 ): Promise<AuditLog> {
+  // Before the file is created or locked.
+  checkAuditLogOptions(options)
   const signer = new KeyImporter(nodeCrypto).signer({ alg: 'ED25519', privateKey })
   // Ed25519 is deterministic, so signing again tells whether this key wrote the entry.
   const store = await AuditFileStore.open(path, async (last) => {

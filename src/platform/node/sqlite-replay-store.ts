@@ -1,5 +1,6 @@
 import { SealwireError } from '../../errors.js'
 import { requireTimeout } from '../../internal/deadline.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { requireSenderCapacity } from '../../replay/shared.js'
 import {
   LEDGER_SCHEMA,
@@ -47,6 +48,11 @@ const FORMAT = {
 const RETRY_MS = 2
 const REQUESTS_PER_TRANSACTION = 2000
 const SWEEP_INTERVAL_MS = 1000
+
+const checkStoreOptions = /* @__PURE__ */ optionChecker<SqliteReplayStoreOptions>({
+  senderCapacity: ['capacity', 'maxEntries'],
+  timeoutMs: ['busyTimeout', 'busyTimeoutMs'],
+})
 
 function preparedSql(database: Database): Sql {
   const statements = new Map<string, Statement>()
@@ -152,6 +158,7 @@ export function createSqliteReplayStore(
   path: string,
   options: SqliteReplayStoreOptions = {},
 ): SqliteReplayStore {
+  checkStoreOptions(options)
   const senderCapacity = requireSenderCapacity(options.senderCapacity)
   const timeoutMs = requireTimeout(options.timeoutMs ?? 5000)
   return new FileStore(openDatabase(path, FORMAT), senderCapacity, timeoutMs)

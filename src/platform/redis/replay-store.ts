@@ -1,5 +1,6 @@
 import { SealwireError } from '../../errors.js'
 import { MAX_ID_LENGTH } from '../../internal/limits.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../../internal/options.js'
 import { type MemoryReplayStoreOptions, createMemoryReplayStore } from '../../replay/memory-store.js'
 import { replayKey, requireSenderCapacity } from '../../replay/shared.js'
@@ -34,6 +35,15 @@ export interface RedisReplayStore extends ReplayStore {
   readonly pendingWrites: number
 }
 
+const checkStoreOptions = /* @__PURE__ */ optionChecker<RedisReplayStoreOptions>({
+  keyPrefix: ['prefix', 'namespace'],
+  timeoutMs: ['commandTimeout'],
+  onDegraded: ['onError'],
+  onOutage: ['errorBehavior'],
+  local: ['fallback'],
+  senderCapacity: ['capacity', 'maxEntries'],
+})
+
 const ANY_EVICTION = /^(?!noeviction$)/
 
 function splitKey(key: string): string[] {
@@ -59,6 +69,7 @@ export function createRedisReplayStore(
   client: RedisClient,
   options: RedisReplayStoreOptions = {},
 ): RedisReplayStore {
+  checkStoreOptions(options)
   const { onOutage = 'reject' } = options
   if (onOutage !== 'reject' && onOutage !== 'local')
     throw invalidArgument("onOutage must be 'reject' or 'local': there is no mode that accepts everything")

@@ -1,4 +1,5 @@
 import { SealwireError } from '../../errors.js'
+import { optionChecker } from '../../internal/option-names.js'
 import {
   type Revocation,
   type RevocationCacheOptions,
@@ -27,6 +28,14 @@ if version == '${VERSION}' and tonumber(held or 0) < tonumber(ARGV[2]) then
   redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
 end
 return version`
+
+const checkStoreOptions = /* @__PURE__ */ optionChecker<RedisRevocationStoreOptions>({
+  keyPrefix: ['prefix', 'namespace'],
+  timeoutMs: ['commandTimeout'],
+  onDegraded: ['onError'],
+  cacheMs: ['cacheTtlMs', 'ttlMs'],
+  now: ['clock'],
+})
 
 function requireVersion(version: unknown): void {
   if (String(version) === VERSION) return
@@ -58,6 +67,7 @@ export function createRedisRevocationStore(
   client: RedisClient,
   options: RedisRevocationStoreOptions = {},
 ): RedisRevocationStore {
+  checkStoreOptions(options)
   const connection = new Connection(client, options, 'sealwire:revoked:', EVICTION_OF_ANY_KEY)
   const run = (script: string, sender: string, ...values: string[]): Promise<unknown> =>
     connection.run(script, [connection.keyPrefix + encodeURIComponent(sender)], values)

@@ -3,6 +3,7 @@ import { KeyImporter } from '../../crypto/keys.js'
 import type { CryptoProvider } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import { SealwireError } from '../../errors.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
 import type { Telemetry, TelemetryEvent } from '../../messaging/telemetry.js'
@@ -39,6 +40,15 @@ const DEFAULT_BACKLOG_BYTES = 32 * 1_048_576
 const REJECTIONS_SHARE = 1 / 8
 const MAX_UNVERIFIED_LENGTH = 256
 
+export const checkAuditLogOptions = /* @__PURE__ */ optionChecker<AuditLogOptions>({
+  maxEntries: ['capacity', 'limit', 'maxSize'],
+  store: ['storage'],
+  maxBacklogBytes: ['backlog', 'backlogBytes'],
+  onError: ['errorHandler'],
+  crypto: ['provider', 'cryptoProvider'],
+  now: ['clock'],
+})
+
 function eventOf({ phase, sender, messageId, code, reason }: TelemetryEvent): AuditEvent {
   if (phase === 'accepted') return { type: 'verify-ok', sender, envelopeId: messageId }
   const [claimedSender, envelopeId, failReason] = [sender, messageId, `${code}: ${reason}`].map(
@@ -69,6 +79,7 @@ export class AuditLog {
   #closing: Promise<AuditHead> | undefined
 
   constructor(privateKey: KeyInput, options: AuditLogOptions = {}) {
+    checkAuditLogOptions(options)
     const { maxBacklogBytes = DEFAULT_BACKLOG_BYTES, onError = console.error } = options
     if (typeof onError !== 'function') throw invalidArgument('onError must be a function')
     this.#maxBacklogBytes = requireInteger('maxBacklogBytes', maxBacklogBytes, { unit: 'bytes' })

@@ -1,4 +1,5 @@
 import { SealwireError } from '../../errors.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../../internal/options.js'
 import { AUDIT_EVENT_TYPES, type AuditEntry, type AuditEventType, isEventType, parseEntry } from './entry.js'
 
@@ -11,11 +12,20 @@ export interface AuditQuery {
   limit?: number
 }
 
+const checkQueryOptions = /* @__PURE__ */ optionChecker<AuditQuery>({
+  type: ['event', 'eventType'],
+  sender: ['senderId'],
+  since: ['from', 'after', 'start'],
+  limit: ['max', 'maxEntries', 'count', 'last'],
+})
+
 /** Gives the matching entries, oldest first. It holds no more than twice `limit` at a time, and verifies nothing. */
 export async function queryLines(
   lines: Iterable<string> | AsyncIterable<string>,
-  { type, sender, since = 0, limit = Number.MAX_SAFE_INTEGER }: AuditQuery = {},
+  query: AuditQuery = {},
 ): Promise<AuditEntry[]> {
+  checkQueryOptions(query)
+  const { type, sender, since = 0, limit = Number.MAX_SAFE_INTEGER } = query
   if (type !== undefined && !isEventType(type))
     throw invalidArgument(`type must be one of ${AUDIT_EVENT_TYPES.join(', ')}`)
   requireInteger('since', since, { min: 0, unit: 'Unix milliseconds' })

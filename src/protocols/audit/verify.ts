@@ -4,6 +4,7 @@ import type { CryptoProvider, Verifier } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import { decodeBase64Url } from '../../internal/base64.js'
 import { type MaybePromise, isPending } from '../../internal/maybe-promise.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { type AuditHead, GENESIS, linkHash, requireHead, transientBytes } from './chain.js'
 import { type AuditEntry, isEntry, parseEntry, signedText } from './entry.js'
@@ -40,6 +41,16 @@ export type AuditSource = Iterable<AuditEntry | string> | AsyncIterable<AuditEnt
 /** Enough signature checks in flight to keep a thread pool busy. */
 const WINDOW = 128
 
+const checkChainOptions = /* @__PURE__ */ optionChecker<VerifyAuditOptions>({
+  head: ['expectedHead', 'lastHead', 'to'],
+  from: ['start', 'after', 'since'],
+  crypto: ['provider', 'cryptoProvider'],
+})
+
+const checkEntryOptions = /* @__PURE__ */ optionChecker<Pick<VerifyAuditOptions, 'crypto'>>({
+  crypto: ['provider', 'cryptoProvider'],
+})
+
 const verifierFor = (publicKey: KeyInput, crypto: CryptoProvider): Verifier =>
   new KeyImporter(crypto).verifier({ alg: 'ED25519', publicKey })
 
@@ -55,6 +66,7 @@ export async function verifyAuditEntry(
   publicKey: KeyInput,
   options: Pick<VerifyAuditOptions, 'crypto'> = {},
 ): Promise<boolean> {
+  checkEntryOptions(options)
   const verifier = verifierFor(publicKey, requireProvider(options.crypto))
   return isEntry(entry) && checkSignature(verifier, signedText(entry), entry.entrySignature)
 }
@@ -101,6 +113,7 @@ export async function verifyAuditChain(
     !(Symbol.iterator in Object(entries) || Symbol.asyncIterator in Object(entries))
   )
     throw invalidArgument('entries must be a list or a stream of audit entries, or of their lines')
+  checkChainOptions(options)
   const crypto = requireProvider(options.crypto)
   const verifier = verifierFor(publicKey, crypto)
   const { from, head } = expectedHeads(options)

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini'
 import { SealwireError } from '../../errors.js'
 import { requireDuration } from '../../internal/deadline.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument } from '../../internal/options.js'
 import { randomBytes } from '../../internal/random.js'
 import { type VaultState, laterOf } from './checkpoint.js'
@@ -57,6 +58,27 @@ export interface VaultClient<T> {
   open(repoId: string): VaultRepo<T>
 }
 
+const checkClientOptions = /* @__PURE__ */ optionChecker<VaultClientOptions<unknown>>({
+  identity: [],
+  state: ['store', 'storage'],
+  format: ['payloadFormat'],
+  issuerJwksUrl: ['jwksUrl', 'jwksUri', 'issuer', 'issuerUrl'],
+  authUrl: ['loginUrl'],
+  timeoutMs: ['requestTimeoutMs'],
+  fetch: ['fetchImpl'],
+  now: ['clock'],
+})
+
+const checkCreateOptions = /* @__PURE__ */ optionChecker<CreateRepoOptions>({
+  id: ['repoId', 'name'],
+  shareRefreshTokens: ['shareTokens'],
+  keyBindingSig: ['keyBinding', 'keyBindingSignature'],
+})
+
+const checkJoinOptions = /* @__PURE__ */ optionChecker<{ trustHost?: boolean }>({
+  trustHost: ['trust', 'trustServer'],
+})
+
 const createOptions = z.object({
   id: z.optional(shapes.repoId),
   shareRefreshTokens: z.optional(z.boolean()),
@@ -64,6 +86,7 @@ const createOptions = z.object({
 })
 
 function readOptions<T>(options: VaultClientOptions<T>): ClientContext<T> {
+  checkClientOptions(options)
   const member = new Member(options?.identity)
   const { state, format = documentFormat(), issuerJwksUrl, authUrl, timeoutMs = 30_000 } = options
   if (typeof state?.update !== 'function')
@@ -90,6 +113,7 @@ async function createRepo<T>(
   data: T,
   options: CreateRepoOptions,
 ): Promise<Replica<T>> {
+  checkCreateOptions(options)
   const checked = parseShape(createOptions, options, 'The options', 'invalid_argument')
   const { id: repoId = crypto.randomUUID(), shareRefreshTokens, keyBindingSig } = checked
   const replica = new Replica(context, repoId)
@@ -153,10 +177,13 @@ export function createVaultClient<T = Json>(options: VaultClientOptions<T>): Vau
   const context = readOptions(options)
   return {
     memberId: () => context.member.id(),
-    inviteRequest: () => context.member.publicKeys().then(encodeInviteRequest),
-    create: (data, createOptions = {}) => createRepo(context, data, createOptions).then(createRepoHandle),
-    join: (invitation, { trustHost } = {}) =>
-      joinRepo(context, invitation, trustHost === true).then(createRepoHandle),
+    inviteRequest: async () => encodeInviteRequest(await context.member.publicKeys()),
+    create: async (data, createOptions = {}) =>
+      createRepoHandle(await createRepo(context, data, createOptions)),
+    async join(invitation, joinOptions = {}) {
+      checkJoinOptions(joinOptions)
+      return createRepoHandle(await joinRepo(context, invitation, joinOptions.trustHost === true))
+    },
     open: (id) =>
       createRepoHandle(new Replica(context, parseShape(shapes.repoId, id, 'repoId', 'invalid_argument'))),
   }

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini'
+import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { decodeInviteRequest, formatRepoAddress } from './federation.js'
 import { encodeInvitation } from './invitation.js'
@@ -40,6 +41,10 @@ export interface VaultRepo<T> {
   rotate(): Promise<RepoContents<T>>
 }
 
+const checkInviteOptions = /* @__PURE__ */ optionChecker<{ keyBindingSig?: string }>({
+  keyBindingSig: ['keyBinding', 'keyBindingSignature'],
+})
+
 const memberIds = z.array(shapes.base64(shapes.KEY_BYTES)).check(z.minLength(1))
 
 export function createRepoHandle<T>(replica: Replica<T>): VaultRepo<T> {
@@ -78,6 +83,7 @@ export function createRepoHandle<T>(replica: Replica<T>): VaultRepo<T> {
     },
 
     async invite(inviteRequest, options = {}) {
+      checkInviteOptions(options)
       const keyBindingSig = parseShape(
         shapes.keyBindingSig,
         options.keyBindingSig,

@@ -1,4 +1,5 @@
 import { encodeBase64 } from '../../../internal/base64.js'
+import { optionChecker } from '../../../internal/option-names.js'
 import { invalidArgument } from '../../../internal/options.js'
 import { randomBytes } from '../../../internal/random.js'
 import { type WebSocketLike, whenOpen } from '../../../internal/socket.js'
@@ -12,7 +13,13 @@ import { ExtensionHandshake } from './extension-handshake.js'
 import { publicIdentity } from './identity.js'
 import { Link } from './link.js'
 import { strictExtensionHello } from './messages.js'
-import { type Session, type SessionOptions, readSettings, requireOption } from './options.js'
+import {
+  SESSION_OPTION_NAMES,
+  type Session,
+  type SessionOptions,
+  readSettings,
+  requireOption,
+} from './options.js'
 import { capabilityFor } from './permissions.js'
 import { type Handlers, Responder } from './responder.js'
 
@@ -23,6 +30,15 @@ export interface ExtensionSessionOptions extends SessionOptions {
   /** By operation. They see only requests that lie within the approved scope. */
   handlers: Handlers
 }
+
+const checkExtensionOptions = /* @__PURE__ */ optionChecker<ExtensionSessionOptions>({
+  ...SESSION_OPTION_NAMES,
+  handshakeTimeoutMs: ['connectTimeoutMs', 'timeout', 'timeoutMs'],
+  platform: ['browser'],
+  extensionId: ['id'],
+  version: ['extensionVersion'],
+  handlers: [],
+})
 
 const LOOPBACK_URL = /^ws:\/\/(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?(?:[/?]|$)/
 
@@ -45,6 +61,7 @@ export async function openExtensionSession(
   socket: WebSocketLike,
   options: ExtensionSessionOptions,
 ): Promise<Session> {
+  checkExtensionOptions(options)
   const settings = readSettings(options)
   const { platform, extensionId, version } = options
   requireOption(all(open(EXTENSION_DETAILS), strictExtensionHello), { platform, extensionId, version })

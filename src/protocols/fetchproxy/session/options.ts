@@ -4,6 +4,7 @@ import { requireProvider } from '../../../crypto/web-crypto.js'
 import type { SealwireError } from '../../../errors.js'
 import { requireDuration } from '../../../internal/deadline.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
+import type { OptionNames } from '../../../internal/option-names.js'
 import { invalidArgument } from '../../../internal/options.js'
 import type { Platform, Scope } from '../frames.js'
 import type { Rule } from '../rules.js'
@@ -39,6 +40,17 @@ export interface SessionOptions {
   approvalTimeoutMs?: number
   /** Between pings. Default 20,000. */
   keepAliveMs?: number
+}
+
+export const SESSION_OPTION_NAMES: OptionNames<SessionOptions> = {
+  identity: [],
+  pins: ['pinStore', 'trustStore'],
+  approve: ['onApprove', 'onPair', 'onPairCode', 'confirm'],
+  onDrop: ['onError'],
+  crypto: ['provider', 'cryptoProvider'],
+  handshakeTimeoutMs: ['connectTimeoutMs'],
+  approvalTimeoutMs: ['pairingTimeoutMs'],
+  keepAliveMs: ['pingIntervalMs', 'keepAliveIntervalMs', 'heartbeatMs'],
 }
 
 export interface Session {

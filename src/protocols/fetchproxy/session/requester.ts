@@ -1,6 +1,7 @@
 // The server's side of the conversation: it numbers requests and matches the answers to them.
 import { SealwireError } from '../../../errors.js'
 import { MAX_TIMER_MS, requireDuration } from '../../../internal/deadline.js'
+import { optionChecker } from '../../../internal/option-names.js'
 import { ProtocolError, RequestError } from '../errors.js'
 import type { InitOf, InnerRequest, InnerResponseError, InnerResponseOk, Op } from '../inner-frames.js'
 import { serializeInnerFrame } from '../validate-inner.js'
@@ -13,6 +14,11 @@ export interface RequestOptions {
   /** Stops the wait. The protocol cannot call a request back, so the extension may still carry it out. */
   signal?: AbortSignal
 }
+
+const checkRequestOptions = /* @__PURE__ */ optionChecker<RequestOptions>({
+  timeoutMs: ['requestTimeoutMs'],
+  signal: ['abortSignal'],
+})
 
 interface Call {
   op: Op
@@ -35,9 +41,10 @@ export class Requester implements Conversation {
     void link.closed.then((reason) => this.#calls.forEach((_, id) => this.#take(id)?.reject(reason)))
   }
 
-  request<O extends Op>(op: O, init: InitOf<O>, options: RequestOptions = {}): Promise<InnerResponseOk<O>> {
+  request<O extends Op>(op: O, init: InitOf<O>, options?: RequestOptions): Promise<InnerResponseOk<O>> {
     return new Promise((resolve, reject) => {
-      const { signal, timeoutMs = this.#timeoutMs } = options
+      if (options !== undefined) checkRequestOptions(options)
+      const { signal, timeoutMs = this.#timeoutMs } = options ?? {}
       this.#link.signal.throwIfAborted()
       signal?.throwIfAborted()
       if (this.#calls.size >= MAX_REQUESTS_IN_FLIGHT)

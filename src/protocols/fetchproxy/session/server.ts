@@ -1,4 +1,5 @@
 import { requireDuration } from '../../../internal/deadline.js'
+import { optionChecker } from '../../../internal/option-names.js'
 import { invalidArgument } from '../../../internal/options.js'
 import { type WebSocketLike, whenOpen } from '../../../internal/socket.js'
 import { exceedsUtf8Length } from '../../../internal/utf8.js'
@@ -8,7 +9,13 @@ import { generateMcpId } from '../mcp-id.js'
 import { SCOPE_FIELDS, scopeRule } from '../validate-scope.js'
 import { Link } from './link.js'
 import { MAX_HANDSHAKE_BYTES, serverDetails } from './messages.js'
-import { type Session, type SessionOptions, readSettings, requireOption } from './options.js'
+import {
+  SESSION_OPTION_NAMES,
+  type Session,
+  type SessionOptions,
+  readSettings,
+  requireOption,
+} from './options.js'
 import { type RequestOptions, Requester } from './requester.js'
 import { type Declaration, ServerHandshake, refuseIntrusion } from './server-handshake.js'
 
@@ -27,6 +34,14 @@ export interface ServerSession extends Session {
 
 /** Leaves room in the hello for its keys and signature. */
 const MAX_DECLARATION_BYTES = MAX_HANDSHAKE_BYTES - 1024
+
+const checkServerOptions = /* @__PURE__ */ optionChecker<ServerSessionOptions>({
+  ...SESSION_OPTION_NAMES,
+  serverName: ['name'],
+  version: ['serverVersion'],
+  scope: ['domains', 'capabilities'],
+  requestTimeoutMs: ['timeout', 'timeoutMs', 'fetchTimeoutMs'],
+})
 
 function readDeclaration({ serverName, version, scope }: ServerSessionOptions): Declaration {
   requireOption(scopeRule, scope, 'scope')
@@ -47,6 +62,7 @@ export async function openServerSession(
   socket: WebSocketLike,
   options: ServerSessionOptions,
 ): Promise<ServerSession> {
+  checkServerOptions(options)
   const settings = readSettings(options)
   const declaration = readDeclaration(options)
   const timeoutMs = requireDuration('requestTimeoutMs', options.requestTimeoutMs ?? 30_000)

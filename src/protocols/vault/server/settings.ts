@@ -1,6 +1,7 @@
 import type { CryptoProvider } from '../../../crypto/provider.js'
 import { requireProvider } from '../../../crypto/web-crypto.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
+import { optionChecker } from '../../../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../../internal/options.js'
 import { MAX_MEMBERS, MAX_PAYLOAD_BYTES } from '../shapes.js'
 import type { VaultStorage } from './storage.js'
@@ -37,6 +38,26 @@ export interface VaultServerOptions<Env = unknown> extends Partial<VaultLimits> 
   now?: Clock
 }
 
+const checkServerOptions = /* @__PURE__ */ optionChecker<VaultServerOptions>({
+  storage: ['store', 'database', 'db'],
+  mayCreate: ['canCreate', 'allowCreate', 'creators'],
+  clientAddress: ['clientIp', 'getClientAddress'],
+  onError: ['errorHandler'],
+  crypto: ['provider', 'cryptoProvider'],
+  now: ['clock'],
+  maxPayloadBytes: ['maxBytes', 'maxBodyBytes'],
+  maxMembers: [],
+  maxRepos: ['maxRepositories'],
+  maxReposPerCreator: ['maxReposPerMember', 'maxReposPerUser'],
+  maxNonces: ['maxChallenges'],
+  maxTokens: [],
+  maxLoginsPerMinute: ['maxLogins', 'loginsPerMinute'],
+  maxCreationsPerMinute: ['maxCreations', 'creationsPerMinute'],
+  nonceTtlMs: ['challengeTtlMs'],
+  tokenTtlMs: ['sessionTtlMs'],
+  bodyTimeoutMs: ['timeout', 'timeoutMs'],
+})
+
 export interface Settings extends VaultLimits {
   storage: VaultStorage
   mayCreate: (memberId: string) => MaybePromise<boolean>
@@ -45,6 +66,7 @@ export interface Settings extends VaultLimits {
 }
 
 export function readSettings<Env>(options: VaultServerOptions<Env>): Settings {
+  checkServerOptions(options)
   if (typeof options?.storage?.replaceRepo !== 'function')
     throw invalidArgument(
       "storage must be a VaultStorage, such as createSqliteVaultStorage(path) from 'sealwire/node'",
