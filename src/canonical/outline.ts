@@ -10,17 +10,23 @@ import { TapeWriter, packText } from './tape-writer.js'
 export type Profile = 'rfc8785' | 'integers'
 
 export const MAX_DOCUMENT_BYTES = 64 * 1_048_576
-/** A value is about twice as long on the tape as in JSON, when it is all small numbers five times. */
+/**
+ * Stops the walk once a document is far too large. An outline is about twice the size of its JSON, or five times
+ * if it is all small numbers.
+ */
 const MAX_OUTLINE_SIZE = MAX_DOCUMENT_BYTES * 2
-/** Looking for a cycle at every level would slow down all documents for the sake of none. */
+/** Cycles are looked for only at every eighth level, which still finds them and keeps ordinary documents fast. */
 const CYCLE_CHECK_INTERVAL = 8
 
 const NULL = /* @__PURE__ */ packText('null')
 const TRUE = /* @__PURE__ */ packText('true')
 const FALSE = /* @__PURE__ */ packText('false')
 
-/** Collects the path on its way up, so that the way down keeps none. */
-class Refusal {
+/**
+ * Thrown for a value with no canonical form. Each level adds its step to the path as it unwinds, so valid input
+ * builds no path.
+ */
+class UnwritableValue {
   readonly steps: (string | number)[] = []
   readonly code: ErrorCode
   readonly problem: string
@@ -33,8 +39,8 @@ class Refusal {
   }
 }
 
-function under(step: string | number, error: unknown): unknown {
-  if (error instanceof Refusal) error.steps.unshift(step)
+function withPathStep(step: string | number, error: unknown): unknown {
+  if (error instanceof UnwritableValue) error.steps.unshift(step)
   return error
 }
 
@@ -56,7 +62,7 @@ export class Outliner {
     try {
       this.#value(value, 0)
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error
+      if (!(error instanceof UnwritableValue)) throw error
       throw new CanonicalSerializationError(
         error.code,
         error.problem,
@@ -72,21 +78,21 @@ export class Outliner {
     else if (value === null) this.tape.packed(NULL)
     else if (typeof value === 'object') this.#container(value, depth)
     else if (typeof value === 'bigint' && this.#integersOnly) this.tape.ascii(`${value}`)
-    else throw new Refusal('unsupported_value', `JSON has no ${typeof value}`)
+    else throw new UnwritableValue('unsupported_value', `JSON has no ${typeof value}`)
     if (this.tape.length + this.tape.text.length > MAX_OUTLINE_SIZE) {
-      throw new Refusal('too_large', `The document is well past ${MAX_DOCUMENT_BYTES} bytes`)
+      throw new UnwritableValue('too_large', `The document is well past ${MAX_DOCUMENT_BYTES} bytes`)
     }
   }
 
   #string(text: string): void {
-    if (!text.isWellFormed()) throw new Refusal('lone_surrogate', 'Lone surrogate in the string')
+    if (!text.isWellFormed()) throw new UnwritableValue('lone_surrogate', 'Lone surrogate in the string')
     this.tape.string(text)
   }
 
   #number(value: number): void {
-    if (!Number.isFinite(value)) throw new Refusal('invalid_number', `JSON has no ${value}`)
+    if (!Number.isFinite(value)) throw new UnwritableValue('invalid_number', `JSON has no ${value}`)
     if (this.#integersOnly && !Number.isInteger(value))
-      throw new Refusal('invalid_number', 'A fraction is not allowed')
+      throw new UnwritableValue('invalid_number', 'A fraction is not allowed')
     this.tape.number(value)
   }
 
@@ -95,7 +101,7 @@ export class Outliner {
     if (depth > 0 && depth % CYCLE_CHECK_INTERVAL === 0) this.#checkDescent(depth)
     if (Array.isArray(value)) this.#array(value, depth + 1)
     else if (isPlain(value)) this.#object(value as Record<string, unknown>, depth + 1)
-    else throw new Refusal('unsupported_value', 'Only plain objects and arrays are JSON')
+    else throw new UnwritableValue('unsupported_value', 'Only plain objects and arrays are JSON')
     this.#ancestors[depth] = undefined
   }
 
@@ -103,9 +109,10 @@ export class Outliner {
     const ancestors = this.#ancestors
     if (ancestors.indexOf(ancestors[depth]!) < depth) {
       const firstRepeat = ancestors.findIndex((ancestor, index) => ancestors.indexOf(ancestor) < index)
-      throw new Refusal('cycle', 'A value contains itself', firstRepeat)
+      throw new UnwritableValue('cycle', 'A value contains itself', firstRepeat)
     }
-    if (depth >= MAX_JSON_DEPTH) throw new Refusal('too_deep', `Nesting deeper than ${MAX_JSON_DEPTH} levels`)
+    if (depth >= MAX_JSON_DEPTH)
+      throw new UnwritableValue('too_deep', `Nesting deeper than ${MAX_JSON_DEPTH} levels`)
   }
 
   #array(items: unknown[], depth: number): void {
@@ -117,7 +124,7 @@ export class Outliner {
         this.#value(items[index], depth)
       }
     } catch (error) {
-      throw under(index, error)
+      throw withPathStep(index, error)
     }
     this.tape.byte(CLOSE_BRACKET)
   }
@@ -135,7 +142,7 @@ export class Outliner {
         this.#value(members[key], depth)
       }
     } catch (error) {
-      throw under(sorted[index]!, error)
+      throw withPathStep(sorted[index]!, error)
     }
     this.tape.byte(CLOSE_BRACE)
   }

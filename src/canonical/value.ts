@@ -12,7 +12,7 @@ function render<T>(value: unknown, profile: Profile, finish: (tape: JsonTape) =>
   // `values.map(canonicalize)` passes an index here.
   if (profile !== 'rfc8785' && profile !== 'integers' && typeof profile !== 'number')
     throw invalidArgument("profile must be 'rfc8785' or 'integers'")
-  // A getter may canonicalize something else meanwhile, so the outliner is taken, not shared.
+  // Take the idle outliner out while it is in use, because a getter may call `canonicalize` again.
   const outliner = idle ?? new Outliner()
   idle = undefined
   outliner.outline(value, profile)

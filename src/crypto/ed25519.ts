@@ -2,7 +2,7 @@
 import { SealwireError } from '../errors.js'
 import { decodeBase64Url } from '../internal/base64.js'
 import { copyBytes } from '../internal/bytes.js'
-import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import type { MaybePromise } from '../internal/maybe-promise.js'
 import { CURVE_KEY_BYTES } from './der.js'
 import type { CryptoProvider, KeyMaterial, Verifier } from './provider.js'
 
@@ -70,15 +70,17 @@ export function createEd25519Verifier(provider: CryptoProvider, publicKey: KeyMa
     )
   }
   const bare = provider.ed25519Verifier(publicKey)
+
+  async function probeAndVerify(data: Uint8Array, signature: Uint8Array): Promise<boolean> {
+    isSound = !(await acceptsForgery(bare))
+    return isSound && bare.verify(data, signature)
+  }
+
   return {
     verify(data, signature) {
       if (!isCanonicalSignature(signature)) return false
-      if (isSound) return bare.verify(data, signature)
-      const copies = [copyBytes(data), copyBytes(signature)] as const
-      return andThen(acceptsForgery(bare), (isWeak) => {
-        isSound = !isWeak
-        return isSound && bare.verify(...copies)
-      })
+      // Copied, because the arguments may be scratch memory that is reused during the probe.
+      return isSound ? bare.verify(data, signature) : probeAndVerify(copyBytes(data), copyBytes(signature))
     },
   }
 }

@@ -76,11 +76,14 @@ export async function openConnection(
   let readers = 0
   let readAhead: Promise<Uint8Array> | undefined
 
-  /** A socket is freed only when all of it has been read, so after `close` the peer's bye is fetched unasked. */
+  /**
+   * After `close`, reads the peer's bye even if nobody is iterating. A socket is freed only once it has been read
+   * to the end.
+   */
   function lookForBye(): void {
     if (!closing || readers > 0 || readAhead || !isActive()) return
     readAhead = receive().catch(abandon)
-    // The failure waits for a reader.
+    // Not an unhandled rejection: the next reader gets the error.
     readAhead.catch(() => {})
   }
 

@@ -86,7 +86,7 @@ export function createDictionary(list: Iterable<string | BytesLike> = AATP_ENTRI
       const { maxBytes = MAX_PAYLOAD_BYTES } = options ?? {}
       const bytes = boundedInput(input, MAX_PLAIN_BYTES * 2)
       requireInteger('maxBytes', maxBytes, { min: 0, max: MAX_PLAIN_BYTES, unit: 'bytes' })
-      // Room grows with need, since little data expands by anything near the possible 128 times.
+      // Start small and retry with more room. Data can expand 128 times, but little does.
       for (let room = bytes.length * 8 + MAX_ENTRY_BYTES; ; room *= 4) {
         const result = dictionaryKernel().decompress(index, bytes, Math.min(room, maxBytes))
         if (typeof result !== 'string') return copyBytes(result)

@@ -77,7 +77,7 @@ export function encodeFrame(type: number, payload: BytesLike, target?: Uint8Arra
   const bytes = requireBytes('payload', payload)
   checkFrameType(type)
   if (target === undefined) return writeFrame(type, bytes)
-  // AATP names this fault before a target that is too small.
+  // AATP reports a payload that is too large before a target that is too small.
   checkPayloadLength(bytes.length)
   return writeFrame(type, bytes, roomIn(target, bytes.length + FRAME_OVERHEAD_BYTES))
 }

@@ -57,7 +57,7 @@ let idleWriter: FieldWriter | undefined
 
 function beginWriting(target: Uint8Array | undefined, whenFull: FrameErrorCode): FieldWriter {
   if (target !== undefined) return new FieldWriter(requireBytes('target', target), whenFull)
-  // A getter may encode something else meanwhile, so the writer is taken, not shared.
+  // Take the idle writer out while it is in use, because a getter may encode another message.
   const writer = idleWriter ?? new FieldWriter(new Uint8Array(4096))
   idleWriter = undefined
   writer.length = 0

@@ -28,8 +28,8 @@ const checkLimiterOptions = /* @__PURE__ */ optionChecker<RateLimiterOptions>({
 const ALLOWED: RateDecision = { allowed: true }
 
 /**
- * Counts calls per key in bounded memory. A flood of keys can push out another key's count, but never its block:
- * when no more blocks fit, every call is refused until one ends.
+ * Counts calls per key in bounded memory. A flood of new keys can reset another key's count, but cannot unblock
+ * it. When `maxKeys` keys are blocked, every call is refused until one block ends.
  */
 export function createRateLimiter(options: RateLimiterOptions): RateLimiter {
   checkLimiterOptions(options)
@@ -40,7 +40,7 @@ export function createRateLimiter(options: RateLimiterOptions): RateLimiter {
   const windows = new BoundedMap<string, { calls: number; endsAtMs: number }>(maxKeys)
   const blockedUntil = new Map<string, number>()
 
-  /** When there is room for one more block. */
+  /** The time at which another key can be blocked. It drops the blocks that have ended. */
   function roomAt(nowMs: number): number {
     if (blockedUntil.size < maxKeys) return nowMs
     for (const [key, untilMs] of blockedUntil) {

@@ -32,7 +32,7 @@ const KEYS_CACHED = 10_000
 
 const isWithin = (ageMs: number, limitMs: number): boolean => ageMs >= 0 && ageMs < limitMs
 
-/** Remembers remote reads for a stated time, and never longer: a stale value is not a fallback. */
+/** Caches remote reads for `cacheMs`. An older value is never used, even if the source cannot be read. */
 export class ReadCache<T extends object> {
   readonly #options: ReadCacheOptions<T>
   readonly #slots = new BoundedMap<string, Slot<T>>(KEYS_CACHED)
@@ -56,7 +56,8 @@ export class ReadCache<T extends object> {
       (reading.failedAtMs === undefined
         ? isWithin(nowMs - reading.startedAtMs, Math.min(limitMs, timeoutMs))
         : isWithin(nowMs - reading.failedAtMs, failureMs))
-    // A timer each: on Workers a read dies unsettled if the request that began it is cancelled.
+    // Each caller gets its own deadline. On Workers, a shared read never settles if the request that began it is
+    // cancelled.
     return withDeadline(isCurrent ? reading.promise : this.#start(key, slot, nowMs), timeoutMs, what)
   }
 

@@ -23,7 +23,10 @@ export interface FetchKeysOptions {
 }
 
 export interface WellKnownResolverOptions extends FetchKeysOptions {
-  /** The only hosts that are ever asked, such as `example.com`. Each speaks for all the senders named after it. */
+  /**
+   * The only hosts that are ever asked, such as `example.com`. Each is trusted for the keys of every sender in its
+   * domain.
+   */
   hosts: readonly string[]
   /** How long a document is reused. Default one minute. */
   cacheMs?: number
@@ -44,7 +47,7 @@ const checkResolverOptions = /* @__PURE__ */ optionChecker<WellKnownResolverOpti
 })
 
 const DEFAULT_TIMEOUT_MS = 5000
-/** The least time between fetches that an unknown key or a failure can cause. */
+/** An unknown key or a failure causes a new fetch at most this often. */
 const REFETCH_MS = 5000
 
 function requireHost(host: string): void {

@@ -12,7 +12,10 @@ import { SealwireError } from '../errors.js'
 import { encodeBase64Url } from '../internal/base64.js'
 import { encodeUtf8 } from '../internal/utf8.js'
 
-/** No protocol that Sealwire speaks signs this text, so its MAC is no use as a signature. */
+/**
+ * A secret's fingerprint is the MAC of this text. No supported protocol signs it, so a fingerprint cannot be used
+ * as a signature.
+ */
 const LABEL = 'sealwire key fingerprint v1'
 
 /** A public key in 7h3's spelling. */

@@ -104,7 +104,7 @@ export function serveWellKnownKeys(
     if (method !== 'GET' && method !== 'HEAD')
       return new Response(null, { status: 405, headers: { allow: 'GET, HEAD' } })
     const body = method === 'GET' ? JSON.stringify(await createWellKnownKeys(keyring, senders)) : null
-    // A cache on the way would add its own time to how long a revoked key lives.
+    // No caching, or a revoked key would stay trusted for as long as a proxy kept the old document.
     return new Response(body, {
       headers: { 'content-type': 'application/json', 'cache-control': 'no-cache' },
     })

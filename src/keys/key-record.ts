@@ -53,7 +53,7 @@ export const isSigner = (record: KeyRecord, nowMs: number): boolean =>
 
 const materials = new WeakMap<KeyRecord, KeyMaterial>()
 
-/** Read once, since each new key is compared with all the others. */
+/** A record's key, parsed. It is cached, because each new key is compared with all the others. */
 function materialOf(record: KeyRecord): KeyMaterial {
   if (!materials.has(record))
     materials.set(

@@ -59,7 +59,7 @@ const checkRotateOptions = /* @__PURE__ */ optionChecker<RotateOptions>({
   maxAgeMs: ['intervalMs', 'rotateAfterMs'],
 })
 
-class Ring implements Keyring {
+class MemoryKeyring implements Keyring {
   readonly now: Clock
   readonly #importer = new KeyImporter(webCrypto)
   /** Each list has the latest signer first. */
@@ -108,7 +108,7 @@ class Ring implements Keyring {
     const overlapMs = requireInteger('overlapMs', options.overlapMs ?? DEFAULT_OVERLAP_MS, DURATION)
     const { maxAgeMs } = options
     if (maxAgeMs !== undefined) requireInteger('maxAgeMs', maxAgeMs, { ...DURATION, min: 1 })
-    // The only wait comes first, so that two calls at once cannot both find a rotation due.
+    // Await before reading the keyring. Otherwise two calls at once could both decide that a rotation is due.
     const key = options.key ?? { alg: 'ED25519', ...(await generateKeyPair()) }
 
     const nowMs = this.now()
@@ -134,7 +134,7 @@ class Ring implements Keyring {
     const keyId = options.key?.keyId ?? `key-${nowMs}-${randomHex(4)}`
     const added = checkedRecord({ ...key, sender, keyId, signFromMs }, this.#importer)
     if (!isSigner(added, nowMs)) throw invalidArgument('key must be able to sign: give its privateKey too')
-    // A key that is scheduled for later still keeps its turn.
+    // Sets an end to the keys that the new one replaces. A key that starts to sign after the new one is left alone.
     const retire = (record: KeyRecord): KeyRecord =>
       signers.includes(record) && signsFrom(record) <= signFromMs
         ? Object.freeze({
@@ -158,7 +158,8 @@ class Ring implements Keyring {
       if (other.alg !== added.alg) continue
       if (other.keyId === added.keyId)
         throw invalidArgument('The keyring already has that sender, keyId and alg')
-      // The label on the wire is unsigned, so a second one would outlive the first's window or revocation.
+      // The keyId on the wire is not signed. If one key had two, a peer could use the second after the first was
+      // revoked or had ended.
       if (isSameKey(other, added))
         throw invalidArgument('The keyring already has that key under another keyId')
     }
@@ -171,7 +172,7 @@ class Ring implements Keyring {
 export function createKeyring(records: readonly KeyRecord[] = [], options: { now?: Clock } = {}): Keyring {
   if (!Array.isArray(records)) throw invalidArgument('createKeyring takes a list of keys')
   checkKeyringOptions(options)
-  const keyring = new Ring(checkedClock(options.now))
+  const keyring = new MemoryKeyring(checkedClock(options.now))
   for (const record of records as readonly KeyRecord[]) keyring.add(record)
   return keyring
 }

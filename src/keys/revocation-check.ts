@@ -1,5 +1,5 @@
-// The keyId on the wire is not signed, and a resolver may ignore it or know one key by several. So a message is
-// judged by the key that would verify it.
+// Revocation goes by the key that would verify a message, not by its keyId. The keyId on the wire is not signed, and
+// a resolver may ignore it or know one key under several.
 import { KeyImporter, type VerificationMaterial } from '../crypto/keys.js'
 import type { Verifier } from '../crypto/provider.js'
 import { webCrypto } from '../crypto/web-crypto.js'
@@ -11,7 +11,7 @@ import { indexTrustedKeys } from './key-index.js'
 import type { Revocation, RevocationStore } from './revocation-store.js'
 import type { KeyResolver, TrustedKey } from './types.js'
 
-/** A resolver can change its mind about a revoked label while the revocations stay the same. */
+/** How long a verdict is reused. It must expire, because a resolver may later give another key for a revoked keyId. */
 const VERDICT_MS = 1000
 
 interface Verdict {
@@ -39,7 +39,7 @@ function resolverOf(keys: readonly TrustedKey[]): KeyResolver {
 
 class RevocationCheck {
   readonly #resolve: KeyResolver
-  /** Gives one object for one key, which is all that is wanted of it here. */
+  /** Used only for identity: it gives the same object for the same key, in any spelling. */
   readonly #importer = new KeyImporter(webCrypto, { lenientSecrets: true })
   readonly #keys = new WeakMap<Verifier, KnownKey>()
   readonly #labels = new WeakMap<readonly Revocation[], Set<string>>()
@@ -57,7 +57,7 @@ class RevocationCheck {
     if (!this.#labels.has(revocations))
       this.#labels.set(revocations, new Set(revocations.map(({ keyId }) => keyId)))
     if (this.#labels.get(revocations)!.has(signature.keyId)) return true
-    const { bySender } = this.#recall(key)
+    const { bySender } = this.#knownKey(key)
     const last = bySender.get(sender)
     const atMs = Date.now()
     if (last?.revocations === revocations && Math.abs(atMs - last.atMs) < VERDICT_MS)
@@ -68,7 +68,7 @@ class RevocationCheck {
     })
   }
 
-  #recall(key: VerificationMaterial): KnownKey {
+  #knownKey(key: VerificationMaterial): KnownKey {
     const identity = this.#importer.verifier(key)
     let known = this.#keys.get(identity)
     if (!known) this.#keys.set(identity, (known = { bySender: new Map() }))
@@ -76,7 +76,7 @@ class RevocationCheck {
   }
 
   async #fingerprint(key: VerificationMaterial): Promise<string> {
-    return (this.#recall(key).fingerprint ??= await fingerprintKey(key))
+    return (this.#knownKey(key).fingerprint ??= await fingerprintKey(key))
   }
 
   async #findLabel(
@@ -91,9 +91,9 @@ class RevocationCheck {
     if (named) return named.keyId
 
     const labels = new Set(this.#labels.get(revocations))
-    // Where the key itself was revoked, the resolver has no say.
+    // A revocation that has a fingerprint was compared above, so the resolver is not asked about it.
     for (const { keyId, fingerprint: known } of revocations) if (known) labels.delete(keyId)
-    // The resolver may since have dropped that label, and kept another for the same key.
+    // Keep an earlier match: the resolver may have dropped the revoked keyId, and kept another for the same key.
     if (earlier !== undefined && labels.has(earlier)) return earlier
     const matches = await Promise.all(
       [...labels].map(async (keyId) => {
@@ -120,7 +120,8 @@ export function withRevocationCheck(
     throw invalidArgument('store must be a revocation store, such as createMemoryRevocationStore()')
   const check = new RevocationCheck(resolve)
 
-  // The resolver goes first, so that invented senders never reach the store.
+  // The resolver goes first, so that invented senders never reach the store. `andThen` keeps a cached check
+  // synchronous: it runs for every message, and bench/suites/stores.ts measures it.
   return (signature, sender) =>
     andThen(resolve(signature, sender), (key) =>
       key

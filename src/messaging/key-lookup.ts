@@ -25,7 +25,10 @@ function fromList(keys: readonly TrustedKey[], importer: KeyImporter): KeyLookup
   return (signature, sender) => index.find(sender, signature)?.verifier ?? unknownKey()
 }
 
-/** In nested plain objects, `secrets.constructor.name` is text that anyone knows, and would pass for a secret. */
+/**
+ * Whether a resolver such as `secrets[sender][keyId]` would hit `Object.prototype`. There, `constructor.name` is
+ * text that anyone knows, and it would pass for a secret.
+ */
 const isInherited = (outer: string, inner: string): boolean => inner === 'name' && outer in {}
 
 /** Asks the resolver for every message, so that a revocation takes effect at once. */

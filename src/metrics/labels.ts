@@ -2,11 +2,11 @@ import { invalidArgument } from '../internal/options.js'
 import type { Telemetry } from '../messaging/telemetry.js'
 
 export interface MetricsOptions {
-  /** The senders that get a label of their own, on accepted messages. All others are `other`. */
+  /** Senders whose accepted messages are counted under their own name. All others are counted as `other`. */
   senders?: readonly string[]
 }
 
-/** Every value comes from a closed set, so that no peer can add a time series. */
+/** A counter's labels. Each has a fixed set of values, so that a peer cannot create new time series. */
 export type Labels = Record<(typeof LABEL_NAMES)[number], string>
 
 export const LABEL_NAMES = ['outcome', 'code', 'alg', 'sender'] as const
@@ -22,7 +22,7 @@ export function countVerdicts(count: (labels: Labels) => void, { senders = [] }:
       outcome: phase,
       code,
       alg: alg === 'HS256' || alg === 'ED25519' ? alg : 'none',
-      // Anyone can put a listed name on a message that is then refused.
+      // A refused message is not counted under its sender, because anyone could have used that name.
       sender: phase !== 'accepted' ? 'unverified' : listed.has(sender) ? sender! : 'other',
     })
   }

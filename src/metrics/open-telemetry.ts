@@ -3,7 +3,7 @@ import { invalidArgument } from '../internal/options.js'
 import type { Telemetry } from '../messaging/telemetry.js'
 import { DESCRIPTION, type Labels, type MetricsOptions, countVerdicts } from './labels.js'
 
-/** A `Meter` of `@opentelemetry/api`, described by shape. */
+/** The part of an `@opentelemetry/api` `Meter` that is used, so that the package need not be installed. */
 export interface MeterLike {
   createCounter(
     name: string,

@@ -11,7 +11,7 @@ export interface RegistryLike {
   getSingleMetric(name: string): unknown
 }
 
-/** The `prom-client` module, described by shape. */
+/** The part of the `prom-client` module that is used, so that the package need not be installed. */
 export interface PromClientLike {
   Counter: new (settings: {
     name: string
@@ -23,7 +23,7 @@ export interface PromClientLike {
 }
 
 export interface PrometheusOptions extends MetricsOptions {
-  /** Default: the module's global one. */
+  /** Default: prom-client's global registry. */
   registry?: RegistryLike
 }
 

@@ -2,7 +2,10 @@
 import { requireInteger } from '../internal/options.js'
 import type { ReplayEntry } from './store.js'
 
-/** Entries outlive their messages by this much, so that a node whose clock is behind still finds them. */
+/**
+ * Entries are kept this long after their messages expire. A node with a slow clock still accepts the message then,
+ * and must find the entry.
+ */
 export const CLOCK_GRACE_MS = 60_000
 
 /** 7h3's key. It is ASCII, and has no braces that would choose a slot in a Redis Cluster. */

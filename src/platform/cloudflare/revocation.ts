@@ -9,7 +9,10 @@ import { CLOCK_GRACE_MS } from '../../replay/shared.js'
 import { type DurableNamespace, type ShardOptions, Shards } from './shards.js'
 import { type DurableState, SqlObject } from './sql-object.js'
 
-/** There is no `shards`: another number would lose sight of revocations, and the cache keeps the load low. */
+/**
+ * There is no `shards` option: changing the number would hide existing revocations, and the cache keeps the load
+ * low.
+ */
 export type DurableRevocationStoreOptions = Pick<ShardOptions, 'timeoutMs'> & RevocationCacheOptions
 
 const checkStoreOptions = /* @__PURE__ */ optionChecker<DurableRevocationStoreOptions>({

@@ -23,7 +23,7 @@ export interface ShardOptions {
 /** How an object says that its storage is of another kind or version. */
 export const WRONG_FORMAT = 409
 
-/** FNV-1a, then a stir. It decides where entries are stored, so it can never change. */
+/** FNV-1a, with the high bits mixed in. It decides where entries are stored, so it can never change. */
 function hash(text: string): number {
   let state = 0x811c9dc5
   for (let index = 0; index < text.length; index++)

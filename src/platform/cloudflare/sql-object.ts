@@ -18,7 +18,7 @@ export interface ObjectFormat {
   schema: string
 }
 
-/** Alarms are billed, so one clears what several seconds have left. */
+/** Alarms are rounded up to this step. Each one is billed, so one alarm clears several seconds of entries. */
 const ALARM_STEP_MS = 5000
 
 /** An object whose whole state is in its SQLite storage, so that eviction loses nothing. */

@@ -53,7 +53,7 @@ function isTorn(tail: Uint8Array): boolean {
 }
 
 /** Counts the entries, and reads only the last. */
-async function survey(path: string): Promise<Contents> {
+async function scanFile(path: string): Promise<Contents> {
   const splitter = new LineSplitter(MAX_LINE_BYTES)
   let length = 0
   let lastLine: Line
@@ -132,7 +132,7 @@ export class AuditFileStore implements AuditStore {
   }
 
   async #recover(checkLast: (entry: AuditEntry) => Promise<void>): Promise<void> {
-    const { length, last, tornBytes, lacksLineFeed } = await survey(this.#path)
+    const { length, last, tornBytes, lacksLineFeed } = await scanFile(this.#path)
     if (last) {
       await checkLast(last)
       this.head = { length, hash: auditEntryHash(last) }

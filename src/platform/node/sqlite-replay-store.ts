@@ -141,7 +141,10 @@ class FileStore implements SqliteReplayStore {
     })
   }
 
-  /** Goes by the earlier of two clocks, so that a caller whose own runs fast drops nothing that others need. */
+  /**
+   * Drops expired entries. It uses the earlier of the caller's clock and the system's, so that a fast clock cannot
+   * drop entries that others need.
+   */
   #sweep(callerMs: number): void {
     const nowMs = Math.min(callerMs, Date.now())
     if (nowMs < this.#sweepAtMs) return

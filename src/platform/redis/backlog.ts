@@ -7,7 +7,7 @@ const SENDER_CAPACITY = CAPACITY / 4
 const RETRY_MS = 50
 const PRUNE_INTERVAL_MS = 1000
 
-interface Chore {
+interface PendingWrite {
   id: string
   write: Write
   /** On the monotonic clock. By then the key would have expired. */
@@ -21,7 +21,7 @@ export class Backlog {
   /** Whether the last attempt failed. */
   isStalled = false
   readonly #writer: Writer
-  readonly #chores = new Map<string, Chore>()
+  readonly #pending = new Map<string, PendingWrite>()
   readonly #bySender = new Tally()
   #isRunning = false
   #pruneAt = 0
@@ -31,7 +31,7 @@ export class Backlog {
   }
 
   get size(): number {
-    return this.#chores.size
+    return this.#pending.size
   }
 
   hasRoomFor(sender: string): boolean {
@@ -39,13 +39,13 @@ export class Backlog {
   }
 
   isReleasing(key: string, value: string): boolean {
-    return this.#chores.get(idOf(key, value))?.write.isRelease === true
+    return this.#pending.get(idOf(key, value))?.write.isRelease === true
   }
 
   add(write: Write): void {
     const id = idOf(write.key, write.value)
-    if (!this.#chores.has(id)) this.#bySender.add(write.sender, 1)
-    this.#chores.set(id, { id, write, lapsesAt: performance.now() + write.holdMs })
+    if (!this.#pending.has(id)) this.#bySender.add(write.sender, 1)
+    this.#pending.set(id, { id, write, lapsesAt: performance.now() + write.holdMs })
     if (!this.#isRunning) this.#runAfter(0)
   }
 
@@ -56,23 +56,23 @@ export class Backlog {
 
   async #run(): Promise<void> {
     this.#prune()
-    // While Redis is away one chore probes for it, so that the client's own queue does not fill with copies.
+    // While Redis is away one write probes for it, so that the client's own queue does not fill with copies.
     const size = this.isStalled ? 1 : WRITES_PER_SCRIPT
     const round: Promise<boolean>[] = []
-    for (const chore of this.#chores.values()) if (round.push(this.#attempt(chore)) === size) break
+    for (const pending of this.#pending.values()) if (round.push(this.#attempt(pending)) === size) break
     this.isStalled = (await Promise.all(round)).includes(false)
     this.#isRunning = false
     if (this.size > 0) this.#runAfter(this.isStalled ? RETRY_MS : 0)
   }
 
-  async #attempt(chore: Chore): Promise<boolean> {
-    const failure = await new Promise<Outcome>((settle) => this.#writer.send(chore.write, settle))
+  async #attempt(pending: PendingWrite): Promise<boolean> {
+    const failure = await new Promise<Outcome>((settle) => this.#writer.send(pending.write, settle))
     // If it was added again meanwhile, there is reason to send it again.
-    if (this.#chores.get(chore.id) !== chore) return !failure
-    this.#chores.delete(chore.id)
+    if (this.#pending.get(pending.id) !== pending) return !failure
+    this.#pending.delete(pending.id)
     // To the back, so that one dead master does not hold up what is meant for the others.
-    if (failure) this.#chores.set(chore.id, chore)
-    else this.#bySender.add(chore.write.sender, -1)
+    if (failure) this.#pending.set(pending.id, pending)
+    else this.#bySender.add(pending.write.sender, -1)
     return !failure
   }
 
@@ -80,9 +80,9 @@ export class Backlog {
     const now = performance.now()
     if (now < this.#pruneAt) return
     this.#pruneAt = now + PRUNE_INTERVAL_MS
-    for (const { id, write, lapsesAt } of this.#chores.values()) {
+    for (const { id, write, lapsesAt } of this.#pending.values()) {
       if (lapsesAt > now) continue
-      this.#chores.delete(id)
+      this.#pending.delete(id)
       this.#bySender.add(write.sender, -1)
     }
   }

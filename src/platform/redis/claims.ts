@@ -59,24 +59,25 @@ export class Claims {
     const { key, sender, nowMs } = claim
     if (!this.#quota.hasRoomFor(sender, nowMs)) return 'full'
     if (!this.backlog.hasRoomFor(sender)) return 'unavailable'
-    if (this.#local && this.backlog.isStalled && !this.#connection.isEvicting) return this.#claimAlone(claim)
+    if (this.#local && this.backlog.isStalled && !this.#connection.isEvicting)
+      return this.#claimLocally(claim)
     // A retry first deletes what earlier attempts left. Both writes travel in the same script.
     const earlier = this.#abandoned.size > 0 ? this.#abandoned.get(key) : undefined
     for (const value of earlier ?? []) this.#writer.send({ ...releaseOf(claim), value }, () => {})
     return new Promise((resolve) =>
-      this.#writer.send(claim, (outcome) => resolve(this.#judge(claim, outcome))),
+      this.#writer.send(claim, (outcome) => resolve(this.#statusOfOutcome(claim, outcome))),
     )
   }
 
   commit(claim: Claim): Promise<void> {
     this.#local?.commit(claim.entry, claim.nowMs, claim.lease!)
     this.#count(claim)
-    return this.#insist(commitOf(claim))
+    return this.#writeOrQueue(commitOf(claim))
   }
 
   release(claim: Claim): Promise<void> {
     this.#local?.release(claim.entry, claim.nowMs, claim.lease!)
-    return this.#insist(releaseOf(claim))
+    return this.#writeOrQueue(releaseOf(claim))
   }
 
   /** For a claim that may have reached Redis, and whose caller is told no. */
@@ -86,7 +87,7 @@ export class Claims {
     this.backlog.add(releaseOf(claim))
   }
 
-  #judge(claim: Claim, outcome: Outcome): ClaimStatus {
+  #statusOfOutcome(claim: Claim, outcome: Outcome): ClaimStatus {
     // A client that lost the reply sends the claim again, and it meets its own token.
     const isOurs = outcome === undefined || outcome === claim.value
     if (!isOurs && typeof outcome === 'string') return this.#statusOfHolder(claim, outcome)
@@ -95,7 +96,7 @@ export class Claims {
 
     let status: ClaimStatus
     if (!failure) status = this.#local?.claim(claim.entry, claim.nowMs, claim.lease) ?? 'claimed'
-    else if (this.#local) status = this.#claimAlone(claim)
+    else if (this.#local) status = this.#claimLocally(claim)
     else status = failure.code === 'store_full' ? 'full' : 'unavailable'
 
     if (status !== 'claimed' && status !== 'replayed') this.abandon(claim)
@@ -109,7 +110,7 @@ export class Claims {
     return 'unavailable'
   }
 
-  #claimAlone(claim: Claim): ClaimStatus {
+  #claimLocally(claim: Claim): ClaimStatus {
     const status = this.#local!.claim(claim.entry, claim.nowMs, claim.lease)
     if (status !== 'claimed' || claim.lease) return status
     this.#count(claim)
@@ -118,7 +119,7 @@ export class Claims {
   }
 
   /** What fails now is sent again later. */
-  async #insist(write: Write): Promise<void> {
+  async #writeOrQueue(write: Write): Promise<void> {
     if (this.#local && this.backlog.isStalled) return this.backlog.add(write)
     const failure = await new Promise<Outcome>((settle) => this.#writer.send(write, settle))
     if (!failure) return

@@ -74,8 +74,8 @@ export function createRedisRevocationStore(
   const store = createSharedRevocationStore(
     {
       read: async (sender) => toRevocations((await run(READ, sender)) as unknown[]),
-      write: (sender, { keyId, fingerprint, untilMs }) =>
-        run(WRITE, sender, `${fingerprint}:${keyId}`, String(untilMs)).then(requireVersion),
+      write: async (sender, { keyId, fingerprint, untilMs }) =>
+        requireVersion(await run(WRITE, sender, `${fingerprint}:${keyId}`, String(untilMs))),
     },
     options,
     connection.timeoutMs,

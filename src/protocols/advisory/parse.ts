@@ -6,10 +6,13 @@ import { type JsonBuilder, readJson } from '../../kernel/json-reader.js'
 import { type Advisory, AdvisorySchema } from './schema.js'
 
 const MAX_ADVISORY_BYTES = 16 * 1_048_576
-/** Reading a bigint takes more than linear time. */
+/** Limits the digits of an integer, because parsing a bigint takes more than linear time. */
 const MAX_INTEGER_LENGTH = 4096
 
-/** Takes exactly what `serializeAdvisory` can write, so that the bytes survive a round trip. */
+/**
+ * Accepts only the numbers that `serializeAdvisory` can write, so that parsing and serializing gives the same
+ * bytes.
+ */
 function readInteger(literal: string): number | bigint | undefined {
   if (literal.length > MAX_INTEGER_LENGTH) return undefined
   const number = Number(literal)

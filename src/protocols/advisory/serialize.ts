@@ -7,7 +7,7 @@ import type { Advisory, AdvisoryCheck, AdvisoryResult, AdvisoryRole } from './sc
 
 export const HASH_FIELD_SEPARATOR = '||'
 
-/** Some value has no canonical form. It has the `code` of its cause, which holds the value's `path`. */
+/** Thrown for a value that has no canonical form. `cause.path` says where the value is. */
 export class AdvisorySerializationError extends SealwireError {
   override name = 'AdvisorySerializationError'
   declare readonly cause: CanonicalSerializationError

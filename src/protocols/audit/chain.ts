@@ -5,7 +5,10 @@ import { type AuditEntry, isEntry, signedText } from './entry.js'
 
 export const AUDIT_GENESIS_HASH = '0000000000000000000000000000000000000000000000000000000000000000'
 
-/** Where a log stood at some moment. Keep it where the log's writer cannot reach, and a cut tail shows. */
+/**
+ * A log's length and last hash at some moment. Store it where the log's writer cannot change it: verifying against
+ * it then detects entries removed from the end.
+ */
 export interface AuditHead {
   /** How many entries had been written. */
   readonly length: number
@@ -17,14 +20,18 @@ export const GENESIS: AuditHead = /* @__PURE__ */ Object.freeze({ length: 0, has
 
 const scratch = /* @__PURE__ */ new Uint8Array(4096)
 
-/** UTF-8 that holds until the next call, which is as long as a provider may read it. */
+/**
+ * Encodes text into a shared buffer, which the next call overwrites. That is safe to pass to a crypto provider,
+ * which reads its input before it returns.
+ */
 export function transientBytes(text: string): Uint8Array {
   return text.length * 3 > scratch.length
     ? encodeUtf8(text)
     : scratch.subarray(0, encodeUtf8Into(text, scratch))
 }
 
-// WebCrypto's digest would cost a second trip through the thread pool for every entry.
+// The hash that chains an entry to the next. It is synchronous, because WebCrypto would add a trip through the
+// thread pool to every entry.
 export const linkHash = (signed: string, signature: string): string => sha256Hex(signed + signature)
 
 /** The `prevHash` of the entry that follows this one. */

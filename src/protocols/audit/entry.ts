@@ -1,4 +1,4 @@
-// 7h3's chained audit entry, and its one spelling.
+// 7h3's chained audit entry: its fields, its signed text, and how it is parsed.
 import { parseJson } from '../../internal/json.js'
 import { describeValue, invalidArgument, isRecord } from '../../internal/options.js'
 
@@ -11,7 +11,10 @@ export const AUDIT_EVENT_TYPES = [
 ] as const
 export type AuditEventType = (typeof AUDIT_EVENT_TYPES)[number]
 
-/** Text is cut after 1,024 characters rather than refused, so that a peer cannot keep itself out of the log. */
+/**
+ * What to log. Text over 1,024 characters is cut rather than refused, or a peer could avoid being logged by
+ * sending a long value.
+ */
 export interface AuditEvent {
   type: AuditEventType
   sender?: string
@@ -32,7 +35,7 @@ export interface AuditEntry extends AuditEvent {
 
 export type UnchainedEntry = Omit<AuditEntry, 'prevHash' | 'entrySignature'>
 
-/** Above the longest entry that can be written, with every character escaped. */
+/** More than the longest entry that can be written, even with every character escaped. */
 export const MAX_LINE_BYTES = 65_536
 const MAX_TEXT_LENGTH = 1024
 
@@ -84,7 +87,10 @@ export function isEntry(value: unknown): value is AuditEntry {
   )
 }
 
-/** Takes only what `JSON.stringify` writes, so that a repeated key cannot show other readers unsigned text. */
+/**
+ * Parses a line, but only if it is spelt exactly as `JSON.stringify` would. Otherwise a repeated key could show
+ * other parsers text that was not signed.
+ */
 export function parseEntry(line: string): AuditEntry | undefined {
   if (line.length > MAX_LINE_BYTES) return undefined
   const text = line.trim()

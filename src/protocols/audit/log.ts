@@ -19,16 +19,19 @@ export interface AuditLogOptions {
   maxEntries?: number
   /** Where to keep entries instead of in memory. */
   store?: AuditStore
-  /** How much may wait to be signed and stored. Default 32 MiB, of which rejections may fill an eighth. */
+  /**
+   * How many bytes of entries may wait to be signed and stored. Default 32 MiB. Refused messages may use only an
+   * eighth of it.
+   */
   maxBacklogBytes?: number
-  /** Told once if signing or storing fails, after which the log takes nothing. Default: `console.error`. */
+  /** Called once if signing or storing fails. The log accepts no entries after that. Default: `console.error`. */
   onError?: (error: unknown) => void
   /** Default: WebCrypto. */
   crypto?: CryptoProvider
   now?: Clock
 }
 
-/** The lines that a log holds, between the two heads that `verifyAuditChain` needs for them. */
+/** The lines that a log holds, with the heads before and after them, as `verifyAuditChain` takes them. */
 export interface AuditSnapshot {
   from: AuditHead
   head: AuditHead
@@ -66,9 +69,9 @@ function storeOf({ store, maxEntries }: AuditLogOptions): AuditStore {
   return store
 }
 
-/** A signed, hash-chained log. Whatever reads it first waits for the entries logged before the call. */
+/** A signed, hash-chained log. Each read waits until the entries logged before it are stored. */
 export class AuditLog {
-  /** How many messages `telemetry` could only count, because the backlog was full or the log had stopped. */
+  /** How many messages `telemetry` could not log, because the backlog was full or the log had stopped. */
   dropped = 0
   readonly #crypto: CryptoProvider
   readonly #now: Clock
@@ -108,7 +111,10 @@ export class AuditLog {
     })
   }
 
-  /** A receiver's `telemetry` hook. What does not fit the backlog is counted, and the count is logged. */
+  /**
+   * Pass it as a receiver's `telemetry`. While the backlog is full it only counts messages, and logs the count
+   * later.
+   */
   readonly telemetry: Telemetry = (event) => {
     if (event.phase === 'decoded') return
     const isAccepted = event.phase === 'accepted'

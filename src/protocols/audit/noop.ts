@@ -7,7 +7,7 @@ export interface AuditLogger extends Pick<AuditLog, 'telemetry' | 'query' | 'ver
   log(event: AuditEvent): Promise<AuditEntry | undefined>
 }
 
-/** Records nothing, and vouches for nothing. */
+/** A log that records nothing. Its `verify` always gives false. */
 export class NoopAuditLog implements AuditLogger {
   readonly telemetry: Telemetry = () => {}
   readonly log: AuditLogger['log'] = async () => undefined

@@ -5,7 +5,7 @@ import { type AuditHead, GENESIS } from './chain.js'
 export interface AuditStore {
   /** Where the log stood when the store was opened. */
   readonly head: AuditHead
-  /** Set by a store that drops its oldest lines: the head just before those that it holds. */
+  /** The head just before the oldest line held. Needed only by a store that drops old lines. */
   readonly from?: AuditHead
   /** Finishes once the lines are safe. Calls never overlap, and none follows one that failed. */
   append(lines: readonly string[]): MaybePromise<void>

@@ -3,7 +3,6 @@ import { KeyImporter } from '../../crypto/keys.js'
 import type { CryptoProvider, Verifier } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import { decodeBase64Url } from '../../internal/base64.js'
-import { type MaybePromise, isPending } from '../../internal/maybe-promise.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { type AuditHead, GENESIS, linkHash, requireHead, transientBytes } from './chain.js'
@@ -54,10 +53,14 @@ const checkEntryOptions = /* @__PURE__ */ optionChecker<Pick<VerifyAuditOptions,
 const verifierFor = (publicKey: KeyInput, crypto: CryptoProvider): Verifier =>
   new KeyImporter(crypto).verifier({ alg: 'ED25519', publicKey })
 
-function checkSignature(verifier: Verifier, signed: string, entrySignature: string): MaybePromise<boolean> {
+/** Never rejects, because many checks run at once and a broken chain leaves some of them unawaited. */
+async function checkSignature(verifier: Verifier, signed: string, entrySignature: string): Promise<boolean> {
   const signature = decodeBase64Url(entrySignature)
-  const verdict = signature !== undefined && verifier.verify(transientBytes(signed), signature)
-  return isPending(verdict) ? verdict.then(undefined, () => false) : verdict
+  try {
+    return signature !== undefined && (await verifier.verify(transientBytes(signed), signature))
+  } catch {
+    return false
+  }
 }
 
 /** Checks one entry's signature, and nothing about its place in a log. */
@@ -80,13 +83,16 @@ const broken = (reason: AuditBreak, index: number, line: number): BrokenAuditCha
 })
 
 interface SignatureCheck {
-  verdict: MaybePromise<boolean>
+  verdict: Promise<boolean>
   index: number
   line: number
 }
 
-/** Takes the oldest checks until `keep` are left, and gives the first that failed. */
-async function settle(checks: SignatureCheck[], keep: number): Promise<BrokenAuditChain | undefined> {
+/** Awaits the oldest checks until only `keep` are left, and gives the first that failed. */
+async function findBadSignature(
+  checks: SignatureCheck[],
+  keep: number,
+): Promise<BrokenAuditChain | undefined> {
   while (checks.length > keep) {
     const { verdict, index, line } = checks.shift()!
     if ((await verdict) !== true) return broken('bad-signature', index, line)
@@ -121,9 +127,9 @@ export async function verifyAuditChain(
   let { hash } = from
   let index = 0
   let line = 0
-  // A signature that is still being checked may turn out to be the earlier fault.
+  // An earlier entry's signature may still fail, and the first bad entry is the one to report.
   const fail = async (reason: AuditBreak): Promise<BrokenAuditChain> =>
-    (await settle(checks, 0)) ?? broken(reason, index, line)
+    (await findBadSignature(checks, 0)) ?? broken(reason, index, line)
 
   for await (const item of entries) {
     line++
@@ -136,11 +142,13 @@ export async function verifyAuditChain(
     hash = linkHash(signed, entry.entrySignature)
     if (from.length + index + 1 === head.length && hash !== head.hash) return fail('head-mismatch')
     index++
-    const forged = await settle(checks, WINDOW)
+    const forged = await findBadSignature(checks, WINDOW)
     if (forged) return forged
   }
   line++
   const length = from.length + index
   if (length < head.length) return fail('truncated')
-  return (await settle(checks, 0)) ?? { ok: true, length: index, brokenAt: null, head: { length, hash } }
+  return (
+    (await findBadSignature(checks, 0)) ?? { ok: true, length: index, brokenAt: null, head: { length, hash } }
+  )
 }

@@ -11,7 +11,10 @@ export interface Waiter {
 }
 
 interface Job {
-  /** The JSON of an entry without its last two fields. A job with none only waits its turn. */
+  /**
+   * The entry's JSON without `prevHash` and `entrySignature`. A job with no draft writes nothing: `head()` uses
+   * one to wait for earlier jobs.
+   */
   draft: string | undefined
   waiter: Waiter | undefined
   prevHash: string
@@ -26,18 +29,24 @@ export interface WriterParts {
   onError(error: unknown): void
 }
 
-/** Spreads a disk's sync over many entries, yet holds the thread for only a few milliseconds. */
+/**
+ * Entries per write. It is large enough to share the cost of a disk sync, and small enough to sign in a few
+ * milliseconds.
+ */
 const GROUP_SIZE = 256
-/** What waiting costs an entry, besides its text. */
+/** The memory that a waiting entry takes besides its text. */
 const JOB_BYTES = 128
 
-const weigh = (draft: string | undefined): number => JOB_BYTES + (draft?.length ?? 0)
+const backlogBytesOf = (draft: string | undefined): number => JOB_BYTES + (draft?.length ?? 0)
 
 export class ChainWriter {
   /** Covers the entries that are safely stored. */
   head: AuditHead
   backlogBytes = 0
-  /** Set for good once signing or storing fails: what the store holds is unknown until it is opened again. */
+  /**
+   * Set once signing or storing fails, and never cleared: what the store holds is unknown until it is opened
+   * again.
+   */
   failure: { error: unknown } | undefined
   readonly #parts: WriterParts
   /** Every job that is not yet stored, oldest first. The first `#taken` are being signed or stored. */
@@ -53,7 +62,7 @@ export class ChainWriter {
   add(draft: string | undefined, waiter?: Waiter): void {
     if (this.failure) return waiter?.reject(this.failure.error)
     this.#jobs.push({ draft, waiter, prevHash: '', signature: '' })
-    this.backlogBytes += weigh(draft)
+    this.backlogBytes += backlogBytesOf(draft)
     if (this.#isRunning) return
     this.#isRunning = true
     // Entries added in the same tick share a group.
@@ -99,7 +108,7 @@ export class ChainWriter {
     this.#jobs.splice(0, group.length)
     this.#taken -= group.length
     for (const { draft, waiter, prevHash, signature } of group) {
-      this.backlogBytes -= weigh(draft)
+      this.backlogBytes -= backlogBytesOf(draft)
       waiter?.resolve(prevHash, signature)
     }
     this.#parts.onStored()

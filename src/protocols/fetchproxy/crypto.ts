@@ -1,4 +1,5 @@
-// Upstream's one-call wrappers, over raw keys. Each call imports its key; a session does so once.
+// The crypto functions that upstream exports, over raw keys. Each call imports its key again, so sessions use the
+// provider directly.
 import { type RawKeyPair, generateRawKeyPair } from '../../crypto/curves.js'
 import { createEd25519Verifier } from '../../crypto/ed25519.js'
 import { webCrypto } from '../../crypto/web-crypto.js'

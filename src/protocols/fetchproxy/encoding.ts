@@ -6,7 +6,10 @@ export { encodeBase64 as toB64 } from '../../internal/base64.js'
 export { concatBytes } from '../../internal/bytes.js'
 export { encodeHex as toHex } from '../../internal/hex.js'
 
-/** As lenient as `atob`, by upstream's contract: padding may be missing, and whitespace and spare bits pass. */
+/**
+ * Decodes base64 as leniently as `atob`, as upstream does: padding may be missing, and whitespace and spare bits
+ * are accepted.
+ */
 export function fromB64(text: string): Bytes {
   try {
     return decodeBase64(text) ?? decodeLeniently(text)

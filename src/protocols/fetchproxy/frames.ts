@@ -64,7 +64,7 @@ export interface GraphqlOpDeclaration {
   operationName: string
 }
 
-/** All that a server asks leave to do. A list that is absent allows nothing. */
+/** Everything that a server asks permission to do. A list that is absent allows nothing. */
 export interface Scope {
   /** Each one includes its subdomains. */
   domains: string[]

@@ -2,11 +2,10 @@ export * from './encoding.js'
 export * from './errors.js'
 export * from './frames.js'
 export type * from './inner-frames.js'
-export * from './json-pointer.js'
-export * from './key-patterns.js'
 export * from './mcp-id.js'
 export * from './origin.js'
 export * from './public-suffix.js'
+export * from './storage-keys.js'
 export * from './transcript.js'
 export {
   type RawKeyPair,

@@ -6,7 +6,7 @@ type StringMap = Record<string, string>
 export interface FetchInit {
   url: string
   method: string
-  /** The tab in whose name the request is made. */
+  /** The tab from which the request is made. */
   tabUrl: string
   headers?: StringMap
   body?: string

@@ -4,11 +4,11 @@ import { isRecord } from '../../internal/options.js'
 import { ProtocolError } from './errors.js'
 
 /**
- * The rest of an error message, from this value down: `.url: must be a string`. Each level adds its part of
- * the path on the way out, so valid input builds no text.
+ * What is wrong with a value, or `undefined` if nothing is: for example `.url: must be a string`. Each enclosing
+ * rule puts its own part of the path in front, so no text is built for valid input.
  */
-export type Fault = string | undefined
-export type Rule<T = unknown> = (value: T) => Fault
+export type Problem = string | undefined
+export type Rule<T = unknown> = (value: T) => Problem
 
 /** A name that ends in `?` is optional. */
 export type Fields = Record<string, Rule>
@@ -16,8 +16,8 @@ export type Fields = Record<string, Rule>
 type Json = Record<string, unknown>
 
 export function enforce<T>(rule: Rule<T>, value: T, label: string): void {
-  const fault = rule(value)
-  if (fault) throw new ProtocolError(label + fault)
+  const problem = rule(value)
+  if (problem) throw new ProtocolError(label + problem)
 }
 
 export function requireJson(json: string | Uint8Array, label: string): unknown {
@@ -27,11 +27,11 @@ export function requireJson(json: string | Uint8Array, label: string): unknown {
 }
 
 export function must<T = unknown>(expectation: string, holds: (value: T) => boolean): Rule<T> {
-  const fault = `: must ${expectation}`
-  return (value) => (holds(value) ? undefined : fault)
+  const problem = `: must ${expectation}`
+  return (value) => (holds(value) ? undefined : problem)
 }
 
-/** Each later rule may assume what the earlier ones have shown. */
+/** Applies the rules in order, and stops at the first problem. So a later rule can rely on the earlier ones. */
 export function all(first: Rule, ...later: Rule<never>[]): Rule {
   return later.reduce<Rule>((earlier, rule) => (value) => earlier(value) ?? rule(value as never), first)
 }
@@ -64,7 +64,7 @@ export const object: Rule = (value) => {
   return undefined
 }
 
-/** A peer chose the key, so it is cut short and escaped. */
+/** Spells a key for an error message. It is shortened and escaped, because a peer chose it. */
 const pathOf = (key: string): string =>
   /^[\w-]{1,64}$/.test(key) ? `.${key}` : `[${JSON.stringify(key.slice(0, 64))}]`
 
@@ -81,8 +81,8 @@ export function open(fields: Fields): Rule {
   return all(object, (value: Json) => {
     for (const { name, optional, rule } of members) {
       const member = value[name]
-      const fault = optional && member === undefined ? undefined : rule(member)
-      if (fault) return `.${name}${fault}`
+      const problem = optional && member === undefined ? undefined : rule(member)
+      if (problem) return `.${name}${problem}`
     }
     return undefined
   })
@@ -99,8 +99,8 @@ export function closed(fields: Fields): Rule {
 export function mapOf(rule: Rule): Rule {
   return all(object, (value: Json) => {
     for (const key of Object.keys(value)) {
-      const fault = rule(value[key])
-      if (fault) return pathOf(key) + fault
+      const problem = rule(value[key])
+      if (problem) return pathOf(key) + problem
     }
     return undefined
   })
@@ -109,8 +109,9 @@ export function mapOf(rule: Rule): Rule {
 export function listOf(rule: Rule<never>, ...further: Rule<never>[]): Rule {
   const entries: Rule<never[]> = (list) => {
     for (let index = 0; index < list.length; index++) {
-      const fault = rule(list[index]!)
-      if (fault) return fault.startsWith(':') ? `: entry ${index}${fault.slice(1)}` : `[${index}]${fault}`
+      const problem = rule(list[index]!)
+      if (problem)
+        return problem.startsWith(':') ? `: entry ${index}${problem.slice(1)}` : `[${index}]${problem}`
     }
     return undefined
   }

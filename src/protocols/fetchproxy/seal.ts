@@ -1,11 +1,10 @@
-// Sealing and opening one frame, with no state. Sequence numbers and replays are the session's business.
+// Seals and opens single frames, with no state. Sequence numbers and replay checks are in session/channel.ts.
 import { type Bytes, viewBytes } from '../../internal/bytes.js'
 import { invalidArgument, isRecord, requireInteger } from '../../internal/options.js'
 import { randomBytes } from '../../internal/random.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
 import { aesGcmOpen, aesGcmSeal } from './crypto.js'
 import { base64Length, fromB64, toB64 } from './encoding.js'
-import { ProtocolError } from './errors.js'
 import type { Direction, EncryptedFrame } from './frames.js'
 import type { InnerFrame, InnerFrameOrPlaintext } from './inner-frames.js'
 import { requireJson } from './rules.js'
@@ -26,7 +25,10 @@ export type OpenFrameResult =
 export const aadPrefix = (mcpId: string): string => `fetchproxy/4/frame\0${mcpId}\0`
 export const aadSuffix = (seq: number, direction: Direction): string => `${seq}\0${direction}`
 
-/** What binds a ciphertext to its session, its place in the sequence and its direction. It is never sent. */
+/**
+ * The additional authenticated data of a frame. It ties the ciphertext to its session, `seq` and direction, and is
+ * never sent.
+ */
 export function frameAad(mcpId: string, seq: number, direction: Direction): Bytes {
   if (direction !== 's2e' && direction !== 'e2s') throw invalidArgument("direction must be 's2e' or 'e2s'")
   return encodeUtf8(aadPrefix(mcpId) + aadSuffix(seq, direction))
@@ -39,7 +41,7 @@ export function encodeInnerFrame(inner: InnerFrame): Bytes {
 const plaintextOf = (inner: InnerFrameOrPlaintext): Uint8Array =>
   viewBytes(inner) ?? encodeInnerFrame(inner as InnerFrame)
 
-/** The exact size of the message that `sealInnerFrame` would give, to hold against `MAX_FRAME_BYTES`. */
+/** The exact size of the message that `sealInnerFrame` would give, to compare with `MAX_FRAME_BYTES`. */
 export function sealedFrameWireBytes(mcpId: string, seq: number, inner: InnerFrameOrPlaintext): number {
   const empty: EncryptedFrame = { type: 'frame', mcpId, seq, iv: '', ciphertext: '' }
   const sealedBytes = plaintextOf(inner).length + AES_GCM_TAG_BYTES

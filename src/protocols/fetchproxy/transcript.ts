@@ -1,4 +1,5 @@
-// The bytes that the handshake signs and hashes. Nothing here has a length prefix, and nothing checks lengths.
+// The bytes that the handshake signs and hashes. Fields are joined without length prefixes, so callers must check
+// their lengths.
 import { type Bytes, concatBytes, equalBytes } from '../../internal/bytes.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
 import { KEY_BYTES, sha256 } from './crypto.js'

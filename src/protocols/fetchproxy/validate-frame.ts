@@ -53,7 +53,7 @@ const extensionHello = open({
   ),
 })
 
-/** These come back without the keys that are not listed. */
+/** Frames of these types are returned with their listed fields only. */
 const NOTICES: Record<string, Fields> = {
   'pair-pending': { mcpId, pairCode: text('of the form 1234-5678', /^\d{4}-\d{4}$/) },
   'hello-rejected': { mcpId, reason: text('at most 200 characters', /^.{0,200}$/s) },
@@ -82,7 +82,10 @@ export function validateFrame(raw: unknown): Frame {
   return notice ? pick(frame, ['type', ...fieldNames(notice)]) : frame
 }
 
-/** Reads just enough of a refused hello to tell its sender that the versions differ. Trust none of it. */
+/**
+ * Reads the version of a hello that may be invalid, so that its sender can be told of a mismatch. Nothing in it is
+ * verified.
+ */
 export function peekHelloVersion(raw: unknown): HelloVersionPeek | null {
   if (!isRecord(raw) || raw.type !== 'hello' || !Number.isInteger(raw.protocolVersion)) return null
   return {

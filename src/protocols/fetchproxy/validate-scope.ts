@@ -8,8 +8,8 @@ import {
 } from './frames.js'
 import { isPublicSuffix } from './public-suffix.js'
 import {
-  type Fault,
   type Fields,
+  type Problem,
   all,
   closed,
   distinct,
@@ -36,7 +36,7 @@ const attribute = text('an attribute name', /^[A-Za-z_:][\w:.-]{0,127}$/)
 const operationName = text('a GraphQL name', /^[A-Za-z_]\w{0,127}$/)
 const distinctNames = distinct((entry: { name: string }) => entry.name)
 
-/** Two captures with the same result here are the same capture. */
+/** A text that identifies a header capture, for comparing two of them. */
 export const identifyCapture = ({ host, path = EVERY_PATH, headerName }: CaptureHeaderDecl): string =>
   `${host} ${path} ${headerName}`
 
@@ -84,13 +84,13 @@ const SCOPE: Fields = {
 
 export const SCOPE_FIELDS = fieldNames(SCOPE) as (keyof Scope)[]
 
-function strayCapture(captures: CaptureHeaderDecl[], domains: readonly string[], label: string): Fault {
+function strayCapture(captures: CaptureHeaderDecl[], domains: readonly string[], label: string): Problem {
   const index = captures.findIndex(({ host }) => !isWithinDomains(host, domains))
   return index < 0 ? undefined : `${label}[${index}].host: must be within a declared domain`
 }
 
-/** Patterns are not expanded: a pointer's key must be declared as it stands. */
-function strayPointer(scope: Scope, storage: 'localStorage' | 'sessionStorage'): Fault {
+/** A pointer's key must be declared exactly. Matching a key pattern is not enough. */
+function strayPointer(scope: Scope, storage: 'localStorage' | 'sessionStorage'): Problem {
   const keys = scope[`${storage}Keys`] && new Set(scope[`${storage}Keys`])
   const index = (scope[`${storage}Pointers`] ?? []).findIndex(({ key }) => keys && !keys.has(key))
   return index < 0 ? undefined : `.${storage}Pointers[${index}].key: must be one of ${storage}Keys`

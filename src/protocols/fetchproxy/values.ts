@@ -1,5 +1,5 @@
 // The protocol's value types, which the outer and the inner frames share.
-import { isValidJsonPointer } from './json-pointer.js'
+import { isValidJsonPointer } from './storage-keys.js'
 import { enforce, integer, must, text } from './rules.js'
 
 const LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?'
@@ -7,7 +7,7 @@ const LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?'
 /** Two or more labels, with no port, wildcard or final dot. */
 export const HOSTNAME_RE = new RegExp(`^${LABEL}(?:\\.${LABEL})+$`, 'i')
 
-/** A capture that names no path takes them all. */
+/** The path of a capture that names none. It matches every path. */
 export const EVERY_PATH = '/*'
 
 export function parseHttpUrl(value: string): URL | undefined {

@@ -33,7 +33,10 @@ const payload = z.object({ alts: z.array(altAccount) })
 export type BanInfo = z.infer<typeof banInfo>
 export type AltAccount = z.infer<typeof altAccount>
 
-/** Section 5.1. Works on the input, not the parsed copy, so that other clients' extra fields survive. */
+/**
+ * Checks the accounts, and drops refresh tokens unless they are shared (section 5.1). It returns the input rather
+ * than zod's copy, so that other clients' extra fields survive.
+ */
 function permittedAlts(json: unknown, { shareRefreshTokens }: PayloadContext, code: ErrorCode): AltAccount[] {
   parseShape(payload, json, 'The payload', code)
   const { alts } = json as z.infer<typeof payload>

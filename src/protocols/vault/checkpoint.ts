@@ -13,16 +13,16 @@ export const checkpointShape = z.object({
   shareRefreshTokens: z.boolean(),
 })
 
-/** A state of a repository that is known to be genuine. Whatever the host serves must follow from it. */
+/** A state of a repository that is known to be genuine. The client accepts only this state or a later one. */
 export type Checkpoint = z.infer<typeof checkpointShape>
 
 /** What a client remembers of one repository: plain JSON, with no secret in it. */
 export interface RepoRecord extends Checkpoint {
-  /** Keys from invite requests, for a format whose payload has no room for them. */
+  /** The keys that this client has invited. Used only with a payload format that cannot list them itself. */
   pinned: MemberKeys[]
 }
 
-/** A client's memory. Rollbacks are refused for as long as it lasts. */
+/** Where a client keeps its checkpoints. It can detect a rollback only for as long as these are kept. */
 export interface VaultState {
   get(key: string): MaybePromise<RepoRecord | undefined>
   /** Reads, changes and writes in one atomic step. */
@@ -38,7 +38,10 @@ export function createMemoryVaultState(): VaultState {
   }
 }
 
-/** The epoch counts first: a removed member can run up the version under the key that they kept. */
+/**
+ * The later of two checkpoints, by epoch and then by version. The epoch comes first, because a removed member can
+ * still write higher versions under the old key.
+ */
 export function laterOf<T extends Checkpoint>(known: T | undefined, offered: T): T {
   if (!known) return offered
   return (known.keyEpoch - offered.keyEpoch || known.payloadVersion - offered.payloadVersion) > 0

@@ -13,7 +13,8 @@ import { decodeInvitation } from './invitation.js'
 import { parseShape } from './parse.js'
 import { type ClientContext, Replica } from './replica.js'
 import { type VaultRepo, createRepoHandle } from './repo.js'
-import { Session, insist } from './session.js'
+import { retryUnanswered } from './retry.js'
+import { Session } from './session.js'
 import * as shapes from './shapes.js'
 import { sealSnapshot } from './snapshot.js'
 import { entryFor } from './trust.js'
@@ -50,8 +51,8 @@ export interface VaultClient<T> {
   inviteRequest(): Promise<string>
   create(data: T, options?: CreateRepoOptions): Promise<VaultRepo<T>>
   /**
-   * Checks the repository against an invitation. With `trustHost`, takes the key and version that the host
-   * serves now on faith, and needs only an AVP locator or an address.
+   * Checks the repository against an invitation. With `trustHost`, it accepts whatever key and version the host
+   * serves now, and needs only an AVP locator or an address.
    */
   join(invitation: string, options?: { trustHost?: boolean }): Promise<VaultRepo<T>>
   /** A repository that this identity and state have created or joined before. */
@@ -139,10 +140,10 @@ async function createRepo<T>(
   })
   const request: shapes.CreateRequest = { manifest: first.manifest, initialEnvelope: first.envelope }
   try {
-    await insist(() => context.session.post('/v1/repos', request, shapes.manifestResponse))
+    await retryUnanswered(() => context.session.post('/v1/repos', request, shapes.manifestResponse))
   } catch (error) {
     if (!hasCode(error, 'conflict')) throw error
-    // The id may have been taken by this very request, if its first answer was lost.
+    // The conflict may be with our own first attempt, if its answer was lost. Then the host serves what we sent.
     await replica.fetch(first.checkpoint).catch((cause: unknown) => {
       throw isUnanswered(cause) ? cause : taken
     })

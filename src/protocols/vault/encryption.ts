@@ -23,7 +23,7 @@ interface Sealed {
   ciphertext: string
 }
 
-/** The one scheme has no other key size; WebCrypto would quietly take a shorter key as AES-128. */
+/** Requires 32 bytes. Given 16, WebCrypto would silently use AES-128. */
 function requireDataKey(dataKey: Uint8Array): Uint8Array {
   if (dataKey?.length === KEY_BYTES) return dataKey
   throw new SealwireError('invalid_key', `A data key has ${KEY_BYTES} bytes`)
@@ -62,7 +62,10 @@ export async function encryptPayload(
   return { ...header, ...(await seal(requireDataKey(dataKey), plaintext, payloadAad(header))) }
 }
 
-/** Authenticates the envelope's own header: the caller checks that it is the one asked for. */
+/**
+ * Decrypts a payload under the envelope's own header. The caller must check that the header names the repository
+ * and version that it asked for.
+ */
 export async function decryptPayload(dataKey: Uint8Array, envelope: EncryptedEnvelope): Promise<Bytes> {
   return open(requireDataKey(dataKey), envelope, payloadAad(envelope), 'The payload')
 }
@@ -72,7 +75,10 @@ async function wrappingKey(privateKey: Uint8Array, peer: string, ephemeral: stri
   return hkdfSha256(shared, decodeBase64(ephemeral)!, WRAP_LABEL, KEY_BYTES)
 }
 
-/** Whoever holds the private half of `x25519PublicKey` can read the data key, so know whose it is. */
+/**
+ * Encrypts the data key for one member. Check first whose `x25519PublicKey` it is: its owner can then read the
+ * repository.
+ */
 export async function wrapDataKey(dataKey: Uint8Array, x25519PublicKey: string): Promise<WrappedKey> {
   const ephemeral = await generateRawKeyPair('X25519')
   const ephemeralPublicKey = encodeBase64(ephemeral.publicKey)
@@ -84,7 +90,7 @@ export async function wrapDataKey(dataKey: Uint8Array, x25519PublicKey: string):
   }
 }
 
-/** A wrap does not say who made it. */
+/** Decrypts a wrapped data key. Success does not prove that a member wrapped it: anyone can, the host included. */
 export async function unwrapDataKey(wrapped: WrappedKey, x25519PrivateKey: Uint8Array): Promise<Bytes> {
   if (wrapped.schemeId !== SCHEME_ID)
     throw new SealwireError('unsupported_version', `The only known scheme is ${SCHEME_ID}`)

@@ -8,7 +8,7 @@ import { KEY_BYTES, MAX_PAYLOAD_BYTES, type MemberKeys, base64, memberKeys, rost
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json }
 
-/** What members tell each other inside the ciphertext, where the host cannot write. */
+/** Facts about the team that are kept inside the encrypted payload, where the host cannot change them. */
 export interface Attestation {
   /** The keys that members have invited. */
   members: MemberKeys[]

@@ -2,7 +2,7 @@ import { type ErrorCode, SealwireError } from '../../errors.js'
 import { parseJson } from '../../internal/json.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
-import { requireJson, printable } from './parse.js'
+import { printable, requireJson } from './parse.js'
 import { MAX_MEMBERS, MAX_PAYLOAD_BYTES, messageBytes } from './shapes.js'
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>
@@ -34,7 +34,7 @@ export function isLoopback(hostname: string): boolean {
   return /^(?:localhost|127(?:\.\d+){3}|\[?::1\]?)$/.test(hostname)
 }
 
-/** AVP demands TLS. Only loopback, which never leaves the machine, is excused. */
+/** Requires https, as AVP does. Plain http is allowed on loopback, where the traffic never leaves the machine. */
 export function requireSecureUrl(name: string, text: unknown): URL {
   const url = typeof text === 'string' && URL.canParse(text) ? new URL(text) : undefined
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)

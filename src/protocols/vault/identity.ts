@@ -11,7 +11,10 @@ import { KEY_BYTES, type MemberKeys, base64 } from './shapes.js'
 /** A member's secret keys, as plain JSON. Whoever holds this is that member. */
 export interface VaultIdentity {
   v: 1
-  /** The one host at which these keys log in. A login names no host, so a second one could relay it. */
+  /**
+   * The only host at which these keys log in. AVP's login signature names no host, so a second host could relay it
+   * and log in as this member.
+   */
   url: string
   ed25519PrivateKey: string
   x25519PrivateKey: string
@@ -24,7 +27,7 @@ const identityShape = z.object({
   x25519PrivateKey: base64(KEY_BYTES),
 })
 
-/** A locator holds a host and nothing more, so a vault lives at the root of its origin. */
+/** Requires a URL with no path. AVP's locator holds only a host, so a vault must be at the root of its origin. */
 export function requireOrigin(name: string, text: unknown): URL {
   const url = requireSecureUrl(name, text)
   if (url.href === `${url.origin}/`) return url
@@ -57,17 +60,25 @@ export class Member {
   }
 
   publicKeys(): Promise<MemberKeys> {
-    return (this.#publicKeys ??= Promise.all([
-      derivePublicKey('Ed25519', this.#seed).then(encodeBase64),
-      derivePublicKey('X25519', this.x25519PrivateKey).then(encodeBase64),
-    ]).then(([ed25519PublicKey, x25519PublicKey]) => ({ ed25519PublicKey, x25519PublicKey })))
+    return (this.#publicKeys ??= this.#derivePublicKeys())
+  }
+
+  async #derivePublicKeys(): Promise<MemberKeys> {
+    const [ed25519, x25519] = await Promise.all([
+      derivePublicKey('Ed25519', this.#seed),
+      derivePublicKey('X25519', this.x25519PrivateKey),
+    ])
+    return { ed25519PublicKey: encodeBase64(ed25519), x25519PublicKey: encodeBase64(x25519) }
   }
 
   async id(): Promise<string> {
     return (await this.publicKeys()).ed25519PublicKey
   }
 
-  /** The host chooses these bytes, so a signature by this key proves nothing to anyone else. */
+  /**
+   * Signs a login challenge. The host chooses the bytes, so never treat this key's signature as proof of anything
+   * else.
+   */
   async signNonce(nonce: Uint8Array): Promise<string> {
     return encodeBase64(await webCrypto.ed25519Signer(this.#seed).sign(nonce))
   }

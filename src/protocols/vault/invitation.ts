@@ -1,5 +1,5 @@
-// AVP's locator does not identify the data key, so a host could show a joiner a repository of its own
-// making. An invitation is the locator, a full stop, and the inviter's checkpoint.
+// An invitation is AVP's locator, a full stop, and the inviter's checkpoint. The locator alone does not identify the
+// data key, so a host could show a new member a repository that it made up.
 import { type Checkpoint, checkpointShape } from './checkpoint.js'
 import {
   type RepoAddress,

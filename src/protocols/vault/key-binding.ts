@@ -9,7 +9,7 @@ import { isRecord } from '../../internal/options.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
 import { type Transport, exchange, replyJson } from './http.js'
 import { parseShape } from './parse.js'
-import { insist } from './session.js'
+import { retryUnanswered } from './retry.js'
 import type { MemberKeys } from './shapes.js'
 
 export type BoundKeys = MemberKeys & { keyBindingSig?: string | null }
@@ -36,7 +36,7 @@ export async function verifyKeyBinding(issuerPublicKey: KeyInput, member: BoundK
 
 /** AVP does not say which key of the set signs bindings, so any Ed25519 key in it may. */
 export async function fetchIssuerKeys(transport: Transport, url: string): Promise<Jwk[]> {
-  const json = await insist(async () => replyJson(await exchange(transport, url)))
+  const json = await retryUnanswered(async () => replyJson(await exchange(transport, url)))
   const { keys } = parseShape(keySet, json, "The issuer's key set")
   return keys.filter((key): key is Jwk => isRecord(key) && key.crv === 'Ed25519')
 }

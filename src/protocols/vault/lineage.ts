@@ -1,5 +1,6 @@
-// A wrap is anonymous: a host can draw a key, wrap it for every member and call it a rotation, and would
-// then read their next write. So each payload proves that its writer knew the keys that came before.
+// Detects rollbacks, and data keys that no member made. Anyone can wrap a key, so a host could wrap its own for
+// every member, call it a rotation, and read the next write. To stop that, each payload proves that its writer knew
+// the earlier keys.
 import { hkdfSha256 } from '../../crypto/curves.js'
 import { webCrypto } from '../../crypto/web-crypto.js'
 import { SealwireError } from '../../errors.js'
@@ -10,7 +11,7 @@ import { KEY_BYTES } from './shapes.js'
 
 const LABEL = /* @__PURE__ */ encodeUtf8('sealwire/vault-lineage/v1')
 
-/** Shows knowledge of a data key without giving later members the key. */
+/** A value that only a holder of the data key can compute. It does not reveal the key to members who join later. */
 export async function keyProof(dataKey: Uint8Array, repoId: string): Promise<string> {
   return encodeBase64(await hkdfSha256(dataKey, encodeUtf8(repoId), LABEL, KEY_BYTES))
 }
@@ -38,7 +39,7 @@ export function refuseRollback(
     )
 }
 
-/** Throws unless the served key is the known one, or was drawn by someone who held that. */
+/** Throws unless the served data key is the known one, or was made by someone who held the known one. */
 export async function refuseForeignKey(
   known: Checkpoint,
   served: Checkpoint,

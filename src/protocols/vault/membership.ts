@@ -10,7 +10,7 @@ import { entryFor, invitedKeys, isAmong, requireBindings, requireTrusted } from 
 import { draftAfter, pushDraft, pushMember, pushRemoval } from './writes.js'
 
 /** Records the joiner's keys where the host cannot change them. */
-async function vouchFor<T>(
+async function recordInvitedKeys<T>(
   replica: Replica<T>,
   base: Snapshot,
   joiner: MemberKeys,
@@ -21,7 +21,10 @@ async function vouchFor<T>(
       throw new SealwireError('quota_exceeded', `A repository has at most ${MAX_MEMBERS} members`)
     return [...list.filter((keys) => keys.ed25519PublicKey !== joiner.ed25519PublicKey), keysOf(joiner)]
   }
-  if (!base.attestation) return replica.changePins(withJoiner).then(() => base)
+  if (!base.attestation) {
+    await replica.changePins(withJoiner)
+    return base
+  }
   const attestation = { ...base.attestation, members: withJoiner(base.attestation.members) }
   return pushDraft(replica, { ...draftAfter(replica, base), attestation })
 }
@@ -44,14 +47,14 @@ export function addMember<T>(replica: Replica<T>, joiner: BoundKeys): Promise<Sn
       { ...joiner, keyBindingSig: joiner.keyBindingSig ?? listed?.keyBindingSig },
     ])
     const entry = await entryFor(joiner, base.dataKey, keyEpoch)
-    const vouched = await vouchFor(replica, base, joiner)
+    const vouched = await recordInvitedKeys(replica, base, joiner)
     return vouched && (listed || (await pushMember(replica, entry))) ? vouched : undefined
   })
 }
 
 /**
- * One new epoch, whose key none of the `leavers` gets. AVP takes one member off the roster at a time, so
- * the others keep their old, useless wrap until their turn.
+ * Starts a new epoch, with a key that none of the `leavers` gets. AVP removes one member per request, so the other
+ * leavers stay on the roster for now, with only their old key.
  */
 async function rotate<T>(
   replica: Replica<T>,
@@ -86,7 +89,7 @@ export async function removeMembers<T>(replica: Replica<T>, ids: string[]): Prom
   if (ids.includes(await replica.context.member.id()))
     throw invalidArgument('A member who removed themselves would know the new key: ask another member')
   const first = await replica.pull()
-  // Someone whom the host has hidden from the roster still holds the key.
+  // Invited keys count too: a member whom the host hides from the roster still holds the data key.
   const holders = [...first.manifest.members, ...(await invitedKeys(replica, first))]
   const stranger = ids.find((id) => !findMember(holders, id))
   if (stranger) throw new SealwireError('not_found', `${stranger} is not a member`)

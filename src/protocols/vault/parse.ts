@@ -28,7 +28,7 @@ export function printable(text: string): string {
   return text.slice(0, 200).replace(/[^ -~]/g, '?')
 }
 
-/** Refuses what a later release wrote before its shape can be misread. */
+/** Throws for data of a later version. Call it before checking the shape, which that version may have changed. */
 export function refuseNewer(version: unknown, what: string): void {
   if (typeof version === 'number' && version > 1)
     throw new SealwireError('unsupported_version', `${what} has version ${version}; this release reads 1`)

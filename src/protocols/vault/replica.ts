@@ -1,13 +1,13 @@
 import { SealwireError } from '../../errors.js'
 import { SerialQueue, throwUncaught } from '../../internal/serial-queue.js'
-import { backoffMs, pause } from './backoff.js'
+import { backoffMs, pause, retryUnanswered } from './retry.js'
 import { type Checkpoint, type RepoRecord, type VaultState, laterOf } from './checkpoint.js'
 import type { PayloadFormat } from './format.js'
 import { type Transport, isUnanswered, repoPath } from './http.js'
 import type { Member } from './identity.js'
 import { refuseRollback } from './lineage.js'
 import { refuseNewer } from './parse.js'
-import { type Session, insist } from './session.js'
+import type { Session } from './session.js'
 import { type MemberKeys, type PullResponse, findMember, pullResponse } from './shapes.js'
 import { type Snapshot, openSnapshot, refuseMismatch } from './snapshot.js'
 
@@ -30,7 +30,10 @@ function outcomeUnknown(cause: unknown): SealwireError {
   return new SealwireError('outcome_unknown', message, { cause })
 }
 
-/** A pin must not outlive its member's removal, or the host could bring them back. */
+/**
+ * The record to store for a snapshot. After a rotation it drops the pinned keys of members who have left, or the
+ * host could add them back.
+ */
 function recordOf({ checkpoint, manifest }: Snapshot, before: RepoRecord | undefined): RepoRecord {
   const hasRotated = before?.keyEpoch !== checkpoint.keyEpoch
   const isKept = (keys: MemberKeys): boolean =>
@@ -65,7 +68,10 @@ export class Replica<T> {
     )
   }
 
-  /** The record is read before the request, since another call may advance it meanwhile. */
+  /**
+   * Fetches and verifies the latest version, and records it. The record is read first, because another call may
+   * advance it during the request, and the answer would then look like a rollback.
+   */
   async pull(): Promise<Snapshot> {
     for (;;) {
       const known = await this.record()
@@ -74,7 +80,10 @@ export class Replica<T> {
     }
   }
 
-  /** Remembers nothing. Without `known`, takes the host's word. */
+  /**
+   * Fetches the latest version and checks it against `known`, without recording it. With no `known`, it trusts the
+   * host.
+   */
   async fetch(known: Checkpoint | undefined): Promise<Snapshot> {
     const cached = known && this.#latest?.checkpoint.iv === known.iv ? this.#latest : undefined
     let answer = await this.#request(cached?.envelope.payloadVersion ?? 0)
@@ -89,7 +98,7 @@ export class Replica<T> {
     return openSnapshot(this.context.format, this.context.member, { manifest, envelope }, known)
   }
 
-  /** Takes a snapshot as the starting point. The record goes back only if told to `reset`. */
+  /** Records the snapshot with which a create or a join starts. A later record is kept, unless `reset` is set. */
   async start(snapshot: Snapshot, reset = false): Promise<void> {
     await this.context.state.update(await this.#stateKey(), (record) =>
       laterOf(reset ? undefined : record, recordOf(snapshot, record)),
@@ -97,7 +106,10 @@ export class Replica<T> {
     this.#latest = snapshot
   }
 
-  /** False if the record has moved to a third key since `basis`, against which `snapshot` was not checked. */
+  /**
+   * Records a snapshot that was checked against `basis`. Gives false if the record has since moved to another data
+   * key, because the snapshot was not checked against that one.
+   */
   async #advance(basis: Checkpoint, snapshot: Snapshot): Promise<boolean> {
     let follows = false
     await this.context.state.update(await this.#stateKey(), (record) => {
@@ -137,19 +149,19 @@ export class Replica<T> {
       isAccepted = await send()
     } catch (error) {
       if (!isUnanswered(error)) throw error
-      isAccepted = await this.#settle(next, send).catch((cause: unknown) => {
+      isAccepted = await this.#findLostWrite(next, send).catch((cause: unknown) => {
         throw outcomeUnknown(cause)
       })
     }
     // A browser or a proxy may have sent the request twice, and shown us the second answer.
     if (!isAccepted && (await this.pull()).envelope.iv !== next.envelope.iv) return undefined
-    // A rotation that was seen meanwhile must be one that came after this write.
+    // Another call saw a new key meanwhile. Check that the host's present state still descends from this write.
     if (!(await this.#advance(base.checkpoint, next))) await this.fetch(next.checkpoint)
     return next
   }
 
   /** Finds out what became of a write whose answer was lost. Redoing its edit blindly could apply it twice. */
-  async #settle(next: Snapshot, send: () => Promise<boolean>): Promise<boolean> {
+  async #findLostWrite(next: Snapshot, send: () => Promise<boolean>): Promise<boolean> {
     let wasRefused = false
     for (let resends = 0; ; resends++) {
       const { payloadVersion, iv } = (await this.pull()).envelope
@@ -169,7 +181,7 @@ export class Replica<T> {
 
   #request(knownPayloadVersion: number): Promise<PullResponse> {
     const { repoId, context } = this
-    return insist(() =>
+    return retryUnanswered(() =>
       context.session.post(repoPath(repoId, 'pull'), { repoId, knownPayloadVersion }, pullResponse),
     )
   }

@@ -69,8 +69,8 @@ export function createRepoHandle<T>(replica: Replica<T>): VaultRepo<T> {
   return {
     id: repoId,
     address: formatRepoAddress({ host, repoId }),
-    pull: () => replica.pull().then(contentsOf),
-    rotate: () => rotateKey(replica).then(contentsOf),
+    pull: async () => contentsOf(await replica.pull()),
+    rotate: async () => contentsOf(await rotateKey(replica)),
 
     async push(edit) {
       if (typeof edit !== 'function')

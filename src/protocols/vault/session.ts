@@ -1,26 +1,13 @@
 import type * as z from 'zod/mini'
 import { decodeBase64 } from '../../internal/base64.js'
 import type { Clock } from '../../internal/options.js'
-import { backoffMs, pause, retryAfterMs } from './backoff.js'
-import { type Reply, type Transport, exchange, isUnanswered, replyJson } from './http.js'
+import { MAX_ATTEMPTS, backoffMs, pause, retryAfterMs } from './retry.js'
+import { type Reply, type Transport, exchange, replyJson } from './http.js'
 import type { Member } from './identity.js'
 import { parseShape } from './parse.js'
 import { challengeResponse, tokenResponse } from './shapes.js'
 
-const TRIES = 4
 const RENEWAL_MARGIN_MS = 30_000
-
-/** Repeats a request that is safe to repeat, for as long as it goes unanswered. */
-export async function insist<T>(request: () => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await request()
-    } catch (error) {
-      if (!isUnanswered(error) || attempt === TRIES) throw error
-      await pause(backoffMs(attempt))
-    }
-  }
-}
 
 /** One member's login at one host (section 3). The token goes nowhere else, and is kept only in memory. */
 export class Session {
@@ -72,7 +59,7 @@ export class Session {
     const json = JSON.stringify(body)
     for (let attempt = 1; ; attempt++) {
       const reply = await exchange(this.#transport, url, json, token)
-      if (reply.status !== 429 || attempt === TRIES) return reply
+      if (reply.status !== 429 || attempt === MAX_ATTEMPTS) return reply
       const waitMs = retryAfterMs(reply.headers, this.#now()) ?? 0
       if (waitMs > this.#transport.timeoutMs) return reply
       await pause(waitMs + backoffMs(attempt))

@@ -30,7 +30,7 @@ export function base64(minBytes: number, maxBytes = minBytes): z.ZodMiniType<str
   return base64Where(({ length }) => length >= minBytes && length <= maxBytes)
 }
 
-/** URL parsers collapse `.` and `..`, so no route could reach them. */
+/** Whether this can be a repository's id. `.` and `..` cannot, because URL parsers remove them from a path. */
 export function isRepoId(id: unknown): id is string {
   return typeof id === 'string' && id.length <= MAX_REPO_ID_LENGTH && !/^\.{0,2}$|[\p{Cc}\p{Cs}]/u.test(id)
 }
@@ -41,7 +41,10 @@ export const memberId = base64Where(isSoundPublicKey)
 export const keyBindingSig = z.nullish(base64(0, MAX_OPAQUE_BYTES))
 export const memberKeys = z.object({ ed25519PublicKey: memberId, x25519PublicKey: base64(KEY_BYTES) })
 
-/** The length is checked first, so that a long list of faults is not collected. */
+/**
+ * A list of at most `MAX_MEMBERS`. The length is checked first, or zod would collect an error for every entry of a
+ * huge list.
+ */
 export function roster<T>(entry: z.ZodMiniType<T>): z.ZodMiniType<T[]> {
   const short = z.custom<unknown>((list) => Array.isArray(list) && list.length <= MAX_MEMBERS)
   return z.pipe(short, z.array(entry))
@@ -81,7 +84,7 @@ const manifest = z.strictObject({
 const nonce = base64(32, MAX_OPAQUE_BYTES)
 
 export const challengeRequest = z.strictObject({ ed25519PublicKey: memberId })
-// A signature of the wrong form is still an attempt, which spends the nonce.
+// Any text passes as the signature here, so that a malformed one still uses up the nonce.
 export const tokenRequest = z.strictObject({ ed25519PublicKey: memberId, nonce, signature: z.string() })
 export const createRequest = z.strictObject({ manifest, initialEnvelope: envelope })
 export const pullRequest = z.strictObject({ repoId, knownPayloadVersion: counter })
@@ -110,7 +113,7 @@ export const manifestResponse = z.object({
   ...manifest.shape,
   shareRefreshTokens: z.catch(z.optional(z.boolean()), false),
 })
-/** Long enough for a tag. It may be large, so it is left to decryption to decode it strictly. */
+/** Checks only the length. A ciphertext may be large, so its base64 is checked once, when it is decrypted. */
 const undecodedCiphertext = z.string().check(z.minLength(Math.ceil(TAG_BYTES / 3) * 4))
 export const pullResponse = z.object({
   manifest: manifestResponse,

@@ -23,7 +23,7 @@ export interface Draft<T> {
   dataKey: Uint8Array
   data: T
   attestation: Attestation | undefined
-  /** As the repository was created, whatever the host says now. */
+  /** The value with which the repository was created, which the host cannot change. */
   shareRefreshTokens: boolean
 }
 
@@ -44,16 +44,16 @@ function readPayload<T>(
   })
 }
 
-/** The data that was parsed to check a snapshot, until somebody takes it. */
-const untaken = /* @__PURE__ */ new WeakMap<Snapshot, unknown>()
+/** Checking a snapshot parses its data. That copy is kept for the first `takeData`, which saves a second parse. */
+const parsedData = /* @__PURE__ */ new WeakMap<Snapshot, unknown>()
 
-/** A copy of its own for each caller, who may change it. */
+/** Gives a snapshot's data. Each caller gets its own copy, and may change it. */
 export function takeData<T>(format: PayloadFormat<T>, snapshot: Snapshot): T {
-  const data = untaken.get(snapshot) as T
-  return untaken.delete(snapshot) ? data : readPayload(format, snapshot).data
+  const data = parsedData.get(snapshot) as T
+  return parsedData.delete(snapshot) ? data : readPayload(format, snapshot).data
 }
 
-async function complete<T>(
+async function toSnapshot<T>(
   format: PayloadFormat<T>,
   opened: Opened,
   shareRefreshTokens: boolean,
@@ -63,7 +63,7 @@ async function complete<T>(
   const checkpoint: Checkpoint = { v: 1, payloadVersion, keyEpoch, iv, fingerprint, shareRefreshTokens }
   const { data, attestation } = readPayload(format, { ...opened, checkpoint })
   const snapshot = { ...opened, checkpoint, attestation }
-  untaken.set(snapshot, data)
+  parsedData.set(snapshot, data)
   return snapshot
 }
 
@@ -76,7 +76,7 @@ export async function sealSnapshot<T>(format: PayloadFormat<T>, draft: Draft<T>)
     }),
   )
   const envelope = await encryptPayload(dataKey, manifest, plaintext)
-  return complete(format, { manifest, envelope, dataKey, plaintext }, shareRefreshTokens)
+  return toSnapshot(format, { manifest, envelope, dataKey, plaintext }, shareRefreshTokens)
 }
 
 export interface Served {
@@ -84,7 +84,7 @@ export interface Served {
   envelope: EncryptedEnvelope
 }
 
-/** Throws unless the two halves agree with each other, and with the id that was asked for. */
+/** Throws unless the manifest and the envelope agree with each other, and with the id that was asked for. */
 export function refuseMismatch(repoId: string, { manifest, envelope }: Served): void {
   if (manifest.repoId !== repoId || envelope.repoId !== repoId)
     throw new SealwireError('malformed', 'The host served another repository than the one asked for')
@@ -107,7 +107,7 @@ export async function openSnapshot<T>(
   const dataKey = await unwrapDataKey(entry.wrappedDataKey, member.x25519PrivateKey)
   const plaintext = await decryptPayload(dataKey, envelope)
   const shareRefreshTokens = (known ?? manifest).shareRefreshTokens === true
-  const snapshot = await complete(format, { manifest, envelope, dataKey, plaintext }, shareRefreshTokens)
+  const snapshot = await toSnapshot(format, { manifest, envelope, dataKey, plaintext }, shareRefreshTokens)
   if (known) await refuseForeignKey(known, snapshot.checkpoint, snapshot.attestation?.lineage ?? [])
   return snapshot
 }

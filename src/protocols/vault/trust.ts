@@ -1,4 +1,5 @@
-// The roster is the host's word. A data key is wrapped only to keys for which there is better ground.
+// Decides which keys may get the data key. The host can edit the roster, so a key also needs an invitation or an
+// issuer's binding.
 import { SealwireError } from '../../errors.js'
 import { wrapDataKey } from './encryption.js'
 import { type BoundKeys, fetchIssuerKeys, verifyKeyBinding } from './key-binding.js'
@@ -11,7 +12,7 @@ export async function entryFor(keys: BoundKeys, dataKey: Uint8Array, keyEpoch: n
   return { ...keysOf(keys), wrappedDataKey, keyEpoch, keyBindingSig: keys.keyBindingSig ?? null }
 }
 
-/** The keys that came in an invite request: to any member, or, where the payload cannot say, to this one. */
+/** The keys that members have invited. If the payload format cannot list them, only those that this client invited. */
 export async function invitedKeys<T>(replica: Replica<T>, { attestation }: Snapshot): Promise<MemberKeys[]> {
   return (
     attestation?.members ?? [await replica.context.member.publicKeys(), ...(await replica.record()).pinned]
@@ -50,7 +51,8 @@ export async function requireTrusted<T>(
   members: MemberEntry[],
 ): Promise<void> {
   await requireBindings(replica, members)
-  // A binding shows whose key it is, not that they were invited, so it is enough only where nothing else is.
+  // A binding proves who owns a key, not that they were invited. So it is enough only if the payload cannot list
+  // invited keys.
   if (replica.context.issuerJwksUrl && !base.attestation) return
   const isInvited = isAmong(await invitedKeys(replica, base))
   refuse(

@@ -1,8 +1,8 @@
-// Each of these gives `undefined` or false if someone else wrote first.
+// The client's writes. Each gives `undefined` or false if someone else wrote first.
 import { SealwireError } from '../../errors.js'
 import { hasCode, repoPath } from './http.js'
 import type { Replica } from './replica.js'
-import { insist } from './session.js'
+import { retryUnanswered } from './retry.js'
 import {
   type AddRequest,
   type MemberEntry,
@@ -15,10 +15,10 @@ import {
 } from './shapes.js'
 import { type Draft, type Snapshot, sealSnapshot, takeData } from './snapshot.js'
 
-type Successor<T> = Draft<T> & { base: Snapshot }
+type NextDraft<T> = Draft<T> & { base: Snapshot }
 
 /** The next version, with nothing else changed yet. */
-export function draftAfter<T>({ context }: Replica<T>, base: Snapshot): Successor<T> {
+export function draftAfter<T>({ context }: Replica<T>, base: Snapshot): NextDraft<T> {
   return {
     base,
     manifest: { ...base.manifest, payloadVersion: base.manifest.payloadVersion + 1 },
@@ -42,7 +42,7 @@ function confirmed(isAsAsked: boolean): true {
 
 export async function pushDraft<T>(
   replica: Replica<T>,
-  draft: Successor<T>,
+  draft: NextDraft<T>,
   rotatedMembers?: MemberEntry[],
 ): Promise<Snapshot | undefined> {
   const { repoId, context } = replica
@@ -64,7 +64,7 @@ export async function pushDraft<T>(
 
 export async function pushRemoval<T>(
   replica: Replica<T>,
-  draft: Successor<T>,
+  draft: NextDraft<T>,
   removedMemberId: string,
 ): Promise<Snapshot | undefined> {
   const { repoId, context } = replica
@@ -76,18 +76,24 @@ export async function pushRemoval<T>(
     rewrappedMembers: next.manifest.members,
     newKeyEpoch: next.manifest.keyEpoch,
   }
-  return replica.commit(draft.base, next, () =>
-    context.session.post(repoPath(repoId, 'remove-member'), request, manifestResponse).then(
-      (manifest) => confirmed(sameHeader(manifest, next.envelope)),
+  return replica.commit(draft.base, next, async () => {
+    try {
+      const manifest = await context.session.post(
+        repoPath(repoId, 'remove-member'),
+        request,
+        manifestResponse,
+      )
+      return confirmed(sameHeader(manifest, next.envelope))
+    } catch (error) {
       // A 404 means that another member removed them first.
-      (error: unknown) => !hasCode(error, 'not_found') && falseIfStale(error),
-    ),
-  )
+      return !hasCode(error, 'not_found') && falseIfStale(error)
+    }
+  })
 }
 
 export async function pushMember<T>({ repoId, context }: Replica<T>, member: MemberEntry): Promise<boolean> {
   const request: AddRequest = { repoId, member }
-  const manifest = await insist(() =>
+  const manifest = await retryUnanswered(() =>
     context.session.post(repoPath(repoId, 'add-member'), request, manifestResponse),
   ).catch(falseIfStale)
   if (!manifest || manifest.keyEpoch !== member.keyEpoch) return false

@@ -26,7 +26,7 @@ export type Opened = OpenFrameResult | { stage: 'dropped'; error: Error }
 
 const MAX_OPENING = 1024
 const IVS_PER_DRAW = 256
-/** What follows the id in a frame as every known sender writes it. */
+/** Matches a frame from its `seq` up to its ciphertext, in the layout that every known sender writes. */
 const SEQ_AND_IV = /([1-9]\d{0,15}),"iv":"([^"]{16})","ciphertext":"/y
 
 const MAX_SCRATCH_BYTES = 16 * 1024 * 1024
@@ -46,7 +46,7 @@ export class Channel {
   readonly #mcpId: string
   readonly #outward: Direction
   readonly #inward: Direction
-  /** Each message up to its `seq`. */
+  /** The text with which every message starts, up to its `seq`. */
   readonly #head: string
   /** A message's size without its `seq` and ciphertext. */
   readonly #overhead: number
@@ -89,10 +89,10 @@ export class Channel {
   }
 
   /**
-   * Opens a message in the usual layout without parsing it as JSON: decoding the ciphertext, which is strict,
-   * is the only pass over it. Gives `undefined` for any other text, which may still be a frame.
+   * Opens a message in the usual layout without `JSON.parse`, which would be a second pass over the ciphertext.
+   * Gives `undefined` for any other layout, and the caller then parses it in full.
    */
-  openUsual(message: string): MaybePromise<Opened> | undefined {
+  tryOpenFast(message: string): MaybePromise<Opened> | undefined {
     if (!message.startsWith(this.#head) || !message.endsWith('"}')) return undefined
     SEQ_AND_IV.lastIndex = this.#head.length
     const match = SEQ_AND_IV.exec(message)
@@ -111,7 +111,7 @@ export class Channel {
     const error = this.#refuse(seq)
     if (error) return { stage: 'dropped', error }
     if (iv?.length !== IV_BYTES || !sealed) return { stage: 'decrypt-failed', error: decryptFailed() }
-    // Reserved before the first wait, so that a second copy in the same read finds it taken.
+    // Marked before decryption starts, so that a copy which arrives meanwhile is refused as a replay.
     this.#opening.add(seq)
     return andThen(this.#cipher.open(iv, sealed, this.#aadOf(seq, this.#inward)), (plaintext): Opened => {
       this.#opening.delete(seq)
@@ -134,7 +134,10 @@ export class Channel {
     return this.#aad.subarray(0, start + writeUtf8(aadSuffix(seq, direction), this.#aad, start))
   }
 
-  /** Drawn in bulk, because each call to the platform costs as much as sealing a short frame. */
+  /**
+   * Gives the next IV. They are drawn 256 at a time, because one call for random bytes costs as much as sealing a
+   * short frame.
+   */
   #drawIv(): Uint8Array {
     if (this.#ivOffset === this.#ivs.length) {
       this.#ivs = randomBytes(IV_BYTES * IVS_PER_DRAW)

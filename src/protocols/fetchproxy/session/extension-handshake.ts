@@ -32,7 +32,10 @@ function grantsOf(scope: Scope): string[] {
   return SCOPE_FIELDS.flatMap((field) => (lists[field] ?? []).map((entry) => JSON.stringify([field, entry])))
 }
 
-/** A server may ask for less than was approved, except that its domains must stay the same. */
+/**
+ * Why a person must approve this server, or `undefined` if its pin covers it. A server may ask for less than was
+ * approved, but its domains must stay the same.
+ */
 function reasonToAsk(
   pin: ServerPin | undefined,
   hello: HelloFrameFromServer,
@@ -54,7 +57,10 @@ export class ExtensionHandshake {
   readonly #settings: Settings
   readonly #own: HelloFrameFromExtension
   readonly #nonce: Bytes
-  /** Answering a hello twice would trade the live key for one that the server can no longer derive. */
+  /**
+   * The `sessionPub` of each hello answered. A replayed hello must be refused: answering it would replace the live
+   * key with one that the server cannot derive.
+   */
   readonly #answered = new Set<string>()
 
   constructor(link: Link, settings: Settings, own: HelloFrameFromExtension) {
@@ -77,7 +83,10 @@ export class ExtensionHandshake {
     }
   }
 
-  /** Once a session is open, only its server may ask for a new key, and no hello can end it or widen its scope. */
+  /**
+   * Handles an event on an open session. Only the same server may ask for a new key. A bad hello is dropped, and
+   * no hello can widen the scope.
+   */
   async followUp(server: HelloFrameFromServer, event: LinkEvent): Promise<void> {
     if (event.type === 'peer-gone' && event.mcpId === server.mcpId)
       throw new SealwireError('closed', 'The server has left its host')
@@ -98,7 +107,7 @@ export class ExtensionHandshake {
       this.#answered.add(hello.sessionPub)
       return admission
     } catch (error) {
-      // A person's refusal is not announced.
+      // Tell the server why it was refused, unless a person said no.
       throw error instanceof SealwireError && error.code !== 'not_approved'
         ? this.#reject(hello, error)
         : error
@@ -157,7 +166,10 @@ export class ExtensionHandshake {
     })
   }
 
-  /** Older servers refuse a frame type that they did not list, so they are told nothing. */
+  /**
+   * Sends `hello-rejected`, but only to a server that lists it in `accepts`. Older servers fail on a frame type
+   * that they do not know.
+   */
   #reject(
     { mcpId, accepts }: { mcpId: string | null; accepts?: string[] },
     error: SealwireError,

@@ -42,7 +42,10 @@ const checkExtensionOptions = /* @__PURE__ */ optionChecker<ExtensionSessionOpti
 
 const LOOPBACK_URL = /^ws:\/\/(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?(?:[/?]|$)/
 
-/** A download writes to this machine's disk, which is of no use to a server that is elsewhere. */
+/**
+ * Checks the handlers, and leaves out `download` unless the server is on this machine. A remote server could not
+ * read the file.
+ */
 function readHandlers(handlers: Handlers, socket: WebSocketLike): Handlers {
   const isHandler = ([op, handler]: [string, unknown]): boolean =>
     OPS.includes(op as Op) && (handler === undefined || typeof handler === 'function')

@@ -1,4 +1,4 @@
-// The steps that both roles take alike.
+// The handshake steps that the server and the extension share.
 import type { Cipher, CryptoProvider } from '../../../crypto/provider.js'
 import { SealwireError } from '../../../errors.js'
 import { encodeUtf8 } from '../../../internal/utf8.js'
@@ -12,7 +12,7 @@ import type { Link } from './link.js'
 import { readBytes } from './messages.js'
 import type { ApprovalRequest, Pairing, Settings } from './options.js'
 
-/** The private half is zeroed when `use` ends, however it ends. */
+/** Runs `use` with a new X25519 pair, and zeroes the private key afterwards, even after an error. */
 export async function withEphemeralKey<T>(use: (ephemeral: RawKeyPair) => Promise<T>): Promise<T> {
   const ephemeral = await generateX25519()
   try {

@@ -16,7 +16,7 @@ const FINGERPRINT_BYTES = 16
 /** A party's long-term keys, 32 bytes each as base64. It is plain JSON: store it, and keep it secret. */
 export interface Identity {
   version: typeof IDENTITY_VERSION
-  /** Only a label. The protocol never uses its private half. */
+  /** Only identifies the party. The protocol never uses the private half, so it is not kept. */
   x25519PublicKey: string
   ed25519PrivateKey: string
 }
@@ -64,7 +64,7 @@ export async function publicIdentity({ label, seed }: OwnKeys): Promise<PublicId
   }
 }
 
-/** What a hello claims. None of it is proven until `verifier` has accepted a signature. */
+/** The keys in a peer's hello. Do not trust them until `verifier` has accepted a signature. */
 export interface PeerKeys {
   label: Bytes
   nonce: Bytes

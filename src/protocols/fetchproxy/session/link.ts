@@ -1,4 +1,4 @@
-// One socket, from its first frame to its end. Both roles stand on it.
+// One WebSocket connection, for either role: it reads, orders and sends frames, and keeps the deadlines.
 import { type ErrorCode, SealwireError } from '../../../errors.js'
 import { viewBytes } from '../../../internal/bytes.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
@@ -18,11 +18,11 @@ import type { Channel, Opened } from './channel.js'
 import { type InvalidMessage, MAX_HANDSHAKE_BYTES, readMessage } from './messages.js'
 import type { Session, Settings } from './options.js'
 
-/** `out-of-step` stands for a run of frames that would not decrypt. */
+/** What the link passes to a role. `out-of-step` means that several frames in a row did not decrypt. */
 export type LinkEvent = Exclude<Frame, { type: 'frame' }> | InvalidMessage | { type: 'out-of-step' }
 
-/** What a role does with authentic frames. It answers false to one that it has no use for. */
-export interface Conversation {
+/** Handles decrypted requests or responses. `onInner` gives false for a frame that it did not expect. */
+export interface InnerFrameHandler {
   onInner(inner: Extract<InnerFrame, { id: number }>): boolean
   onInvalid(id: number, error: Error): void
 }
@@ -45,12 +45,15 @@ export class Link {
   // no error escapes into the socket's listeners.
   readonly #inbox = new SerialQueue((error) => this.end(error))
   readonly #outbox = new SerialQueue((error) => this.end(error))
-  /** Messages wait here while the role acts on the last event, since it may be about to change the key. */
+  /**
+   * Messages that arrived while the role was handling the last event. They wait, because that event may change the
+   * key.
+   */
   readonly #held: string[] = []
   #heldLength = 0
   #waiting: { resolve(event: LinkEvent): void; reject(reason: unknown): void } | undefined
   #channel: Channel | undefined
-  #conversation: Conversation | undefined
+  #innerHandler: InnerFrameHandler | undefined
   #failuresInARow = 0
   #deadline: ReturnType<typeof setTimeout> | undefined
   #keepAlive: ReturnType<typeof setInterval> | undefined
@@ -70,7 +73,7 @@ export class Link {
         'closed',
         `The socket closed with code ${code} ${JSON.stringify(reason)}`,
       )
-      // Behind the frames that are still being opened, so that a last answer is not lost.
+      // Queued behind the frames that are still being decrypted, so that a last answer is not lost.
       this.#inbox.add(() => this.end(error))
     })
   }
@@ -85,11 +88,11 @@ export class Link {
 
   /** Passes every further event to `handle`, one at a time, for as long as the link lasts. */
   serve(
-    conversation: Conversation,
+    innerHandler: InnerFrameHandler,
     handle: (event: LinkEvent) => MaybePromise<void>,
   ): Pick<Session, 'closed' | 'close'> {
     this.signal.throwIfAborted()
-    this.#conversation = conversation
+    this.#innerHandler = innerHandler
     this.#keepAlive = setInterval(() => this.sendSealed('{"type":"ping"}'), this.#settings.keepAliveMs)
     const loop = async (): Promise<never> => {
       for (;;) await handle(await this.next())
@@ -110,7 +113,7 @@ export class Link {
     })
   }
 
-  /** Ends the link unless another deadline, or a key, is set in time. */
+  /** Starts a deadline that ends the link. The next `expectWithin` or `useChannel` cancels it. */
   expectWithin(timeoutMs: number, what: string): void {
     this.signal.throwIfAborted()
     clearTimeout(this.#deadline)
@@ -131,12 +134,15 @@ export class Link {
     this.#outbox.addResult(JSON.stringify(frame), this.#write)
   }
 
-  /** Frames leave in the order of their `seq`, or the peer would drop the one that was overtaken. */
+  /**
+   * Seals and sends a frame. Frames go out in `seq` order, because the peer drops one that arrives after a later
+   * one.
+   */
   sendSealed(json: string): void {
     if (this.#channel) this.#outbox.addResult(this.#channel.seal(json), this.#write)
   }
 
-  /** Tells the user of a frame that was passed over. */
+  /** Reports an ignored frame to `onDrop`. */
   drop(error: Error): void {
     this.#settings.onDrop?.(error as SealwireError)
   }
@@ -154,7 +160,7 @@ export class Link {
     this.#waiting?.reject(error)
     this.#waiting = undefined
     this.#ended.abort(error)
-    // The peer may be a stranger, so it learns the code and no more, unless the versions differ.
+    // The peer may be unauthenticated, so it is told only the error's code. A version mismatch is explained in full.
     const reason = error.code === 'unsupported_version' ? error.message : error.code
     closeSocket(this.#socket, CLOSE_CODES[error.code] ?? POLICY_VIOLATION, reason)
   }
@@ -176,8 +182,8 @@ export class Link {
   }
 
   #take(message: string): void {
-    const usual = this.#channel?.openUsual(message)
-    if (usual) return this.#inbox.addResult(usual, this.#deliver)
+    const opened = this.#channel?.tryOpenFast(message)
+    if (opened) return this.#inbox.addResult(opened, this.#deliver)
     const event = readMessage(message)
     if (event.type !== 'frame') return this.#wake(event)
     if (this.#channel) this.#inbox.addResult(this.#channel.open(event), this.#deliver)
@@ -193,15 +199,15 @@ export class Link {
       if (++this.#failuresInARow % FAILURES_OUT_OF_STEP === 0) this.#wake({ type: 'out-of-step' })
     } else if (opened.stage !== 'dropped') this.#failuresInARow = 0
 
-    if (opened.stage === 'ok') return this.#converse(opened.inner)
+    if (opened.stage === 'ok') return this.#dispatch(opened.inner)
     if (opened.stage === 'validation-failed' && opened.recoveredId)
-      this.#conversation?.onInvalid(opened.recoveredId, opened.error)
+      this.#innerHandler?.onInvalid(opened.recoveredId, opened.error)
     this.drop(opened.error)
   }
 
-  #converse(inner: InnerFrame): void {
+  #dispatch(inner: InnerFrame): void {
     if (inner.type === 'ping') this.sendSealed('{"type":"pong"}')
-    else if (inner.type !== 'pong' && !this.#conversation?.onInner(inner))
+    else if (inner.type !== 'pong' && !this.#innerHandler?.onInner(inner))
       this.drop(new SealwireError('binding_mismatch', `Nothing awaits ${inner.type} ${inner.id}`))
   }
 }

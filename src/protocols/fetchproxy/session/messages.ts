@@ -1,4 +1,4 @@
-// Reads what arrives in the clear, and holds a handshake to the rules that `validateFrame` leaves open.
+// Reads unencrypted messages, and adds the strict checks that a handshake needs beyond `validateFrame`.
 import { SealwireError } from '../../../errors.js'
 import { decodeBase64 } from '../../../internal/base64.js'
 import type { Bytes } from '../../../internal/bytes.js'
@@ -35,20 +35,26 @@ export function readMessage(message: string): Frame | InvalidMessage {
   }
 }
 
-/** Nothing that is signed has a length prefix, so a field of another size could borrow its neighbour's bytes. */
+/**
+ * Decodes a base64 field of an exact length. Signed fields are joined without length prefixes, so with any other
+ * length, bytes could move from one field to the next.
+ */
 export function readBytes<F extends Frame>(frame: F, field: keyof F & string, length = KEY_BYTES): Bytes {
   const bytes = decodeBase64(frame[field] as string)
   if (bytes?.length === length) return bytes
   throw new ProtocolError(`${frame.type}.${field}: must be ${length} bytes as canonical base64`)
 }
 
-/** These are shown to the person who approves, so they may not move the cursor or reverse the text. */
+/**
+ * A name that is shown to the person who approves. Control characters are refused, because they could move the
+ * cursor or reverse the text.
+ */
 export const displayName = text(
   '1 to 256 characters, none of them a control',
   /^[^\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]{1,256}$/u,
 )
 
-/** URL parsers take a host that ends in a number for an address, which has no owner and no subdomains. */
+/** Matches a host that ends in a number. URL parsers read it as an IP address, which cannot be a declared domain. */
 const NUMERIC_END = /\.(?:\d+|0x[\da-f]*)$/i
 
 export const serverDetails = open({
@@ -57,7 +63,7 @@ export const serverDetails = open({
   domains: listOf(must('not be an IP address', (domain: string) => !NUMERIC_END.test(domain))),
 })
 
-/** Only the id is signed, so the name beside it must agree with it. */
+/** Requires `serverName` and `version` to match the `mcpId`, because only the `mcpId` is signed. */
 export const strictServerHello: Rule = all(serverDetails, (hello: HelloFrameFromServer) => {
   const { serverName, version } = parseMcpId(hello.mcpId)
   return serverName === hello.serverName && version === hello.version

@@ -1,4 +1,4 @@
-// What both roles take and give.
+// The options and the session type that the server and the extension share.
 import type { CryptoProvider } from '../../../crypto/provider.js'
 import { requireProvider } from '../../../crypto/web-crypto.js'
 import type { SealwireError } from '../../../errors.js'
@@ -11,7 +11,10 @@ import type { Rule } from '../rules.js'
 import { type Identity, type OwnKeys, readIdentity } from './identity.js'
 import type { PinStore } from './pins.js'
 
-/** The same on both sides, unless somebody sits between them. Compare the fingerprints as well as the code. */
+/**
+ * What to show to the person who approves. Both sides see the same values unless the connection is intercepted.
+ * Compare the fingerprints as well as the code.
+ */
 export interface Pairing {
   pairCode: string
   server: { serverName: string; version: string; fingerprint: string }
@@ -22,7 +25,7 @@ export interface Pairing {
 export interface ApprovalRequest extends Pairing {
   /** `peer_asked` means that this server knows the extension, but the extension wants the codes compared. */
   reason: 'new' | 'key_changed' | 'scope_changed' | 'peer_asked'
-  /** Aborted when the connection ends: take the question down. */
+  /** Aborted when the connection ends. Close the prompt then. */
   signal: AbortSignal
 }
 
@@ -31,7 +34,7 @@ export interface SessionOptions {
   pins: PinStore
   /** Shows the request to a person. Anything but `true` refuses the peer. */
   approve(request: ApprovalRequest): MaybePromise<boolean>
-  /** Hears of each frame that is passed over while the session goes on. */
+  /** Called for each frame that is ignored without ending the session. */
   onDrop?(error: SealwireError): void
   crypto?: CryptoProvider
   /** For each step of the handshake. Default 15,000. */
@@ -70,10 +73,10 @@ export interface Settings extends Pick<SessionOptions, 'pins' | 'approve' | 'onD
   keepAliveMs: number
 }
 
-/** Holds the user's own options to a rule of the protocol. */
+/** Checks one of the user's options with a protocol rule, and throws `invalid_argument` if it fails. */
 export function requireOption(rule: Rule, value: unknown, label = 'options'): void {
-  const fault = rule(value)
-  if (fault) throw invalidArgument(label + fault)
+  const problem = rule(value)
+  if (problem) throw invalidArgument(label + problem)
 }
 
 export function readSettings(options: SessionOptions): Settings {

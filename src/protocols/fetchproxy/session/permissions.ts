@@ -1,39 +1,42 @@
 // What an approved scope allows. A request that fails here never reaches a handler.
 import type { Capability, Scope } from '../frames.js'
 import type { InitOf, InnerRequest, Op, ReadStorageInit } from '../inner-frames.js'
-import { matchesDeclaredKey } from '../key-patterns.js'
+import { matchesDeclaredKey } from '../storage-keys.js'
 import { identifyCapture } from '../validate-scope.js'
 import { isWithinDomains, parseHttpUrl } from '../values.js'
 import { MAX_KEYS, MAX_REQUEST_BODY } from './limits.js'
 
 /** Why a request is refused, or `undefined`. */
-type Refusal = string | undefined
+type ScopeViolation = string | undefined
 
 export const capabilitiesOf = (scope: Scope): Capability[] => scope.capabilities ?? ['fetch']
 export const capabilityFor = (op: Op): Capability => (op === 'graphql_query' ? 'graphql' : op)
 
-/** Parsers disagree about the host of a URL with userinfo, a backslash or missing slashes. */
+/**
+ * Matches a URL with a plain host. Any with userinfo, a backslash or missing slashes is refused, because parsers
+ * disagree about its host.
+ */
 const PLAIN_AUTHORITY = /^https?:\/\/[^/\\?#@\s]+(?:[/?#]|$)/i
-/** These would let a cookie's value or path set attributes, or turn the path into another host. */
+/** Characters with which a cookie's value or path could set attributes of its own, or point at another host. */
 const UNSAFE_IN_COOKIE = /[;\p{Cc}]/u
 
-const unless = (holds: unknown, refusal: string): Refusal => (holds ? undefined : refusal)
+const unless = (holds: unknown, violation: string): ScopeViolation => (holds ? undefined : violation)
 
-function host(field: string, name: string | undefined, { domains }: Scope): Refusal {
+function host(field: string, name: string | undefined, { domains }: Scope): ScopeViolation {
   return name !== undefined && isWithinDomains(name, domains)
     ? undefined
     : `${field} is not within the declared domains`
 }
 
-function url(field: string, value: string, scope: Scope): Refusal {
+function url(field: string, value: string, scope: Scope): ScopeViolation {
   return host(field, PLAIN_AUTHORITY.test(value) ? parseHttpUrl(value)?.hostname : undefined, scope)
 }
 
-function count(asked: unknown[]): Refusal {
+function count(asked: unknown[]): ScopeViolation {
   return asked.length > MAX_KEYS ? `a request may name at most ${MAX_KEYS} keys` : undefined
 }
 
-function declared<T>(list: keyof Scope, asked: T[], isDeclared: (entry: T) => unknown): Refusal {
+function declared<T>(list: keyof Scope, asked: T[], isDeclared: (entry: T) => unknown): ScopeViolation {
   return count(asked) ?? unless(asked.every(isDeclared), `the request goes beyond the declared ${list}`)
 }
 
@@ -41,7 +44,7 @@ function keys(
   list: `${'cookie' | 'localStorage' | 'sessionStorage'}Keys`,
   asked: string[],
   scope: Scope,
-): Refusal {
+): ScopeViolation {
   return declared(list, asked, (key) => matchesDeclaredKey(key, scope[list] ?? []))
 }
 
@@ -49,18 +52,22 @@ function names(
   list: 'domSelectors' | 'domListSelectors' | 'graphqlOps',
   asked: string[],
   scope: Scope,
-): Refusal {
+): ScopeViolation {
   return declared(list, asked, (name) => scope[list]?.some((entry) => entry.name === name))
 }
 
-function cookieText(texts: (string | undefined)[]): Refusal {
+function cookieText(texts: (string | undefined)[]): ScopeViolation {
   return unless(
     !texts.some((text) => text && UNSAFE_IN_COOKIE.test(text)),
     "a cookie's path or value holds ; or a control character",
   )
 }
 
-function storage(kind: 'localStorage' | 'sessionStorage', init: ReadStorageInit, scope: Scope): Refusal {
+function storage(
+  kind: 'localStorage' | 'sessionStorage',
+  init: ReadStorageInit,
+  scope: Scope,
+): ScopeViolation {
   return (
     url('origin', init.origin, scope) ??
     keys(`${kind}Keys`, init.keys, scope) ??
@@ -72,7 +79,7 @@ function storage(kind: 'localStorage' | 'sessionStorage', init: ReadStorageInit,
   )
 }
 
-const CHECKS: { [O in Op]: (init: InitOf<O>, scope: Scope) => Refusal } = {
+const CHECKS: { [O in Op]: (init: InitOf<O>, scope: Scope) => ScopeViolation } = {
   fetch: (init, scope) =>
     url('url', init.url, scope) ??
     url('tabUrl', init.tabUrl, scope) ??
@@ -127,14 +134,20 @@ const CHECKS: { [O in Op]: (init: InitOf<O>, scope: Scope) => Refusal } = {
   download: (init, scope) => url('url', init.url, scope),
 }
 
-export function findRefusal<O extends Op>({ op, init }: InnerRequest<O>, scope: Scope): Refusal {
+export function findScopeViolation<O extends Op>(
+  { op, init }: InnerRequest<O>,
+  scope: Scope,
+): ScopeViolation {
   const capability = capabilityFor(op)
   return capabilitiesOf(scope).includes(capability)
     ? CHECKS[op](init, scope)
     : `the capability ${capability} is not declared`
 }
 
-/** The legacy cookie read names no keys, so its answer is held to the declared ones instead. */
+/**
+ * Keeps only the declared cookies of a `Cookie` header. The legacy read names no keys, so its answer is filtered
+ * instead.
+ */
 export function keepDeclaredCookies(header: string, { cookieKeys = [] }: Scope): string {
   return header
     .split(';')

@@ -13,7 +13,7 @@ export interface PinStore {
   set(key: string, pin: string): unknown
 }
 
-/** A pin that cannot be read is never taken for a first meeting. */
+/** Gives `undefined` only if there is no pin. An unreadable pin throws, or an impostor could pair as a new peer. */
 export async function readPin<T>(store: PinStore, key: string, rule: Rule): Promise<T | undefined> {
   try {
     const text = await store.get(key)

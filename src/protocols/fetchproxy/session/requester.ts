@@ -1,4 +1,4 @@
-// The server's side of the conversation: it numbers requests and matches the answers to them.
+// The server's side of a session: it numbers requests and matches the answers to them.
 import { SealwireError } from '../../../errors.js'
 import { MAX_TIMER_MS, requireDuration } from '../../../internal/deadline.js'
 import { optionChecker } from '../../../internal/option-names.js'
@@ -6,12 +6,12 @@ import { ProtocolError, RequestError } from '../errors.js'
 import type { InitOf, InnerRequest, InnerResponseError, InnerResponseOk, Op } from '../inner-frames.js'
 import { serializeInnerFrame } from '../validate-inner.js'
 import { MAX_REQUESTS_IN_FLIGHT, waitMsOf } from './limits.js'
-import type { Conversation, Link } from './link.js'
+import type { InnerFrameHandler, Link } from './link.js'
 
 export interface RequestOptions {
   /** Overrides the session's `requestTimeoutMs`. */
   timeoutMs?: number
-  /** Stops the wait. The protocol cannot call a request back, so the extension may still carry it out. */
+  /** Stops waiting for the answer. The protocol cannot cancel a request, so the extension may still carry it out. */
   signal?: AbortSignal
 }
 
@@ -27,12 +27,12 @@ interface Call {
   release(): void
 }
 
-export class Requester implements Conversation {
+export class Requester implements InnerFrameHandler {
   readonly #link: Link
   readonly #timeoutMs: number
   readonly #calls = new Map<number, Call>()
   #lastId = 0
-  /** While a new key is being agreed, requests wait here: the extension has already let go of the old one. */
+  /** Requests that wait while a new key is agreed. The extension has already dropped the old key. */
   #postponed: (() => void)[] | undefined
 
   constructor(link: Link, timeoutMs: number) {

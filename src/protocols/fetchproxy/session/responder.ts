@@ -1,4 +1,4 @@
-// The extension's side of the conversation: it checks each request, runs its handler and sends one answer.
+// The extension's side of a session: it checks each request, runs its handler and sends one answer.
 import { SealwireError } from '../../../errors.js'
 import { MAX_TIMER_MS } from '../../../internal/deadline.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
@@ -13,8 +13,8 @@ import type {
 } from '../inner-frames.js'
 import { serializeInnerFrame } from '../validate-inner.js'
 import { MAX_ERROR_LENGTH, MAX_REQUESTS_IN_FLIGHT, MAX_RESPONSE_BODY, waitMsOf } from './limits.js'
-import type { Conversation, Link } from './link.js'
-import { findRefusal, keepDeclaredCookies } from './permissions.js'
+import type { InnerFrameHandler, Link } from './link.js'
+import { findScopeViolation, keepDeclaredCookies } from './permissions.js'
 
 export interface HandlerContext {
   /** What the server declared. The selectors and GraphQL operations that requests name are here. */
@@ -28,7 +28,7 @@ export type Handlers = { [O in Op]?: (init: InitOf<O>, context: HandlerContext) 
 
 type Handler = (init: InitOf<Op>, context: HandlerContext) => MaybePromise<ResultOf<Op>>
 
-/** One request whose handler is running. The signal is read lazily, since making one is slow. */
+/** One request whose handler is running. `signal` is a getter, because making one is slow and few handlers use it. */
 class Job implements HandlerContext {
   readonly scope: Scope
   readonly #controller = new AbortController()
@@ -47,7 +47,7 @@ class Job implements HandlerContext {
   }
 }
 
-export class Responder implements Conversation {
+export class Responder implements InnerFrameHandler {
   readonly #link: Link
   readonly #scope: Scope
   readonly #handlers: Handlers
@@ -63,8 +63,8 @@ export class Responder implements Conversation {
   onInner(inner: InnerRequest | InnerResponseOk | InnerResponseError): boolean {
     if (inner.type !== 'request') return false
     const handler = this.#handlers[inner.op] as Handler | undefined
-    const refusal = findRefusal(inner, this.#scope)
-    if (refusal) this.#fail(inner, refusal, 'out_of_scope')
+    const violation = findScopeViolation(inner, this.#scope)
+    if (violation) this.#fail(inner, violation, 'out_of_scope')
     else if (!handler) this.#fail(inner, `${inner.op} is not available here`, 'capability_unavailable')
     else if (this.#jobs.size >= MAX_REQUESTS_IN_FLIGHT) this.#fail(inner, 'too many requests at once', 'busy')
     else void this.#run(inner, handler)

@@ -37,7 +37,7 @@ export interface Declaration extends Scope {
 const extensionPin = open({ identityX25519Pub: string, identityEd25519Pub: string })
 
 /** Throws for the events that end a server's connection at any stage. */
-export function refuseIntrusion(event: LinkEvent): void {
+export function refuseUnexpected(event: LinkEvent): void {
   if (event.type === 'invalid') throw event.error
   if (event.type === 'hello')
     throw new SealwireError('identity_mismatch', 'A socket takes one hello, and this one sent a second')
@@ -89,7 +89,7 @@ export class ServerHandshake {
         accepts: ['hello-rejected'],
       }
       const pairing = await describePairing(hello, this.#extension)
-      // Both people must see the code at once, so the question is not awaited until the key is agreed.
+      // Not awaited until the key is agreed, because both sides must show the pair code at the same time.
       const ask = (reason: ApprovalRequest['reason']): void => {
         approval ??= requireApproval(link, this.#settings, pairing, reason).catch((error) => link.end(error))
       }
@@ -120,9 +120,9 @@ export class ServerHandshake {
   ): Promise<ReadyFrame> {
     for (;;) {
       const event = await this.#link.next()
-      refuseIntrusion(event)
+      refuseUnexpected(event)
       if (!('mcpId' in event) || event.mcpId !== hello.mcpId) continue
-      // One that names another key answers an older hello, so it is passed over unverified.
+      // A `ready` that names another key answers an older hello, and is ignored.
       if (event.type === 'ready' && event.mcpSessionPub === hello.sessionPub) return event
       if (event.type === 'hello-rejected')
         throw new SealwireError(
@@ -152,7 +152,7 @@ export class ServerHandshake {
     )
   }
 
-  /** Reads again, since another socket may have paired while this one waited. */
+  /** Pins the extension. It reads the pin again first, because another socket may have paired in the meantime. */
   async #pin(): Promise<void> {
     const isPinned = await this.#isPinned()
     this.#link.signal.throwIfAborted()

@@ -17,7 +17,7 @@ import {
   requireOption,
 } from './options.js'
 import { type RequestOptions, Requester } from './requester.js'
-import { type Declaration, ServerHandshake, refuseIntrusion } from './server-handshake.js'
+import { type Declaration, ServerHandshake, refuseUnexpected } from './server-handshake.js'
 
 export interface ServerSessionOptions extends SessionOptions {
   serverName: string
@@ -75,7 +75,7 @@ export async function openServerSession(
     const pairing = await handshake.run()
     const requester = new Requester(link, timeoutMs)
     const lifetime = link.serve(requester, (event) =>
-      event.type === 'out-of-step' ? requester.postponeDuring(handshake.run()) : refuseIntrusion(event),
+      event.type === 'out-of-step' ? requester.postponeDuring(handshake.run()) : refuseUnexpected(event),
     )
     return { ...lifetime, mcpId: declaration.mcpId, pairing, request: requester.request.bind(requester) }
   }

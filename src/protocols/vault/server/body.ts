@@ -2,25 +2,25 @@ import type * as z from 'zod/mini'
 import { withDeadline } from '../../../internal/deadline.js'
 import { readAtMost } from '../../../internal/read-stream.js'
 import { hasCode } from '../http.js'
-import { requireJson, parseShape } from '../parse.js'
-import { Refusal } from './refusal.js'
+import { parseShape, requireJson } from '../parse.js'
+import { VaultHttpError } from './responses.js'
 
-/** The rest of the body is never read, so the connection cannot be used again. */
+/** Closes the connection, which cannot be reused because the rest of the body is never read. */
 const CLOSE = { connection: 'close' }
 
 async function readBytes(request: Request, maxBytes: number, timeoutMs: number): Promise<Uint8Array> {
-  const bytes =
-    Number(request.headers.get('content-length')) > maxBytes
-      ? undefined
-      : await withDeadline(readAtMost(request.body, maxBytes), timeoutMs, 'The body').catch(
-          (error: unknown) => {
-            throw hasCode(error, 'timeout')
-              ? new Refusal(408, error.message, CLOSE)
-              : new Refusal('bad_request', 'The body was cut short', CLOSE)
-          },
-        )
+  let bytes: Uint8Array | undefined
+  try {
+    const isDeclaredTooLarge = Number(request.headers.get('content-length')) > maxBytes
+    if (!isDeclaredTooLarge)
+      bytes = await withDeadline(readAtMost(request.body, maxBytes), timeoutMs, 'The body')
+  } catch (error) {
+    throw hasCode(error, 'timeout')
+      ? new VaultHttpError(408, error.message, CLOSE)
+      : new VaultHttpError('bad_request', 'The body was cut short', CLOSE)
+  }
   if (bytes) return bytes
-  throw new Refusal('too_large', `The body is larger than ${maxBytes} bytes`, CLOSE)
+  throw new VaultHttpError('too_large', `The body is larger than ${maxBytes} bytes`, CLOSE)
 }
 
 export async function readBody<T>(
@@ -33,6 +33,6 @@ export async function readBody<T>(
   try {
     return parseShape(shape, requireJson(bytes, 'The body'), 'The body')
   } catch (error) {
-    throw hasCode(error, 'malformed') ? new Refusal('bad_request', error.message) : error
+    throw hasCode(error, 'malformed') ? new VaultHttpError('bad_request', error.message) : error
   }
 }

@@ -3,7 +3,7 @@ import { ED25519_SIGNATURE_BYTES, createEd25519Verifier } from '../../../crypto/
 import { decodeBase64, encodeBase64 } from '../../../internal/base64.js'
 import { randomBytes } from '../../../internal/random.js'
 import { encodeUtf8 } from '../../../internal/utf8.js'
-import { Refusal, tooMany } from './refusal.js'
+import { VaultHttpError, tooMany } from './responses.js'
 import type { Settings } from './settings.js'
 import type { Grant, GrantKind } from './storage.js'
 
@@ -45,22 +45,22 @@ export async function redeemChallenge(
   const challenge = await settings.storage.takeNonce(await digest(settings, nonce))
   const signature = decodeBase64(request.signature)
   if (signature?.length !== ED25519_SIGNATURE_BYTES)
-    throw new Refusal('bad_request', 'The signature is not 64 bytes in base64')
+    throw new VaultHttpError('bad_request', 'The signature is not 64 bytes in base64')
   if (!isLive(settings, challenge) || challenge.memberId !== ed25519PublicKey)
-    throw new Refusal('unauthorized', 'The nonce is unknown, spent or expired')
+    throw new VaultHttpError('unauthorized', 'The nonce is unknown, spent or expired')
   const verifier = createEd25519Verifier(settings.crypto, decodeBase64(ed25519PublicKey)!)
   if (!(await verifier.verify(decodeBase64(nonce)!, signature)))
-    throw new Refusal('unauthorized', 'The signature does not verify')
+    throw new VaultHttpError('unauthorized', 'The signature does not verify')
   const { value, expiresAt } = await issue(settings, 'token', ed25519PublicKey)
   return { token: value, expiresAt }
 }
 
-/** Gives the caller's member id. What they may do is for the roster to say. */
+/** Gives the member id of the request's token. Permissions are checked later, against the roster. */
 export async function authenticate(settings: Settings, request: Request): Promise<string> {
   const token = /^Bearer +(\S{1,64})$/i.exec(request.headers.get('authorization') ?? '')?.[1]
   const grant = token ? await settings.storage.findToken(await digest(settings, token)) : undefined
   if (isLive(settings, grant)) return grant.memberId
-  throw new Refusal('unauthorized', 'The token is missing, unknown or expired', {
+  throw new VaultHttpError('unauthorized', 'The token is missing, unknown or expired', {
     'www-authenticate': 'Bearer',
   })
 }

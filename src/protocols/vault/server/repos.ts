@@ -12,8 +12,8 @@ import {
   findMember,
 } from '../shapes.js'
 import { digest } from './login.js'
-import { Refusal } from './refusal.js'
-import { afterAddition, afterPush, afterRemoval, checkCreation, demand } from './rules.js'
+import { VaultHttpError } from './responses.js'
+import { afterAddition, afterPush, afterRemoval, checkCreation, requireValid } from './rules.js'
 import type { Settings } from './settings.js'
 
 const MAX_WRITE_ATTEMPTS = 64
@@ -43,13 +43,16 @@ async function load(
   withEnvelope: boolean,
 ): Promise<Head & { revision: number; envelope?: string }> {
   const stored = await call.settings.storage.readRepo(call.repoId, withEnvelope)
-  if (!stored) throw new Refusal('not_found', 'No such repository')
+  if (!stored) throw new VaultHttpError('not_found', 'No such repository')
   const head = JSON.parse(stored.head) as Head
-  if (!findMember(head.manifest.members, call.caller)) throw new Refusal('forbidden', 'Not a member')
+  if (!findMember(head.manifest.members, call.caller)) throw new VaultHttpError('forbidden', 'Not a member')
   return { ...head, revision: stored.revision, envelope: stored.envelope }
 }
 
-/** Membership and every rule are judged on the very revision that the write replaces. */
+/**
+ * Reads the repository, decides, and writes only if it has not changed since; otherwise tries again. So membership
+ * and the rules are checked against the revision that is replaced.
+ */
 async function write(call: Call, decide: (stored: Head) => Decision): Promise<string> {
   for (let attempt = 0; attempt < MAX_WRITE_ATTEMPTS; attempt++) {
     const stored = await load(call, false)
@@ -58,11 +61,11 @@ async function write(call: Call, decide: (stored: Head) => Decision): Promise<st
     if (!next || (await call.settings.storage.replaceRepo(call.repoId, stored.revision, next)))
       return JSON.stringify(answer)
   }
-  throw new Refusal(503, 'The repository is too busy')
+  throw new VaultHttpError(503, 'The repository is too busy')
 }
 
 function checkIds({ repoId }: Call, ...parts: { repoId: string }[]): void {
-  demand(
+  requireValid(
     parts.every((part) => part.repoId === repoId),
     'The path, the body and the envelope must name one repository',
   )
@@ -71,7 +74,7 @@ function checkIds({ repoId }: Call, ...parts: { repoId: string }[]): void {
 function checkSize({ maxPayloadBytes }: Settings, { ciphertext }: EncryptedEnvelope): void {
   const digits = ciphertext.endsWith('=') ? ciphertext.indexOf('=', ciphertext.length - 2) : ciphertext.length
   if (Math.floor((digits * 3) / 4) - TAG_BYTES > maxPayloadBytes)
-    throw new Refusal('too_large', `A payload may have at most ${maxPayloadBytes} bytes`)
+    throw new VaultHttpError('too_large', `A payload may have at most ${maxPayloadBytes} bytes`)
 }
 
 export async function createRepo(
@@ -83,15 +86,15 @@ export async function createRepo(
   checkCreation(caller, request)
   checkSize(settings, initialEnvelope)
   if ((await settings.mayCreate(caller)) !== true)
-    throw new Refusal('policy_denied', 'This member may not create repositories here')
+    throw new VaultHttpError('policy_denied', 'This member may not create repositories here')
   const outcome = await settings.storage.createRepo(
     manifest.repoId,
     caller,
     { head: JSON.stringify({ manifest } satisfies Head), envelope: JSON.stringify(initialEnvelope) },
     { total: settings.maxRepos, perCreator: settings.maxReposPerCreator },
   )
-  if (outcome === 'duplicate') throw new Refusal('duplicate_repo', 'That repository id is taken')
-  if (outcome === 'full') throw new Refusal('quota_exceeded', 'The limit on repositories is reached')
+  if (outcome === 'duplicate') throw new VaultHttpError('duplicate_repo', 'That repository id is taken')
+  if (outcome === 'full') throw new VaultHttpError('quota_exceeded', 'The limit on repositories is reached')
   return JSON.stringify(manifest)
 }
 
@@ -100,7 +103,7 @@ export async function pull(call: Call, request: PullRequest): Promise<string> {
   checkIds(call, request)
   if (known.payloadVersion === request.knownPayloadVersion)
     return JSON.stringify({ manifest: known, unchanged: true })
-  // Read again, so that the two halves are of one revision. The envelope is JSON already.
+  // Read the manifest again with the envelope, so that both are of the same revision. The envelope is already JSON.
   const { manifest, envelope } = await load(call, true)
   return `{"manifest":${JSON.stringify(manifest)},"envelope":${envelope},"unchanged":false}`
 }
@@ -143,6 +146,6 @@ export async function removeMember(call: Call, request: RemoveRequest): Promise<
 
 export async function fetchMember(call: Call, memberId: string): Promise<string> {
   const entry = findMember((await load(call, false)).manifest.members, memberId)
-  if (!entry) throw new Refusal('not_found', 'No such member')
+  if (!entry) throw new VaultHttpError('not_found', 'No such member')
   return JSON.stringify(entry)
 }

@@ -1,4 +1,4 @@
-// What each write does to a manifest. AVP leaves races between them open; here the loser gets a 409.
+// What each write does to a manifest. AVP does not say what happens when two writes race; here the loser gets a 409.
 import {
   type CreateRequest,
   type EncryptedEnvelope,
@@ -9,41 +9,41 @@ import {
   findMember,
   sameHeader,
 } from '../shapes.js'
-import { Refusal } from './refusal.js'
+import { VaultHttpError } from './responses.js'
 
-export function demand(condition: boolean, message: string): void {
-  if (!condition) throw new Refusal('bad_request', message)
+export function requireValid(condition: boolean, message: string): void {
+  if (!condition) throw new VaultHttpError('bad_request', message)
 }
 
-function demandFresh(condition: boolean, message: string): void {
-  if (!condition) throw new Refusal(409, `${message}: pull, and build the request again`)
+function requireFresh(condition: boolean, message: string): void {
+  if (!condition) throw new VaultHttpError(409, `${message}: pull, and build the request again`)
 }
 
 export function checkCreation(caller: string, { manifest, initialEnvelope }: CreateRequest): void {
   const [creator, ...others] = manifest.members
   if (creator?.ed25519PublicKey !== caller || others.length > 0)
-    throw new Refusal('forbidden', 'A new repository must list its creator and nobody else')
-  demand(
+    throw new VaultHttpError('forbidden', 'A new repository must list its creator and nobody else')
+  requireValid(
     sameHeader(manifest, initialEnvelope),
     'The manifest and the envelope differ in id, version or epoch',
   )
-  demand(creator.keyEpoch === manifest.keyEpoch, "The creator's entry is for another epoch")
+  requireValid(creator.keyEpoch === manifest.keyEpoch, "The creator's entry is for another epoch")
 }
 
 /** `staying` is the stored roster, without the leaver if there is one. */
 function checkRewrapped(staying: MemberEntry[], rewrapped: MemberEntry[], keyEpoch: number): void {
   const ids = new Set(rewrapped.map((entry) => entry.ed25519PublicKey))
   const storedKeys = new Map(staying.map((entry) => [entry.ed25519PublicKey, entry.x25519PublicKey]))
-  demand(ids.size > 0, 'The new roster is empty')
-  demand(ids.size === rewrapped.length, 'The new roster lists a member twice')
+  requireValid(ids.size > 0, 'The new roster is empty')
+  requireValid(ids.size === rewrapped.length, 'The new roster lists a member twice')
   for (const { ed25519PublicKey, x25519PublicKey, keyEpoch: entryEpoch } of rewrapped) {
-    demand(entryEpoch === keyEpoch, 'An entry of the new roster is for another epoch')
-    demand(
+    requireValid(entryEpoch === keyEpoch, 'An entry of the new roster is for another epoch')
+    requireValid(
       (storedKeys.get(ed25519PublicKey) ?? x25519PublicKey) === x25519PublicKey,
       "A member's X25519 key is altered",
     )
   }
-  demandFresh(
+  requireFresh(
     ids.size === storedKeys.size && [...ids].every((id) => storedKeys.has(id)),
     'The roster has changed',
   )
@@ -55,11 +55,11 @@ function advanced(stored: VaultManifest, envelope: EncryptedEnvelope, members: M
 
 /** For a push whose expected version is the stored one. */
 export function afterPush(stored: VaultManifest, { envelope, rotatedMembers }: PushRequest): VaultManifest {
-  demand(
+  requireValid(
     envelope.payloadVersion === stored.payloadVersion + 1,
     "The envelope's version must be the stored one plus 1",
   )
-  demand(
+  requireValid(
     envelope.keyEpoch === stored.keyEpoch + (rotatedMembers ? 1 : 0),
     'The epoch rises by 1 with rotatedMembers, and stays as it is without',
   )
@@ -75,24 +75,27 @@ export function afterAddition(
 ): VaultManifest | undefined {
   const listed = findMember(stored.members, member.ed25519PublicKey)
   if (listed) {
-    demand(listed.x25519PublicKey === member.x25519PublicKey, 'That member has another X25519 key')
+    requireValid(listed.x25519PublicKey === member.x25519PublicKey, 'That member has another X25519 key')
     return undefined
   }
   if (stored.members.length >= maxMembers)
-    throw new Refusal('quota_exceeded', `A repository has at most ${maxMembers} members`)
-  demand(member.keyEpoch <= stored.keyEpoch, 'The entry is for an epoch that has not begun')
-  demandFresh(member.keyEpoch === stored.keyEpoch, 'The key has been rotated')
+    throw new VaultHttpError('quota_exceeded', `A repository has at most ${maxMembers} members`)
+  requireValid(member.keyEpoch <= stored.keyEpoch, 'The entry is for an epoch that has not begun')
+  requireFresh(member.keyEpoch === stored.keyEpoch, 'The key has been rotated')
   return { ...stored, members: [...stored.members, member] }
 }
 
 export function afterRemoval(stored: VaultManifest, request: RemoveRequest): VaultManifest {
   const { removedMemberId, rotatedEnvelope, rewrappedMembers, newKeyEpoch } = request
   const staying = stored.members.filter((entry) => entry.ed25519PublicKey !== removedMemberId)
-  if (staying.length === stored.members.length) throw new Refusal('not_found', 'No such member')
-  demand(!findMember(rewrappedMembers, removedMemberId), 'The new roster still lists the removed member')
-  demand(rotatedEnvelope.keyEpoch === newKeyEpoch, 'The envelope is for another epoch than newKeyEpoch')
+  if (staying.length === stored.members.length) throw new VaultHttpError('not_found', 'No such member')
+  requireValid(
+    !findMember(rewrappedMembers, removedMemberId),
+    'The new roster still lists the removed member',
+  )
+  requireValid(rotatedEnvelope.keyEpoch === newKeyEpoch, 'The envelope is for another epoch than newKeyEpoch')
   checkRewrapped(staying, rewrappedMembers, newKeyEpoch)
-  demandFresh(newKeyEpoch === stored.keyEpoch + 1, 'newKeyEpoch must be the stored epoch plus 1')
-  demandFresh(rotatedEnvelope.payloadVersion === stored.payloadVersion + 1, 'The payload has changed')
+  requireFresh(newKeyEpoch === stored.keyEpoch + 1, 'newKeyEpoch must be the stored epoch plus 1')
+  requireFresh(rotatedEnvelope.payloadVersion === stored.payloadVersion + 1, 'The payload has changed')
   return advanced(stored, rotatedEnvelope, rewrappedMembers)
 }

@@ -5,9 +5,9 @@ import { decodePathSegment } from '../federation.js'
 import * as shapes from '../shapes.js'
 import { readBody } from './body.js'
 import { authenticate, issueChallenge, redeemChallenge } from './login.js'
-import { Refusal, jsonResponse, tooMany } from './refusal.js'
+import { VaultHttpError, jsonResponse, tooMany } from './responses.js'
 import { type Call, addMember, createRepo, fetchMember, pull, push, removeMember } from './repos.js'
-import { demand } from './rules.js'
+import { requireValid } from './rules.js'
 import { type VaultServerOptions, readSettings } from './settings.js'
 
 export interface VaultServer<Env = unknown> {
@@ -39,9 +39,9 @@ export function createVaultServer<Env = unknown>(options: VaultServerOptions<Env
 
   async function callOf({ req }: Context): Promise<Call> {
     const caller = await authenticate(settings, req.raw)
-    demand(decodePathSegment(req.path) !== undefined, 'The path has a bad percent-escape')
+    requireValid(decodePathSegment(req.path) !== undefined, 'The path has a bad percent-escape')
     const repoId = req.param('repoId')!
-    demand(shapes.isRepoId(repoId), 'The path does not hold a repository id')
+    requireValid(shapes.isRepoId(repoId), 'The path does not hold a repository id')
     return { settings, caller, repoId }
   }
 
@@ -76,11 +76,11 @@ export function createVaultServer<Env = unknown>(options: VaultServerOptions<Env
     .get('/v1/repos/:repoId/member/:memberId', async (context) =>
       jsonResponse(await fetchMember(await callOf(context), context.req.param('memberId'))),
     )
-    .notFound(() => new Refusal('not_found', 'No such route').toResponse())
+    .notFound(() => new VaultHttpError('not_found', 'No such route').toResponse())
     .onError((error) => {
-      if (error instanceof Refusal) return error.toResponse()
+      if (error instanceof VaultHttpError) return error.toResponse()
       onError(error)
-      return new Refusal(500, 'The server failed').toResponse()
+      return new VaultHttpError(500, 'The server failed').toResponse()
     })
 
   return { fetch: async (request, env) => app.fetch(request, env as object) }

@@ -30,7 +30,7 @@ export interface VaultServerOptions<Env = unknown> extends Partial<VaultLimits> 
   storage: VaultStorage
   /** Who may create repositories. By default anyone may, since anyone can make a key. */
   mayCreate?: (memberId: string) => MaybePromise<boolean>
-  /** Names the caller for the limits per minute, which do not apply without it. */
+  /** Identifies the caller, for the per-minute limits. Without it, those limits do not apply. */
   clientAddress?: (request: Request, env: Env) => string
   /** Told of each failure that became a 500. Default `console.error`. */
   onError?: (error: unknown) => void

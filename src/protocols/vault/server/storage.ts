@@ -16,7 +16,7 @@ export interface RepoQuota {
 /** A nonce or a token. Only its hash is stored, so a stolen database logs nobody in. */
 export interface Grant {
   memberId: string
-  /** The first instant at which it is void. */
+  /** When it expires. It is no longer valid at this instant. */
   expiresAt: number
 }
 

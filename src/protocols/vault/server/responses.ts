@@ -1,4 +1,5 @@
-// AVP's schema allows no other code, and none of them fits a timeout, a stale roster or a server's fault.
+// The only error codes that AVP allows. None fits a timeout, a stale roster or a server fault, so those get a status
+// and no code.
 const STATUS_BY_CODE = {
   bad_request: 400,
   unauthorized: 401,
@@ -10,7 +11,7 @@ const STATUS_BY_CODE = {
   quota_exceeded: 429,
 } as const
 
-export type RefusalCode = keyof typeof STATUS_BY_CODE
+export type AvpErrorCode = keyof typeof STATUS_BY_CODE
 
 export function jsonResponse(json: string, status = 200, headers?: Record<string, string>): Response {
   return new Response(json, {
@@ -19,13 +20,13 @@ export function jsonResponse(json: string, status = 200, headers?: Record<string
   })
 }
 
-/** Ends a request with AVP's error body. */
-export class Refusal extends Error {
-  readonly #reason: RefusalCode | number
+/** Thrown to end a request with an HTTP status and AVP's error body. */
+export class VaultHttpError extends Error {
+  readonly #reason: AvpErrorCode | number
   readonly #headers: Record<string, string> | undefined
 
   constructor(
-    reason: RefusalCode | 408 | 409 | 500 | 503,
+    reason: AvpErrorCode | 408 | 409 | 500 | 503,
     message: string,
     headers?: Record<string, string>,
   ) {
@@ -41,6 +42,8 @@ export class Refusal extends Error {
   }
 }
 
-export function tooMany(message: string, retryAfterMs: number): Refusal {
-  return new Refusal('quota_exceeded', message, { 'retry-after': String(Math.ceil(retryAfterMs / 1000)) })
+export function tooMany(message: string, retryAfterMs: number): VaultHttpError {
+  return new VaultHttpError('quota_exceeded', message, {
+    'retry-after': String(Math.ceil(retryAfterMs / 1000)),
+  })
 }

@@ -1,6 +1,22 @@
+// How a scope names stored values: by key patterns, and by JSON pointers into a value.
 import { invalidArgument } from '../../internal/options.js'
 
 const ARRAY_INDEX = /^(?:0|[1-9]\d*)$/
+
+/**
+ * Whether a key is declared. An entry that ends in `*` matches every longer key with that prefix, and any other
+ * matches only itself.
+ */
+export function matchesDeclaredKey(key: string, declared: readonly string[]): boolean {
+  return declared.some((entry) =>
+    entry.endsWith('*') ? key.length >= entry.length && key.startsWith(entry.slice(0, -1)) : key === entry,
+  )
+}
+
+/** The keys that nothing declared matches, in order. */
+export function undeclaredKeys(keys: readonly string[], declared: readonly string[]): string[] {
+  return keys.filter((key) => !matchesDeclaredKey(key, declared))
+}
 
 /** RFC 6901's syntax. */
 export function isValidJsonPointer(pointer: string): boolean {
