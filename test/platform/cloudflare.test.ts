@@ -16,7 +16,7 @@ const sqlite = (className: string) => ({ className, useSQLite: true })
 let worker: Miniflare
 
 async function start() {
-  worker = await startWorker(join(ROOT, 'test/platform/store-worker.ts'), {
+  worker = await startWorker(join(ROOT, 'test/platform/cloudflare/store-worker.ts'), {
     durableObjects: { REPLAY: sqlite('Replay'), SINGLE: sqlite('Single'), REVOCATION: sqlite('Revocation') },
     durableObjectsPersist: folder.path,
   })

@@ -15,8 +15,8 @@ import { generateKeyPair } from 'sealwire'
 import { auditEntryHash } from 'sealwire/audit'
 import { openAuditLog, queryAuditFile, verifyAuditFile } from 'sealwire/node'
 import { afterAll, beforeEach, expect, onTestFinished, test } from 'vitest'
+import { FULL_EVENT, privateKey, publicKey, sampleLog } from '../../protocols/audit/helpers.js'
 import { ROOT, temporaryFolder } from '../../support/programs.js'
-import { FULL_EVENT, privateKey, publicKey, sampleLog } from './helpers.js'
 
 const folder = temporaryFolder()
 afterAll(folder.remove)

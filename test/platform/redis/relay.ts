@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { type Socket, connect, createServer } from 'node:net'
-import { HOST } from './redis-server.js'
+import { HOST } from '../redis-server.js'
 
 /** A bad network between a client and a Redis of the tests. */
 export async function startRelay(redisPort: number) {
