@@ -12,7 +12,7 @@ import {
 type Fields = Record<string, unknown>
 
 /** Carries a fault up to the entry points without the cost of a stack trace. */
-class Misshapen {
+class ShapeFault {
   readonly fault: DecodeFault
 
   constructor(fault: DecodeFault) {
@@ -23,7 +23,7 @@ class Misshapen {
 const UNRECOGNIZED = 'Envelope JSON shape is not recognized'
 
 function refuse(reason: string): never {
-  throw new Misshapen(`${UNRECOGNIZED}: ${reason}`)
+  throw new ShapeFault(`${UNRECOGNIZED}: ${reason}`)
 }
 
 function fields(value: unknown, name: string, known: readonly string[]): Fields {
@@ -105,6 +105,6 @@ export function readEnvelopeObject(value: unknown): Envelope | DecodeFault {
   try {
     return copyEnvelope(value)
   } catch (error) {
-    return error instanceof Misshapen ? error.fault : UNRECOGNIZED
+    return error instanceof ShapeFault ? error.fault : UNRECOGNIZED
   }
 }
