@@ -1,6 +1,7 @@
 import { SealwireError } from '../errors.js'
 import type { BytesLike } from '../internal/bytes.js'
 import { requireDuration, withDeadline } from '../internal/deadline.js'
+import { optionChecker } from '../internal/option-names.js'
 import { type ByteStream, channelOf } from './byte-stream.js'
 import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
 import { type Frame, encodeFrame } from './frame.js'
@@ -19,6 +20,11 @@ export interface Connection extends AsyncIterable<Uint8Array> {
   close(): Promise<void>
 }
 
+const checkConnectionOptions = /* @__PURE__ */ optionChecker<ConnectionOptions>({
+  helloTimeoutMs: ['timeout', 'timeoutMs', 'handshakeTimeoutMs'],
+  maxPayloadBytes: [],
+})
+
 /** A frame's type is its event's position here, counted from 1. */
 const EVENTS: readonly SessionEvent[] = ['Hello', 'Data', 'Bye']
 const EMPTY = /* @__PURE__ */ new Uint8Array(0)
@@ -28,6 +34,7 @@ export async function openConnection(
   stream: ByteStream,
   options: ConnectionOptions = {},
 ): Promise<Connection> {
+  checkConnectionOptions(options)
   const timeoutMs = requireDuration('helloTimeoutMs', options.helloTimeoutMs ?? 10_000)
   const decoder = new FrameDecoder(options)
   const channel = channelOf(stream)
@@ -69,11 +76,14 @@ export async function openConnection(
   let readers = 0
   let readAhead: Promise<Uint8Array> | undefined
 
-  /** A socket is freed only when all of it has been read, so after `close` the peer's bye is fetched unasked. */
+  /**
+   * After `close`, reads the peer's bye even if nobody is iterating. A socket is freed only once it has been read
+   * to the end.
+   */
   function lookForBye(): void {
     if (!closing || readers > 0 || readAhead || !isActive()) return
     readAhead = receive().catch(abandon)
-    // The failure waits for a reader.
+    // Not an unhandled rejection: the next reader gets the error.
     readAhead.catch(() => {})
   }
 

@@ -1,5 +1,7 @@
 import type { SealwireError } from '../errors.js'
 import { type BytesLike, requireBytes } from '../internal/bytes.js'
+import { grow } from '../internal/growing-buffer.js'
+import { optionChecker } from '../internal/option-names.js'
 import { requireInteger } from '../internal/options.js'
 import { kernel } from '../kernel/backend.js'
 import { FRAME_HEADER_BYTES, MAX_PAYLOAD_BYTES, frameLength } from '../kernel/frame-layout.js'
@@ -9,6 +11,10 @@ export interface FrameDecoderOptions {
   /** Default and most: 16 MiB. */
   maxPayloadBytes?: number
 }
+
+const checkDecoderOptions = /* @__PURE__ */ optionChecker<FrameDecoderOptions>({
+  maxPayloadBytes: ['maxBytes', 'maxFrameBytes', 'maxFrameSize', 'maxLength'],
+})
 
 const NOTHING = /* @__PURE__ */ new Uint8Array(0)
 
@@ -22,7 +28,9 @@ export class FrameDecoder {
   #offset = 0
   #error: SealwireError | undefined
 
-  constructor({ maxPayloadBytes = MAX_PAYLOAD_BYTES }: FrameDecoderOptions = {}) {
+  constructor(options: FrameDecoderOptions = {}) {
+    checkDecoderOptions(options)
+    const { maxPayloadBytes = MAX_PAYLOAD_BYTES } = options
     const range = { min: 0, max: MAX_PAYLOAD_BYTES, unit: 'bytes' }
     this.#maxPayloadBytes = requireInteger('maxPayloadBytes', maxPayloadBytes, range)
   }
@@ -88,11 +96,8 @@ export class FrameDecoder {
 
   #keep(bytes: Uint8Array, goal: number): void {
     const length = this.#partialLength + bytes.length
-    if (length > this.#partial.length) {
-      const grown = new Uint8Array(Math.min(length * 2, goal))
-      grown.set(this.#partial)
-      this.#partial = grown
-    }
+    if (length > this.#partial.length)
+      this.#partial = grow(this.#partial, this.#partialLength, length * 2, goal)
     this.#partial.set(bytes, this.#partialLength)
     this.#partialLength = length
   }

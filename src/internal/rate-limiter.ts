@@ -1,4 +1,5 @@
 import { BoundedMap } from './bounded-map.js'
+import { optionChecker } from './option-names.js'
 import { type Clock, checkedClock, requireInteger } from './options.js'
 
 export interface RateLimiterOptions {
@@ -17,13 +18,21 @@ export interface RateLimiter {
   consume(key: string): RateDecision
 }
 
+const checkLimiterOptions = /* @__PURE__ */ optionChecker<RateLimiterOptions>({
+  limit: ['requests', 'maxRequests', 'max', 'points'],
+  windowMs: ['intervalMs', 'durationMs', 'duration'],
+  maxKeys: ['maxEntries', 'capacity'],
+  now: ['clock'],
+})
+
 const ALLOWED: RateDecision = { allowed: true }
 
 /**
- * Counts calls per key in bounded memory. A flood of keys can push out another key's count, but never its block:
- * when no more blocks fit, every call is refused until one ends.
+ * Counts calls per key in bounded memory. A flood of new keys can reset another key's count, but cannot unblock
+ * it. When `maxKeys` keys are blocked, every call is refused until one block ends.
  */
 export function createRateLimiter(options: RateLimiterOptions): RateLimiter {
+  checkLimiterOptions(options)
   const limit = requireInteger('limit', options?.limit)
   const windowMs = requireInteger('windowMs', options.windowMs, { unit: 'milliseconds' })
   const maxKeys = requireInteger('maxKeys', options.maxKeys ?? 10_000)
@@ -31,7 +40,7 @@ export function createRateLimiter(options: RateLimiterOptions): RateLimiter {
   const windows = new BoundedMap<string, { calls: number; endsAtMs: number }>(maxKeys)
   const blockedUntil = new Map<string, number>()
 
-  /** When there is room for one more block. */
+  /** The time at which another key can be blocked. It drops the blocks that have ended. */
   function roomAt(nowMs: number): number {
     if (blockedUntil.size < maxKeys) return nowMs
     for (const [key, untilMs] of blockedUntil) {

@@ -1,6 +1,6 @@
 import { SealwireError } from '../errors.js'
 import { requireTimeout, withDeadline } from '../internal/deadline.js'
-import { andThen } from '../internal/maybe-promise.js'
+import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument } from '../internal/options.js'
 import { ReadCache } from '../internal/read-cache.js'
 import { readAtMost } from '../internal/read-stream.js'
@@ -13,6 +13,7 @@ import {
   invalidDocument,
   parseWellKnownKeys,
 } from './key-document.js'
+import { KeyIndex } from './key-index.js'
 import type { KeyResolver } from './types.js'
 
 export interface FetchKeysOptions {
@@ -22,15 +23,31 @@ export interface FetchKeysOptions {
 }
 
 export interface WellKnownResolverOptions extends FetchKeysOptions {
-  /** The only hosts that are ever asked, such as `example.com`. Each speaks for all the senders named after it. */
+  /**
+   * The only hosts that are ever asked, such as `example.com`. Each is trusted for the keys of every sender in its
+   * domain.
+   */
   hosts: readonly string[]
   /** How long a document is reused. Default one minute. */
   cacheMs?: number
   now?: Clock
 }
 
+const checkFetchOptions = /* @__PURE__ */ optionChecker<FetchKeysOptions>({
+  timeoutMs: [],
+  fetch: ['fetchImpl'],
+})
+
+const checkResolverOptions = /* @__PURE__ */ optionChecker<WellKnownResolverOptions>({
+  hosts: ['domains', 'allowedHosts', 'trustedHosts'],
+  cacheMs: ['cacheTtlMs', 'ttlMs', 'maxAgeMs'],
+  timeoutMs: [],
+  fetch: ['fetchImpl'],
+  now: ['clock'],
+})
+
 const DEFAULT_TIMEOUT_MS = 5000
-/** The least time between fetches that an unknown key or a failure can cause. */
+/** An unknown key or a failure causes a new fetch at most this often. */
 const REFETCH_MS = 5000
 
 function requireHost(host: string): void {
@@ -65,6 +82,7 @@ async function download(
 
 /** Fetches a host's document over HTTPS. Never pass it a host that a peer chose. */
 export async function fetchWellKnownKeys(host: string, options: FetchKeysOptions = {}): Promise<KeyDocument> {
+  checkFetchOptions(options)
   requireHost(host)
   const timeoutMs = requireTimeout(options.timeoutMs ?? DEFAULT_TIMEOUT_MS)
   const exchange = new AbortController()
@@ -79,16 +97,16 @@ export async function fetchWellKnownKeys(host: string, options: FetchKeysOptions
   }
 }
 
-/** Live entries by `id`. A key that is revoked under one label is revoked under all. */
-function liveKeysById({ keys }: KeyDocument): Map<string, PublishedKey[]> {
+type DiscoveredKey = PublishedKey & { alg: 'ED25519' }
+
+/** Leaves out revoked keys. A key that is revoked under one label is revoked under all. */
+function indexDocument({ keys }: KeyDocument): KeyIndex<DiscoveredKey> {
   const revoked = new Set(keys.filter((key) => key.revoked).map((key) => key.publicKey))
-  const byId = new Map<string, PublishedKey[]>()
-  for (const key of keys) {
-    if (key.algorithm !== 'Ed25519' || revoked.has(key.publicKey)) continue
-    if (!byId.has(key.id)) byId.set(key.id, [])
-    byId.get(key.id)!.push(key)
-  }
-  return byId
+  const index = new KeyIndex<DiscoveredKey>()
+  for (const key of keys)
+    if (key.algorithm === 'Ed25519' && !revoked.has(key.publicKey))
+      index.add(key.id, { ...key, alg: 'ED25519' })
+  return index
 }
 
 /**
@@ -96,6 +114,7 @@ function liveKeysById({ keys }: KeyDocument): Map<string, PublishedKey[]> {
  * A sender of any host that is not listed is unknown, and causes no request.
  */
 export function createWellKnownResolver(options: WellKnownResolverOptions): KeyResolver {
+  checkResolverOptions(options)
   if (!Array.isArray(options?.hosts) || options.hosts.length === 0)
     throw invalidArgument("hosts must list the hosts to trust, such as ['example.com']")
   const hosts = new Set<string>(options.hosts)
@@ -105,29 +124,26 @@ export function createWellKnownResolver(options: WellKnownResolverOptions): KeyR
   const now = checkedClock(options.now)
   const documents = new ReadCache({
     what: 'Fetching keys',
-    read: async (host) => liveKeysById(await fetchWellKnownKeys(host, options)),
+    read: async (host) => indexDocument(await fetchWellKnownKeys(host, options)),
     cacheMs: options.cacheMs ?? 60_000,
     failureMs: REFETCH_MS,
     timeoutMs: requireTimeout(options.timeoutMs ?? DEFAULT_TIMEOUT_MS),
     now,
   })
 
-  return ({ alg, keyId }, sender) => {
+  return async (signature, sender) => {
     const at = sender.lastIndexOf('@')
     const host = at >= 0 ? sender.slice(at + 1) : sender.split('.').slice(-2).join('.')
-    if (alg !== 'ED25519' || !hosts.has(host)) return undefined
+    if (signature.alg !== 'ED25519' || !hosts.has(host)) return undefined
 
-    function find(byId: Map<string, PublishedKey[]>): { alg: 'ED25519'; publicKey: string } | undefined {
+    function find(index: KeyIndex<DiscoveredKey>): { alg: 'ED25519'; publicKey: string } | undefined {
       const nowMs = now()
-      const entries = byId.get(sender) ?? (at >= 0 ? byId.get(sender.slice(0, at)) : undefined)
-      const key = entries?.find(
-        (entry) => (entry.keyId ?? keyId) === keyId && nowMs < (entry.expires ?? Infinity),
-      )
-      return key && { alg: 'ED25519', publicKey: key.publicKey }
+      // A document may list `planner@example.com` as just `planner`.
+      const id = at >= 0 && !index.has(sender) ? sender.slice(0, at) : sender
+      const key = index.find(id, signature, ({ expires = Infinity }) => nowMs < expires)
+      return key && { alg: key.alg, publicKey: key.publicKey }
     }
-    return andThen(
-      documents.get(host),
-      (known) => find(known) ?? andThen(documents.get(host, REFETCH_MS), find),
-    )
+    // An unknown key may be newer than the cached document, so look again in a recent one.
+    return find(await documents.get(host)) ?? find(await documents.get(host, REFETCH_MS))
   }
 }

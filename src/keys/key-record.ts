@@ -2,8 +2,9 @@ import { type KeyInput, isCryptoKey, readEd25519Key, readSecret } from '../crypt
 import type { KeyImporter } from '../crypto/keys.js'
 import type { KeyMaterial } from '../crypto/provider.js'
 import { equalBytes } from '../internal/bytes.js'
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, isRecord, requireInteger } from '../internal/options.js'
-import { requireKeyName } from './names.js'
+import { requireKeyName } from './key-index.js'
 
 export type KeyStatus = 'active' | 'verify-only' | 'revoked'
 
@@ -24,6 +25,17 @@ export type KeyRecord = KeyringMaterial & {
   signFromMs?: number
 }
 
+// A misspelt `notAfterMs` would leave the key valid for ever.
+const checkRecordNames = /* @__PURE__ */ optionChecker<KeyRecord>({
+  sender: [],
+  keyId: ['kid'],
+  alg: ['algorithm'],
+  status: ['revoked'],
+  notBeforeMs: ['nbf', 'validFrom', 'validFromMs'],
+  notAfterMs: ['exp', 'expires', 'expiresAt', 'expiresAtMs', 'validUntil', 'validUntilMs'],
+  signFromMs: [],
+})
+
 const STATUSES: readonly unknown[] = ['active', 'verify-only', 'revoked', undefined]
 
 export const signsFrom = (record: KeyRecord): number => record.signFromMs ?? record.notBeforeMs ?? 0
@@ -41,7 +53,7 @@ export const isSigner = (record: KeyRecord, nowMs: number): boolean =>
 
 const materials = new WeakMap<KeyRecord, KeyMaterial>()
 
-/** Read once, since each new key is compared with all the others. */
+/** A record's key, parsed. It is cached, because each new key is compared with all the others. */
 function materialOf(record: KeyRecord): KeyMaterial {
   if (!materials.has(record))
     materials.set(
@@ -60,6 +72,7 @@ export function isSameKey(left: KeyRecord, right: KeyRecord): boolean {
 /** Gives a frozen copy, or throws. */
 export function checkedRecord(record: KeyRecord, importer: KeyImporter): KeyRecord {
   if (!isRecord(record)) throw invalidArgument('A key must be an object with a sender, a keyId and an alg')
+  checkRecordNames(record)
   requireKeyName(record.sender, record.keyId)
   importer.verifier(record)
   if (record.alg === 'ED25519' && record.privateKey !== undefined)

@@ -3,8 +3,10 @@ import { webCrypto } from '../crypto/web-crypto.js'
 import { DEFAULT_MAX_CLOCK_SKEW_MS } from '../envelope/validate.js'
 import { SealwireError } from '../errors.js'
 import { MAX_TTL_MS } from '../internal/limits.js'
+import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../internal/options.js'
 import { randomHex } from '../internal/random.js'
+import { KeyIndex } from './key-index.js'
 import {
   type KeyRecord,
   type KeyringMaterial,
@@ -48,18 +50,27 @@ const DEFAULT_OVERLAP_MS = MAX_TTL_MS + 2 * DEFAULT_MAX_CLOCK_SKEW_MS
 const MAX_KEYS_PER_SENDER = 1000
 const DURATION = { min: 0, max: 2 ** 45, unit: 'milliseconds' }
 
-class Ring implements Keyring {
+const checkKeyringOptions = /* @__PURE__ */ optionChecker<{ now?: Clock }>({ now: ['clock', 'nowFn'] })
+
+const checkRotateOptions = /* @__PURE__ */ optionChecker<RotateOptions>({
+  key: ['newKey', 'material', 'secret', 'privateKey'],
+  leadMs: ['leadTimeMs', 'delayMs'],
+  overlapMs: ['graceMs', 'gracePeriodMs'],
+  maxAgeMs: ['intervalMs', 'rotateAfterMs'],
+})
+
+class MemoryKeyring implements Keyring {
   readonly now: Clock
   readonly #importer = new KeyImporter(webCrypto)
   /** Each list has the latest signer first. */
-  readonly #bySender = new Map<string, KeyRecord[]>()
+  readonly #bySender = new KeyIndex<KeyRecord>()
 
   constructor(now: Clock) {
     this.now = now
   }
 
-  readonly resolve: KeyResolver = ({ keyId, alg }, sender) => {
-    const record = this.#bySender.get(sender)?.find((known) => known.keyId === keyId && known.alg === alg)
+  readonly resolve: KeyResolver = (signature, sender) => {
+    const record = this.#bySender.find(sender, signature)
     return record && verifiesAt(record, this.now()) ? record : undefined
   }
 
@@ -92,11 +103,12 @@ class Ring implements Keyring {
   }
 
   async rotate(sender: string, options: RotateOptions = {}): Promise<KeyRecord> {
+    checkRotateOptions(options)
     const leadMs = requireInteger('leadMs', options.leadMs ?? DEFAULT_LEAD_MS, DURATION)
     const overlapMs = requireInteger('overlapMs', options.overlapMs ?? DEFAULT_OVERLAP_MS, DURATION)
     const { maxAgeMs } = options
     if (maxAgeMs !== undefined) requireInteger('maxAgeMs', maxAgeMs, { ...DURATION, min: 1 })
-    // The only wait comes first, so that two calls at once cannot both find a rotation due.
+    // Await before reading the keyring. Otherwise two calls at once could both decide that a rotation is due.
     const key = options.key ?? { alg: 'ED25519', ...(await generateKeyPair()) }
 
     const nowMs = this.now()
@@ -122,7 +134,7 @@ class Ring implements Keyring {
     const keyId = options.key?.keyId ?? `key-${nowMs}-${randomHex(4)}`
     const added = checkedRecord({ ...key, sender, keyId, signFromMs }, this.#importer)
     if (!isSigner(added, nowMs)) throw invalidArgument('key must be able to sign: give its privateKey too')
-    // A key that is scheduled for later still keeps its turn.
+    // Sets an end to the keys that the new one replaces. A key that starts to sign after the new one is left alone.
     const retire = (record: KeyRecord): KeyRecord =>
       signers.includes(record) && signsFrom(record) <= signFromMs
         ? Object.freeze({
@@ -146,7 +158,8 @@ class Ring implements Keyring {
       if (other.alg !== added.alg) continue
       if (other.keyId === added.keyId)
         throw invalidArgument('The keyring already has that sender, keyId and alg')
-      // The label on the wire is unsigned, so a second one would outlive the first's window or revocation.
+      // The keyId on the wire is not signed. If one key had two, a peer could use the second after the first was
+      // revoked or had ended.
       if (isSameKey(other, added))
         throw invalidArgument('The keyring already has that key under another keyId')
     }
@@ -158,7 +171,8 @@ class Ring implements Keyring {
 /** Keys with validity windows. Pass it as a sender's `key`, and its `resolve` as a receiver's `keys`. */
 export function createKeyring(records: readonly KeyRecord[] = [], options: { now?: Clock } = {}): Keyring {
   if (!Array.isArray(records)) throw invalidArgument('createKeyring takes a list of keys')
-  const keyring = new Ring(checkedClock(options.now))
+  checkKeyringOptions(options)
+  const keyring = new MemoryKeyring(checkedClock(options.now))
   for (const record of records as readonly KeyRecord[]) keyring.add(record)
   return keyring
 }

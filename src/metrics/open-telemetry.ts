@@ -1,8 +1,9 @@
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument } from '../internal/options.js'
 import type { Telemetry } from '../messaging/telemetry.js'
 import { DESCRIPTION, type Labels, type MetricsOptions, countVerdicts } from './labels.js'
 
-/** A `Meter` of `@opentelemetry/api`, described by shape. */
+/** The part of an `@opentelemetry/api` `Meter` that is used, so that the package need not be installed. */
 export interface MeterLike {
   createCounter(
     name: string,
@@ -10,8 +11,13 @@ export interface MeterLike {
   ): { add(value: number, attributes: Labels): void }
 }
 
+const checkMetricsOptions = /* @__PURE__ */ optionChecker<MetricsOptions>({
+  senders: ['senderIds', 'allowedSenders'],
+})
+
 /** A receiver's `telemetry` that counts verdicts in `sealwire.messages`. */
 export function createOpenTelemetryMetrics(meter: MeterLike, options: MetricsOptions = {}): Telemetry {
+  checkMetricsOptions(options)
   if (typeof meter?.createCounter !== 'function')
     throw invalidArgument("Pass a meter, such as metrics.getMeter('sealwire')")
   const counter = meter.createCounter('sealwire.messages', { description: DESCRIPTION, unit: '{message}' })

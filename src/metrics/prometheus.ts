@@ -1,3 +1,4 @@
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument } from '../internal/options.js'
 import type { Telemetry } from '../messaging/telemetry.js'
 import { DESCRIPTION, LABEL_NAMES, type Labels, type MetricsOptions, countVerdicts } from './labels.js'
@@ -10,7 +11,7 @@ export interface RegistryLike {
   getSingleMetric(name: string): unknown
 }
 
-/** The `prom-client` module, described by shape. */
+/** The part of the `prom-client` module that is used, so that the package need not be installed. */
 export interface PromClientLike {
   Counter: new (settings: {
     name: string
@@ -22,14 +23,20 @@ export interface PromClientLike {
 }
 
 export interface PrometheusOptions extends MetricsOptions {
-  /** Default: the module's global one. */
+  /** Default: prom-client's global registry. */
   registry?: RegistryLike
 }
+
+const checkPrometheusOptions = /* @__PURE__ */ optionChecker<PrometheusOptions>({
+  senders: ['senderIds', 'allowedSenders'],
+  registry: ['register', 'registers', 'registries'],
+})
 
 const NAME = 'sealwire_messages_total'
 
 /** A receiver's `telemetry` that counts verdicts in `sealwire_messages_total`. Receivers can share a registry. */
 export function createPrometheusMetrics(client: PromClientLike, options: PrometheusOptions = {}): Telemetry {
+  checkPrometheusOptions(options)
   const registry = options.registry ?? client?.register
   if (typeof client?.Counter !== 'function' || typeof registry?.getSingleMetric !== 'function')
     throw invalidArgument(

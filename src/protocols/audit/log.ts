@@ -3,6 +3,7 @@ import { KeyImporter } from '../../crypto/keys.js'
 import type { CryptoProvider } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import { SealwireError } from '../../errors.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
 import type { Telemetry, TelemetryEvent } from '../../messaging/telemetry.js'
@@ -18,16 +19,19 @@ export interface AuditLogOptions {
   maxEntries?: number
   /** Where to keep entries instead of in memory. */
   store?: AuditStore
-  /** How much may wait to be signed and stored. Default 32 MiB, of which rejections may fill an eighth. */
+  /**
+   * How many bytes of entries may wait to be signed and stored. Default 32 MiB. Refused messages may use only an
+   * eighth of it.
+   */
   maxBacklogBytes?: number
-  /** Told once if signing or storing fails, after which the log takes nothing. Default: `console.error`. */
+  /** Called once if signing or storing fails. The log accepts no entries after that. Default: `console.error`. */
   onError?: (error: unknown) => void
   /** Default: WebCrypto. */
   crypto?: CryptoProvider
   now?: Clock
 }
 
-/** The lines that a log holds, between the two heads that `verifyAuditChain` needs for them. */
+/** The lines that a log holds, with the heads before and after them, as `verifyAuditChain` takes them. */
 export interface AuditSnapshot {
   from: AuditHead
   head: AuditHead
@@ -38,6 +42,15 @@ const DEFAULT_MAX_ENTRIES = 10_000
 const DEFAULT_BACKLOG_BYTES = 32 * 1_048_576
 const REJECTIONS_SHARE = 1 / 8
 const MAX_UNVERIFIED_LENGTH = 256
+
+export const checkAuditLogOptions = /* @__PURE__ */ optionChecker<AuditLogOptions>({
+  maxEntries: ['capacity', 'limit', 'maxSize'],
+  store: ['storage'],
+  maxBacklogBytes: ['backlog', 'backlogBytes'],
+  onError: ['errorHandler'],
+  crypto: ['provider', 'cryptoProvider'],
+  now: ['clock'],
+})
 
 function eventOf({ phase, sender, messageId, code, reason }: TelemetryEvent): AuditEvent {
   if (phase === 'accepted') return { type: 'verify-ok', sender, envelopeId: messageId }
@@ -56,9 +69,9 @@ function storeOf({ store, maxEntries }: AuditLogOptions): AuditStore {
   return store
 }
 
-/** A signed, hash-chained log. Whatever reads it first waits for the entries logged before the call. */
+/** A signed, hash-chained log. Each read waits until the entries logged before it are stored. */
 export class AuditLog {
-  /** How many messages `telemetry` could only count, because the backlog was full or the log had stopped. */
+  /** How many messages `telemetry` could not log, because the backlog was full or the log had stopped. */
   dropped = 0
   readonly #crypto: CryptoProvider
   readonly #now: Clock
@@ -69,6 +82,7 @@ export class AuditLog {
   #closing: Promise<AuditHead> | undefined
 
   constructor(privateKey: KeyInput, options: AuditLogOptions = {}) {
+    checkAuditLogOptions(options)
     const { maxBacklogBytes = DEFAULT_BACKLOG_BYTES, onError = console.error } = options
     if (typeof onError !== 'function') throw invalidArgument('onError must be a function')
     this.#maxBacklogBytes = requireInteger('maxBacklogBytes', maxBacklogBytes, { unit: 'bytes' })
@@ -97,7 +111,10 @@ export class AuditLog {
     })
   }
 
-  /** A receiver's `telemetry` hook. What does not fit the backlog is counted, and the count is logged. */
+  /**
+   * Pass it as a receiver's `telemetry`. While the backlog is full it only counts messages, and logs the count
+   * later.
+   */
   readonly telemetry: Telemetry = (event) => {
     if (event.phase === 'decoded') return
     const isAccepted = event.phase === 'accepted'

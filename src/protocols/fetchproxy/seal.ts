@@ -1,13 +1,13 @@
-// Sealing and opening one frame, with no state. Sequence numbers and replays are the session's business.
+// Seals and opens single frames, with no state. Sequence numbers and replay checks are in session/channel.ts.
 import { type Bytes, viewBytes } from '../../internal/bytes.js'
 import { invalidArgument, isRecord, requireInteger } from '../../internal/options.js'
 import { randomBytes } from '../../internal/random.js'
-import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
+import { encodeUtf8 } from '../../internal/utf8.js'
 import { aesGcmOpen, aesGcmSeal } from './crypto.js'
 import { base64Length, fromB64, toB64 } from './encoding.js'
-import { ProtocolError } from './errors.js'
 import type { Direction, EncryptedFrame } from './frames.js'
 import type { InnerFrame, InnerFrameOrPlaintext } from './inner-frames.js'
+import { requireJson } from './rules.js'
 import { validateInnerFrame } from './validate-inner.js'
 import { positiveInteger } from './values.js'
 
@@ -25,7 +25,10 @@ export type OpenFrameResult =
 export const aadPrefix = (mcpId: string): string => `fetchproxy/4/frame\0${mcpId}\0`
 export const aadSuffix = (seq: number, direction: Direction): string => `${seq}\0${direction}`
 
-/** What binds a ciphertext to its session, its place in the sequence and its direction. It is never sent. */
+/**
+ * The additional authenticated data of a frame. It ties the ciphertext to its session, `seq` and direction, and is
+ * never sent.
+ */
 export function frameAad(mcpId: string, seq: number, direction: Direction): Bytes {
   if (direction !== 's2e' && direction !== 'e2s') throw invalidArgument("direction must be 's2e' or 'e2s'")
   return encodeUtf8(aadPrefix(mcpId) + aadSuffix(seq, direction))
@@ -38,7 +41,7 @@ export function encodeInnerFrame(inner: InnerFrame): Bytes {
 const plaintextOf = (inner: InnerFrameOrPlaintext): Uint8Array =>
   viewBytes(inner) ?? encodeInnerFrame(inner as InnerFrame)
 
-/** The exact size of the message that `sealInnerFrame` would give, to hold against `MAX_FRAME_BYTES`. */
+/** The exact size of the message that `sealInnerFrame` would give, to compare with `MAX_FRAME_BYTES`. */
 export function sealedFrameWireBytes(mcpId: string, seq: number, inner: InnerFrameOrPlaintext): number {
   const empty: EncryptedFrame = { type: 'frame', mcpId, seq, iv: '', ciphertext: '' }
   const sealedBytes = plaintextOf(inner).length + AES_GCM_TAG_BYTES
@@ -58,19 +61,10 @@ export async function sealInnerFrame(
   return { type: 'frame', mcpId, seq, iv: toB64(iv), ciphertext: toB64(sealed) }
 }
 
-/** The parser's own message is left out, since it quotes the text. */
-export function parseJson(text: string | undefined, label: string): unknown {
-  try {
-    return JSON.parse(text ?? '')
-  } catch {
-    throw new ProtocolError(`${label}: must be JSON in UTF-8`)
-  }
-}
-
 export function readPlaintext(plaintext: Uint8Array): OpenFrameResult {
   let raw: unknown
   try {
-    raw = parseJson(decodeUtf8(plaintext), 'inner')
+    raw = requireJson(plaintext, 'inner')
     return { stage: 'ok', inner: validateInnerFrame(raw) }
   } catch (error) {
     const recoveredId = isRecord(raw) && !positiveInteger(raw.id) ? (raw.id as number) : undefined

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini'
 import { SealwireError } from '../../errors.js'
 import { requireDuration } from '../../internal/deadline.js'
+import { optionChecker } from '../../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument } from '../../internal/options.js'
 import { randomBytes } from '../../internal/random.js'
 import { type VaultState, laterOf } from './checkpoint.js'
@@ -12,7 +13,8 @@ import { decodeInvitation } from './invitation.js'
 import { parseShape } from './parse.js'
 import { type ClientContext, Replica } from './replica.js'
 import { type VaultRepo, createRepoHandle } from './repo.js'
-import { Session, insist } from './session.js'
+import { retryUnanswered } from './retry.js'
+import { Session } from './session.js'
 import * as shapes from './shapes.js'
 import { sealSnapshot } from './snapshot.js'
 import { entryFor } from './trust.js'
@@ -49,13 +51,34 @@ export interface VaultClient<T> {
   inviteRequest(): Promise<string>
   create(data: T, options?: CreateRepoOptions): Promise<VaultRepo<T>>
   /**
-   * Checks the repository against an invitation. With `trustHost`, takes the key and version that the host
-   * serves now on faith, and needs only an AVP locator or an address.
+   * Checks the repository against an invitation. With `trustHost`, it accepts whatever key and version the host
+   * serves now, and needs only an AVP locator or an address.
    */
   join(invitation: string, options?: { trustHost?: boolean }): Promise<VaultRepo<T>>
   /** A repository that this identity and state have created or joined before. */
   open(repoId: string): VaultRepo<T>
 }
+
+const checkClientOptions = /* @__PURE__ */ optionChecker<VaultClientOptions<unknown>>({
+  identity: [],
+  state: ['store', 'storage'],
+  format: ['payloadFormat'],
+  issuerJwksUrl: ['jwksUrl', 'jwksUri', 'issuer', 'issuerUrl'],
+  authUrl: ['loginUrl'],
+  timeoutMs: ['requestTimeoutMs'],
+  fetch: ['fetchImpl'],
+  now: ['clock'],
+})
+
+const checkCreateOptions = /* @__PURE__ */ optionChecker<CreateRepoOptions>({
+  id: ['repoId', 'name'],
+  shareRefreshTokens: ['shareTokens'],
+  keyBindingSig: ['keyBinding', 'keyBindingSignature'],
+})
+
+const checkJoinOptions = /* @__PURE__ */ optionChecker<{ trustHost?: boolean }>({
+  trustHost: ['trust', 'trustServer'],
+})
 
 const createOptions = z.object({
   id: z.optional(shapes.repoId),
@@ -64,6 +87,7 @@ const createOptions = z.object({
 })
 
 function readOptions<T>(options: VaultClientOptions<T>): ClientContext<T> {
+  checkClientOptions(options)
   const member = new Member(options?.identity)
   const { state, format = documentFormat(), issuerJwksUrl, authUrl, timeoutMs = 30_000 } = options
   if (typeof state?.update !== 'function')
@@ -90,6 +114,7 @@ async function createRepo<T>(
   data: T,
   options: CreateRepoOptions,
 ): Promise<Replica<T>> {
+  checkCreateOptions(options)
   const checked = parseShape(createOptions, options, 'The options', 'invalid_argument')
   const { id: repoId = crypto.randomUUID(), shareRefreshTokens, keyBindingSig } = checked
   const replica = new Replica(context, repoId)
@@ -115,10 +140,10 @@ async function createRepo<T>(
   })
   const request: shapes.CreateRequest = { manifest: first.manifest, initialEnvelope: first.envelope }
   try {
-    await insist(() => context.session.post('/v1/repos', request, shapes.manifestResponse))
+    await retryUnanswered(() => context.session.post('/v1/repos', request, shapes.manifestResponse))
   } catch (error) {
     if (!hasCode(error, 'conflict')) throw error
-    // The id may have been taken by this very request, if its first answer was lost.
+    // The conflict may be with our own first attempt, if its answer was lost. Then the host serves what we sent.
     await replica.fetch(first.checkpoint).catch((cause: unknown) => {
       throw isUnanswered(cause) ? cause : taken
     })
@@ -153,10 +178,13 @@ export function createVaultClient<T = Json>(options: VaultClientOptions<T>): Vau
   const context = readOptions(options)
   return {
     memberId: () => context.member.id(),
-    inviteRequest: () => context.member.publicKeys().then(encodeInviteRequest),
-    create: (data, createOptions = {}) => createRepo(context, data, createOptions).then(createRepoHandle),
-    join: (invitation, { trustHost } = {}) =>
-      joinRepo(context, invitation, trustHost === true).then(createRepoHandle),
+    inviteRequest: async () => encodeInviteRequest(await context.member.publicKeys()),
+    create: async (data, createOptions = {}) =>
+      createRepoHandle(await createRepo(context, data, createOptions)),
+    async join(invitation, joinOptions = {}) {
+      checkJoinOptions(joinOptions)
+      return createRepoHandle(await joinRepo(context, invitation, joinOptions.trustHost === true))
+    },
     open: (id) =>
       createRepoHandle(new Replica(context, parseShape(shapes.repoId, id, 'repoId', 'invalid_argument'))),
   }

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini'
 import { type ErrorCode, SealwireError } from '../../errors.js'
-import { decodeUtf8 } from '../../internal/utf8.js'
+import { parseJson } from '../../internal/json.js'
 
 /** Names the first bad field, and never its value. */
 export function parseShape<T>(
@@ -17,17 +17,10 @@ export function parseShape<T>(
   throw new SealwireError(code, `${place} ${fault}`)
 }
 
-/** The parser's own message is dropped, because it quotes the text. */
-export function parseJson(
-  bytes: Uint8Array | undefined,
-  what: string,
-  code: ErrorCode = 'malformed',
-): unknown {
-  try {
-    return JSON.parse((bytes && decodeUtf8(bytes)) ?? '')
-  } catch {
-    throw new SealwireError(code, `${what} is not JSON in UTF-8`)
-  }
+export function requireJson(bytes: Uint8Array | undefined, what: string): unknown {
+  const value = parseJson(bytes)
+  if (value === undefined) throw new SealwireError('malformed', `${what} is not JSON in UTF-8`)
+  return value
 }
 
 /** Makes a peer's text fit for a log or a terminal. */
@@ -35,7 +28,7 @@ export function printable(text: string): string {
   return text.slice(0, 200).replace(/[^ -~]/g, '?')
 }
 
-/** Refuses what a later release wrote before its shape can be misread. */
+/** Throws for data of a later version. Call it before checking the shape, which that version may have changed. */
 export function refuseNewer(version: unknown, what: string): void {
   if (typeof version === 'number' && version > 1)
     throw new SealwireError('unsupported_version', `${what} has version ${version}; this release reads 1`)

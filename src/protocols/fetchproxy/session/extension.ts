@@ -1,4 +1,5 @@
 import { encodeBase64 } from '../../../internal/base64.js'
+import { optionChecker } from '../../../internal/option-names.js'
 import { invalidArgument } from '../../../internal/options.js'
 import { randomBytes } from '../../../internal/random.js'
 import { type WebSocketLike, whenOpen } from '../../../internal/socket.js'
@@ -12,7 +13,13 @@ import { ExtensionHandshake } from './extension-handshake.js'
 import { publicIdentity } from './identity.js'
 import { Link } from './link.js'
 import { strictExtensionHello } from './messages.js'
-import { type Session, type SessionOptions, readSettings, requireOption } from './options.js'
+import {
+  SESSION_OPTION_NAMES,
+  type Session,
+  type SessionOptions,
+  readSettings,
+  requireOption,
+} from './options.js'
 import { capabilityFor } from './permissions.js'
 import { type Handlers, Responder } from './responder.js'
 
@@ -24,9 +31,21 @@ export interface ExtensionSessionOptions extends SessionOptions {
   handlers: Handlers
 }
 
+const checkExtensionOptions = /* @__PURE__ */ optionChecker<ExtensionSessionOptions>({
+  ...SESSION_OPTION_NAMES,
+  handshakeTimeoutMs: ['connectTimeoutMs', 'timeout', 'timeoutMs'],
+  platform: ['browser'],
+  extensionId: ['id'],
+  version: ['extensionVersion'],
+  handlers: [],
+})
+
 const LOOPBACK_URL = /^ws:\/\/(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?(?:[/?]|$)/
 
-/** A download writes to this machine's disk, which is of no use to a server that is elsewhere. */
+/**
+ * Checks the handlers, and leaves out `download` unless the server is on this machine. A remote server could not
+ * read the file.
+ */
 function readHandlers(handlers: Handlers, socket: WebSocketLike): Handlers {
   const isHandler = ([op, handler]: [string, unknown]): boolean =>
     OPS.includes(op as Op) && (handler === undefined || typeof handler === 'function')
@@ -45,6 +64,7 @@ export async function openExtensionSession(
   socket: WebSocketLike,
   options: ExtensionSessionOptions,
 ): Promise<Session> {
+  checkExtensionOptions(options)
   const settings = readSettings(options)
   const { platform, extensionId, version } = options
   requireOption(all(open(EXTENSION_DETAILS), strictExtensionHello), { platform, extensionId, version })
