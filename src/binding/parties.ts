@@ -19,7 +19,7 @@ const notOriginal = (role: string, factory: string): Error =>
 
 export function signerOf(sender: Sender): MessageSigner {
   const link = (sender as Linked<Sender, MessageSigner> | undefined)?.[LINK]
-  if (link) {
+  if (link && 'sign' in link.original) {
     const { id, sign, signBatch } = link.original
     if (sender.id === id && sender.sign === sign && sender.signBatch === signBatch) return link.inner
   }
@@ -28,7 +28,7 @@ export function signerOf(sender: Sender): MessageSigner {
 
 export function pipelineOf(receiver: Receiver): Pipeline {
   const link = (receiver as Linked<Receiver, Pipeline> | undefined)?.[LINK]
-  if (link) {
+  if (link && 'receive' in link.original) {
     const { id, receive, receiveBatch } = link.original
     if (receiver.id === id && receiver.receive === receive && receiver.receiveBatch === receiveBatch)
       return link.inner

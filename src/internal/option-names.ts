@@ -20,7 +20,7 @@ function isTypo(given: string, option: string): boolean {
   while (start + end < shorter && given.at(-1 - end) === option.at(-1 - end)) end++
   const differing = Math.max(given.length, option.length) - start - end
   const isSwap = given[start] === option[start + 1] && given[start + 1] === option[start]
-  return option.length > 3 && differing <= (isSwap || option.length > 7 ? 2 : 1)
+  return isSwap ? differing <= 2 : option.length > 3 && differing <= (option.length > 7 ? 2 : 1)
 }
 
 /**

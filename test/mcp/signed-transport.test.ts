@@ -3,7 +3,7 @@ import { createMemoryReplayStore, createReceiver } from 'sealwire'
 import { signedTransport } from 'sealwire/mcp'
 import { nodeCrypto } from 'sealwire/node'
 import { describe, expect, test } from 'vitest'
-import { senderPort } from '../../src/messaging/binding.js'
+import { signerOf } from '../../src/binding/parties.js'
 import { PROVIDERS } from '../support/matrix.js'
 import { SECRET, party } from '../support/parties.js'
 import { ENVELOPE_KEY, cancellation, endpoint, looseEnd, toolCall, until } from './support.js'
@@ -140,7 +140,8 @@ test.each([
 ])('a validly signed envelope is %s with %j', async (code, change) => {
   const content = JSON.stringify(toolCall(1, 'echo'))
   const message = { recipient: 'server', intent: 'TASK', capability: 'sealwire:mcp', content, ...change }
-  const envelope = JSON.parse(await senderPort(party('client', 'server').sender).sign(message as any, 'json'))
+  const { capability, ...rest }: any = message
+  const envelope = await signerOf(party('client', 'server').sender).signEnvelope(rest, capability)
   const server = endpoint('server', 'client')
   await server.take(toolCall(1, 'echo', { _meta: { [ENVELOPE_KEY]: envelope } }))
   expect([server.received, server.errors]).toEqual([[], [code]])
@@ -176,9 +177,10 @@ test('keeps order when signing and key lookups finish out of order, and closes l
 
 test('any JSON in place of an envelope is refused without a throw', async () => {
   const server = endpoint('server', 'client')
-  fc.assert(
-    fc.property(fc.jsonValue(), (junk) => {
+  await fc.assert(
+    fc.asyncProperty(fc.jsonValue(), async (junk) => {
       server.wire.onmessage(toolCall(1, 'echo', { _meta: { [ENVELOPE_KEY]: junk } }))
+      await new Promise(setImmediate)
       expect(server.wire.sent.pop().error.code).toBe(-32600)
     }),
   )

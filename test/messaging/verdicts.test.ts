@@ -1,9 +1,9 @@
 import { createHmac } from 'node:crypto'
 import { createMemoryReplayStore, receiveEnvelope } from 'sealwire'
+import { defineBinding } from 'sealwire/binding'
 import { encodeFrame } from 'sealwire/frame'
 import { describe, expect, test } from 'vitest'
 import { SIGNATURE_BYTES, encodeBatch } from '../../src/envelope/batch.js'
-import { receiverPort } from '../../src/messaging/binding.js'
 import { PROVIDERS } from '../support/matrix.js'
 import { SECRET, party } from '../support/parties.js'
 import { NOW, referenceSigned as signed } from '../support/reference.js'
@@ -81,9 +81,9 @@ test.each<[RegExp, object, object]>([
 })
 
 test('a transport that refuses a broadcast says why', async () => {
-  const capability = 'sealwire:test'
-  const wire = signed({ recipient: undefined }, { capability })
-  expect(await receiverPort(worker()).receive(wire, { capability })).toMatchObject({
+  const binding = defineBinding({ name: 'acme.test' })
+  const wire = signed({ recipient: undefined }, { capability: binding.capability })
+  expect(await binding.receive(worker(), wire)).toMatchObject({
     message: expect.stringContaining('without a recipient'),
   })
 })

@@ -1,7 +1,7 @@
+import { decodeEnvelope } from '../../../src/index.js'
 import { Fault } from '../../../src/internal/fault.js'
 import * as carriers from '../../../src/mcp/carrier.js'
 import { isMessage } from '../../../src/mcp/json-rpc.js'
-import { receiverPort, senderPort } from '../../../src/messaging/binding.js'
 import { nodeCrypto } from '../../../src/platform/node/node-crypto.js'
 import {
   signRequest,
@@ -10,7 +10,7 @@ import {
   verifyResponse,
 } from '../../../src/transports/http/index.js'
 import { createQueueConsumer, signQueueMessage } from '../../../src/transports/queue/index.js'
-import { RecordSigner, RecordVerifier, encodeRecords, readRecord } from '../../../src/binding/records.js'
+import { defineBinding, encodeRecords, readRecord } from '../../../src/binding/index.js'
 import { createWebhookSigner, createWebhookVerifier } from '../../../src/transports/webhook/index.js'
 import {
   readChallenge,
@@ -129,22 +129,22 @@ async function http(): Promise<Target[]> {
 }
 
 async function streamRecords(): Promise<Target> {
-  const stream = { capability: 'sealwire:fuzz', id: 'stream-1' } as const
-  const signer = () => new RecordSigner(senderPort(sender), stream, 'worker')
+  const stream = defineBinding({ name: 'fuzz.stream' })
+  const streamId = 'stream-1'
+  const signer = () => stream.recordSigner(sender, { streamId, recipient: 'worker' })
   const samples = []
   for (const content of TEXTS) {
     const body = { intent: 'TASK', content } as const
     const attachment = bytesOf(content)
-    for (const seal of [
-      signer().seal(body, attachment, 'binary'),
-      signer().sealBatch([body, body], attachment),
-    ])
-      samples.push(bytesOf(encodeRecords([{ seal: await seal, attachment }])))
+    for (const record of [signer().sign(body, attachment), signer().signBatch([body, body], attachment)])
+      samples.push(bytesOf(encodeRecords([await record])))
   }
   async function run(input: Buffer) {
     const record = readRecord(input, 0)
-    if (record instanceof Fault) return { ok: false, code: record.code }
-    const results = await new RecordVerifier(receiverPort(receiver), stream, 'planner').verify(record)
+    if (!record) return { ok: false, code: 'malformed' }
+    const results = await stream
+      .recordVerifier(receiver, { streamId, peer: 'planner', skipReplayStore: true })
+      .verify(record)
     return results.map((result) => ({ ...result, attachment: record.attachment }))
   }
   return signedTarget({ name: 'stream-records', weight: 5, samples, run }, (result) => [
@@ -163,7 +163,7 @@ async function queue(): Promise<Target> {
   for (const content of TEXTS) {
     const message = { recipient: 'worker', intent: 'TASK', content } as const
     samples.push(bytesOf(await signQueueMessage(sender, message)))
-    samples.push(jsonOf({ envelope: await senderPort(sender).signEnvelope(message), payload: content }))
+    samples.push(jsonOf({ envelope: decodeEnvelope(await sender.sign(message)).envelope, payload: content }))
   }
   async function run(input: Buffer) {
     const seen = { ok: false }
@@ -184,13 +184,10 @@ async function mcp(): Promise<Target> {
   const samples = []
   for (const message of messages)
     samples.push(
-      jsonOf(
-        (await carriers.seal(senderPort(sender), { jsonrpc: '2.0', ...message }, 'worker', undefined))
-          .carrier,
-      ),
+      jsonOf((await carriers.seal(sender, { jsonrpc: '2.0', ...message }, 'worker', undefined)).carrier),
     )
   const run = parsedBy((carrier) =>
-    isMessage(carrier) ? carriers.open(receiverPort(receiver), carrier, () => undefined) : undefined,
+    isMessage(carrier) ? carriers.open(receiver, carrier, () => undefined) : undefined,
   )
   return signedTarget({ name: 'mcp-carriers', weight: 3, samples, run }, (result) => [
     headerAndBody(result),

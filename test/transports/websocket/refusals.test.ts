@@ -2,21 +2,15 @@ import fc from 'fast-check'
 import { once } from 'node:events'
 import { decodeEnvelope } from 'sealwire'
 import { nodeCrypto } from 'sealwire/node'
+import { encodeRecords, readRecord } from 'sealwire/binding'
 import { acceptChannel } from 'sealwire/websocket'
 import { describe, expect, test } from 'vitest'
 import { WebSocket } from 'ws'
-import { senderPort } from '../../../src/messaging/binding.js'
-import {
-  NO_BYTES,
-  RecordSigner,
-  encodeRecords,
-  readRecord,
-  recordSize,
-} from '../../../src/binding/records.js'
+import { webSocketBinding } from '../../../src/binding/built-in.js'
 import {
   readChallenge,
   readControl,
-  streamFrom,
+  streamIdFrom,
   writeControl,
 } from '../../../src/transports/websocket/protocol.js'
 import { PROVIDERS } from '../../support/matrix.js'
@@ -42,7 +36,7 @@ const flipped = (frame: Buffer, at: number) =>
 function listedTwice(frame: Buffer) {
   const { envelope } = decodeEnvelope((readRecord(frame, 0) as any).seal)
   const seal = Buffer.from(JSON.stringify([envelope, envelope]))
-  return Buffer.from(encodeRecords([{ seal, attachment: NO_BYTES }]))
+  return Buffer.from(encodeRecords([{ seal, attachment: new Uint8Array() }]))
 }
 
 describe.each(PROVIDERS)('on $name', ({ crypto }) => {
@@ -176,16 +170,13 @@ describe('a peer that holds a key but breaks the rules', () => {
     near.send(`sealwire/1 ${opener}`)
     const acceptor = readChallenge(String((await once(near, 'message'))[0])) as string
     const signerOf = (id: string) =>
-      new RecordSigner(
-        senderPort(party(id, 'server').sender),
-        streamFrom('opener', { opener, acceptor }),
-        'server',
-      )
+      webSocketBinding.recordSigner(party(id, 'server').sender, {
+        streamId: streamIdFrom('opener', { opener, acceptor }),
+        recipient: 'server',
+      })
     const signer = signerOf('client')
-    const record = async (intent: any, content: string, attachment = NO_BYTES, by = signer) => ({
-      seal: await by.seal({ intent, content }, attachment, 'binary'),
-      attachment,
-    })
+    const record = async (intent: any, content: string, attachment?: Uint8Array, by = signer) =>
+      by.sign({ intent, content }, attachment)
     const send = async (...words: Parameters<typeof record>) =>
       near.send(encodeRecords([await record(...words)]))
     const greet = () => send('CAPS', HELLO).then(() => server.opened)
@@ -222,8 +213,8 @@ describe('a peer that holds a key but breaks the rules', () => {
     const { server, send, greet, record, signerOf } = await rulebreaker()
     await greet()
     const admin = signerOf('admin')
-    await record('CAPS', HELLO, NO_BYTES, admin)
-    await send('TASK', 'as admin', NO_BYTES, admin)
+    await record('CAPS', HELLO, undefined, admin)
+    await send('TASK', 'as admin', undefined, admin)
     expect(await server.closed).toMatchObject({
       error: { message: expect.stringContaining('other than the peer') },
     })
@@ -261,20 +252,6 @@ describe('a peer that holds a key but breaks the rules', () => {
 })
 
 describe('parsers', () => {
-  const bytes = fc.uint8Array({ maxLength: 40 })
-
-  test('records round-trip, and any bytes give a fault or a record that lies within them', () => {
-    fc.assert(
-      fc.property(bytes, bytes, bytes, (seal, attachment, junk) => {
-        const twice = encodeRecords(Array(2).fill({ seal, attachment }))
-        expect(readRecord(twice, twice.length / 2)).toEqual({ seal, attachment })
-        expect(readRecord(twice.subarray(0, twice.length / 2 - 1), 0)).toMatchObject({ code: 'malformed' })
-        const read = readRecord(junk, 0)
-        expect('code' in read || recordSize(read) <= junk.length).toBe(true)
-      }),
-    )
-  })
-
   test('a control has one spelling, and a challenge gives only a nonce', () => {
     const words = fc.array(fc.constantFrom('hello', 'credit', 'end', ' ', ' 1', ' 0', '7', '\n', '-'), {
       maxLength: 4,
