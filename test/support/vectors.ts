@@ -1,9 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs'
 
-const FOLDER = new URL('../../../shared/vectors/', import.meta.url)
+const SHARED = new URL('../../../shared/', import.meta.url)
+const FOLDER = new URL('vectors/', SHARED)
 
-/** Upstream's test data is not ours to publish. Suites that read it skip where the folder is missing. */
-export const hasUpstreamVectors = existsSync(FOLDER)
+/**
+ * Upstream's test data is not ours to publish, so suites that read it skip where `../shared` is missing.
+ * Where it exists, a missing file fails its test: never skip on a file.
+ */
+export const hasUpstreamVectors = existsSync(SHARED)
 
 export const readVectorBytes = (path: string) => new Uint8Array(readFileSync(new URL(path, FOLDER)))
 
