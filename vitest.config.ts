@@ -20,17 +20,33 @@ const alias = Object.entries<{ default?: string }>({ ...manifest.exports, ...man
 // These share one packed and installed copy, which is made only when one of them runs.
 const ON_THE_PACKAGE = ['test/{package,runtimes}/**/*.test.ts']
 
-export default defineConfig({
+// These share one built copy of an old release, in the same way.
+const ON_THE_OLD_RELEASE = ['test/compat/**/*.test.ts']
+
+/** The tests that need nothing made beforehand but the build. */
+export const ON_THE_SOURCE = {
+  include: ['test/**/*.test.ts'],
+  exclude: [...ON_THE_PACKAGE, ...ON_THE_OLD_RELEASE],
+}
+
+export const COMMON = {
   resolve: { alias },
+  test: { setupFiles: ['test/support/setup.ts'], testTimeout: 120_000, hookTimeout: 180_000 },
+}
+
+export default defineConfig({
+  ...COMMON,
   test: {
-    setupFiles: ['test/support/setup.ts'],
-    testTimeout: 120_000,
-    hookTimeout: 180_000,
+    ...COMMON.test,
     projects: [
-      { extends: true, test: { name: 'source', include: ['test/**/*.test.ts'], exclude: ON_THE_PACKAGE } },
+      { extends: true, test: { name: 'source', ...ON_THE_SOURCE } },
       {
         extends: true,
         test: { name: 'package', include: ON_THE_PACKAGE, globalSetup: 'test/package/pack.ts' },
+      },
+      {
+        extends: true,
+        test: { name: 'compat', include: ON_THE_OLD_RELEASE, globalSetup: 'test/compat/old-release.ts' },
       },
     ],
   },
