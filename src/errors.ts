@@ -85,6 +85,7 @@ export type ErrorCode =
   | 'invalid_argument'
   | 'invalid_key'
   | 'wasm_unavailable'
+  | 'missing_dependency'
   | 'timeout'
   | 'closed'
   | RejectionCode

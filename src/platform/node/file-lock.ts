@@ -1,14 +1,12 @@
 import { chmodSync } from 'node:fs'
-import { createRequire } from 'node:module'
-import type Libsql from 'libsql'
-import { isBusy } from './sqlite.js'
+import { isBusy, loadDriver } from './sqlite.js'
 
 /**
  * Takes an operating-system lock on an empty file, and gives the function that frees it, or nothing if it is
  * held. It ends with its process, however that ends. Node has no such call, so SQLite makes it.
  */
 export function tryLock(absolutePath: string): (() => void) | undefined {
-  const Driver = createRequire(import.meta.url)('libsql') as typeof Libsql
+  const Driver = loadDriver('Locking a file')
   const database = new Driver(absolutePath)
   try {
     // Not EXCLUSIVE: that waits for readers, so two who start together could both lose.

@@ -24,6 +24,21 @@ export interface DatabaseFormat {
 const OPEN_TIMEOUT_MS = 5000
 const OWNER_ONLY = 0o600
 
+/** Loads the driver on first use, because it is an optional dependency. `neededBy` starts the error's message. */
+export function loadDriver(neededBy: string): typeof Libsql {
+  try {
+    return createRequire(import.meta.url)('libsql') as typeof Libsql
+  } catch (cause) {
+    // Not "npm install libsql": the driver's binary is an optional dependency too, and would be left out again.
+    throw new SealwireError(
+      'missing_dependency',
+      `${neededBy} needs the optional package libsql, which is missing or has no binary for this platform: ` +
+        "run 'npm install --include=optional' on this machine",
+      { cause },
+    )
+  }
+}
+
 export const isBusy = (error: unknown): boolean =>
   (error as { code?: string } | undefined)?.code?.startsWith('SQLITE_BUSY') === true
 
@@ -98,7 +113,7 @@ export function openDatabase(path: string, format: DatabaseFormat): Database {
     throw invalidArgument(`The ${format.name} needs the path of a file, got ${describeValue(path)}`)
   // An absolute path, because the driver would connect to anything that looks like a URL.
   const file = resolve(path)
-  const Driver = createRequire(import.meta.url)('libsql') as typeof Libsql
+  const Driver = loadDriver(`The ${format.name}`)
   let database: Database | undefined
   try {
     database = new Driver(file)
