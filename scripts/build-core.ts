@@ -1,7 +1,8 @@
 // Compiles assembly/ into pkg/, in wasm-pack's layout, and embeds the binary for the default loader.
 import type Binaryen from 'assemblyscript/binaryen'
 import { createHash } from 'node:crypto'
-import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs'
+import { readFileSync, readdirSync, writeFileSync } from 'node:fs'
+import { isNewerThan } from './is-newer-than.ts'
 
 const BINARY = 'pkg/sealwire_bg.wasm'
 const EMBEDDED = 'src/kernel/wasm/binary.generated.ts'
@@ -11,14 +12,11 @@ const GLUE = `${BANNER}export * from '../dist/src/kernel/wasm/init.js'
 export { init as default } from '../dist/src/kernel/wasm/init.js'
 `
 
-const modifiedAt = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0
-
 function isUpToDate(): boolean {
   const sources = readdirSync('assembly', { recursive: true, encoding: 'utf8' }).map(
     (name) => `assembly/${name}`,
   )
-  const builtAt = Math.min(modifiedAt(BINARY), modifiedAt(EMBEDDED))
-  return [...sources, 'asconfig.json', 'scripts/build-core.ts'].every((path) => modifiedAt(path) < builtAt)
+  return isNewerThan([BINARY, EMBEDDED], [...sources, 'asconfig.json', 'scripts/build-core.ts'])
 }
 
 /** `asc` inlines either nothing or far too much for the size budget, and V8 before version 12 inlines nothing. */

@@ -8,7 +8,7 @@ import { ENTRIES } from './entries.js'
 import { installInto } from './pack.js'
 import { run } from './run.js'
 
-const { consumer, repository } = inject('packed')
+const { consumer, lightConsumer, repository } = inject('packed')
 
 function newFolder() {
   const { path, remove } = temporaryFolder()
@@ -51,11 +51,18 @@ test('from the tarball, require and import give the same of every entry', () => 
 
 test('from the tarball, the command works', () => expectCommandToWork(consumer))
 
-test('the tarball holds nothing stale, and no source or build records', () => {
+test('without optional dependencies, every entry loads and the command works', async () => {
+  await expectEntriesToLoad(lightConsumer)
+  await expectCommandToWork(lightConsumer)
+})
+
+test('the tarball holds nothing stale, and no source, private types or build records', () => {
   const files = installedFiles(consumer)
   expect(files).toEqual(expect.arrayContaining(['LICENSE', 'README.md', 'dist/src/index.js']))
   expect(
-    files.filter((file) => /stale\.js|tsbuildinfo|(?<!\.d)\.ts$|^(test|bench|examples)/.test(file)),
+    files.filter((file) =>
+      /stale\.js|tsbuildinfo|npmignore|cli\/main\.d\.ts|(?<!\.d)\.ts$|^(test|bench|examples)/.test(file),
+    ),
   ).toEqual([])
 })
 

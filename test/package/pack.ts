@@ -7,18 +7,21 @@ import { run } from './run.js'
 
 declare module 'vitest' {
   interface ProvidedContext {
-    /** `repository` has the working tree as its one commit. `consumer` has `tarball` installed, and nothing else. */
-    packed: { repository: string; tarball: string; consumer: string }
+    /**
+     * `repository` has the working tree as its one commit. `consumer` has `tarball` installed, and nothing else.
+     * `lightConsumer` has it without the optional dependencies.
+     */
+    packed: { repository: string; tarball: string; consumer: string; lightConsumer: string }
   }
 }
 
 const NOT_SOURCE = ['.git', 'node_modules', 'dist', 'pkg']
 
 /** Makes `folder` a project that depends on `specifier`. */
-export async function installInto(folder: string, specifier: string) {
+export async function installInto(folder: string, specifier: string, flags: string[] = []) {
   mkdirSync(folder, { recursive: true })
   writeFileSync(join(folder, 'package.json'), '{ "private": true, "type": "module" }')
-  await run(folder, 'npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', specifier])
+  await run(folder, 'npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', ...flags, specifier])
 }
 
 async function commitWorkingTree(repository: string) {
@@ -50,7 +53,9 @@ export default async function setup(project: TestProject) {
     await commitWorkingTree(repository)
     const tarball = await pack(repository, path)
     await installInto(consumer, tarball)
-    project.provide('packed', { repository, tarball, consumer })
+    const lightConsumer = join(path, 'light-consumer')
+    await installInto(lightConsumer, tarball, ['--omit=optional'])
+    project.provide('packed', { repository, tarball, consumer, lightConsumer })
     return remove
   } catch (error) {
     remove()

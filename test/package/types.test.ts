@@ -4,7 +4,7 @@ import { expect, inject, test } from 'vitest'
 import { ENTRIES } from './entries.js'
 import { run, tool } from './run.js'
 
-const { consumer, tarball } = inject('packed')
+const { consumer, lightConsumer, tarball } = inject('packed')
 
 const USE = `
 import { type ReceiveResult, createMemoryReplayStore, createReceiver, createSender } from 'sealwire'
@@ -39,7 +39,7 @@ test('attw finds nothing', async () => {
 })
 
 async function compile(module: string, files: Record<string, string>) {
-  const folder = mkdtempSync(join(consumer, 'types-'))
+  const folder = mkdtempSync(join(lightConsumer, 'types-'))
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text)
   const compilerOptions = {
     module,
@@ -54,15 +54,12 @@ async function compile(module: string, files: Record<string, string>) {
   return run(folder, tool('tsc'), [])
 }
 
-const using = (entries: string[]) =>
-  USE + entries.map((entry, index) => `export * as entry${index} from '${entry}'\n`).join('')
+const USE_ALL = USE + ENTRIES.map((entry, index) => `export * as entry${index} from '${entry}'\n`).join('')
 
-test('the types compile strictly, from ESM and CommonJS, with no other typings installed', async () => {
-  const text = using(ENTRIES.filter((entry) => entry !== 'sealwire/mcp'))
-  expect(await compile('nodenext', { 'use.mts': text, 'use.cts': text })).toBe('')
+test("every entry's types compile strictly, from ESM and CommonJS, with nothing else installed", async () => {
+  expect(await compile('nodenext', { 'use.mts': USE_ALL, 'use.cts': USE_ALL })).toBe('')
 })
 
-test("sealwire/mcp's types, resolved as a bundler would, need nothing but the Buffer that the MCP SDK mentions", async () => {
-  const files = { 'use.ts': using(['sealwire/mcp']), 'node.d.ts': 'interface Buffer extends Uint8Array {}' }
-  expect(await compile('preserve', files)).toBe('')
+test('they also compile when resolved as a bundler would', async () => {
+  expect(await compile('preserve', { 'use.ts': USE_ALL })).toBe('')
 })
