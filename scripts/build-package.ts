@@ -1,6 +1,6 @@
 // Runs after the compiler, and makes dist/ fit for a light install. Users do not install development dependencies,
 // so each one that dist/ imports is bundled into dist/vendor/. The source keeps importing them by their usual names.
-import { readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { isNewerThan } from './is-newer-than.ts'
 
 const VENDOR = 'dist/vendor'
@@ -24,6 +24,7 @@ async function build(): Promise<void> {
   const { privateTypes } = await import('./package/private-types.ts')
 
   rmSync(VENDOR, { recursive: true, force: true })
+  mkdirSync(VENDOR)
   const bundledFiles = await bundlePackages(redirectImports(VENDOR), VENDOR)
   writeFileSync(LICENSES, collectLicenses(bundledFiles))
   // Left out and not removed, because the compiler would not write one again when an entry comes to need it.
