@@ -86,6 +86,7 @@ export type ErrorCode =
   | 'invalid_argument'
   | 'invalid_key'
   | 'wasm_unavailable'
+  | 'missing_dependency'
   | 'timeout'
   | 'closed'
   | RejectionCode
