@@ -1,0 +1,45 @@
+// Signed, replay-proof messages over MQTT. It uses nothing but Sealwire's public entries.
+import type { MqttClient } from 'mqtt'
+import type { Envelope, Receiver, Rejection, Sender } from 'sealwire'
+import { defineBinding } from 'sealwire/binding'
+
+const mqtt = defineBinding({ name: 'example.mqtt' })
+
+export interface Publication {
+  topic: string
+  recipient: string
+  content: string
+}
+
+/** The topic is signed too, so that nobody can move the message to another one. */
+export async function publish(client: MqttClient, sender: Sender, message: Publication): Promise<void> {
+  const { topic, recipient, content } = message
+  const wire = await mqtt.sign(sender, { intent: 'TASK', recipient, content, correlationId: topic })
+  await client.publishAsync(topic, Buffer.from(wire), { qos: 1 })
+}
+
+export interface Subscription {
+  /** It may have MQTT's wildcards. */
+  filter: string
+  onMessage(envelope: Envelope, topic: string): unknown
+  onRejection(rejection: Rejection): unknown
+  onError(error: unknown): void
+}
+
+/** MQTT may deliver a message twice. `onMessage` gets it once, unless it throws and another copy comes. */
+export async function subscribe(client: MqttClient, receiver: Receiver, hooks: Subscription): Promise<void> {
+  async function take(topic: string, wire: Buffer): Promise<unknown> {
+    const check = ({ body }: Envelope): boolean => body.correlationId === topic
+    const result = await mqtt.lease(receiver, wire, { leaseMs: 30_000, check })
+    if (!result.ok) return hooks.onRejection(result)
+    try {
+      await hooks.onMessage(result.envelope, topic)
+    } catch (error) {
+      await result.release()
+      throw error
+    }
+    return result.commit()
+  }
+  client.on('message', (topic, wire) => void take(topic, wire).catch(hooks.onError))
+  await client.subscribeAsync(hooks.filter, { qos: 1 })
+}
