@@ -14,7 +14,7 @@ export class UsageError extends SealwireError {
   }
 }
 
-type Values<O extends Record<string, Option>> = {
+export type Values<O extends Record<string, Option>> = {
   [Name in keyof O]: O[Name] extends { multiple: true }
     ? string[]
     : O[Name] extends { required: true } | { default: string }
@@ -113,7 +113,8 @@ export async function runCommand(command: Command, heading: Heading, args: strin
     // A reader that has seen enough, such as `head`, needs no message.
     if ((error as NodeJS.ErrnoException | undefined)?.code === 'EPIPE') return EXIT.wrongUse
     warn(`${heading.path}: ${error instanceof Error ? error.message : String(error)}`)
-    if (error instanceof UsageError) warn(`See '${heading.path} --help'.`)
+    if (error instanceof UsageError || (error instanceof SealwireError && error.name === 'MissingKeyError'))
+      warn(`See '${heading.path} --help'.`)
     return EXIT.wrongUse
   }
 }
@@ -123,4 +124,14 @@ export function integerOption(name: string, text: string, min: number, max: numb
   const value = /^\d+$/.test(text) ? Number(text) : NaN
   if (value >= min && value <= max) return value
   throw new UsageError(`--${name} must be a whole number from ${min} to ${max}`)
+}
+
+/** Runs `work`. Where its error starts with the name of the library's option, the user gets the flag instead. */
+export async function withFlagName<T>(option: string, flag: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work()
+  } catch (error) {
+    if (!(error instanceof SealwireError) || !error.message.startsWith(`${option} must `)) throw error
+    throw new SealwireError(error.code, flag + error.message.slice(option.length))
+  }
 }

@@ -57,7 +57,7 @@ async function main([name = '', ...args]: string[]): Promise<number> {
   return runCommand(loaded.default, { path: `sealwire ${name}`, summary: COMMANDS[name]! }, args)
 }
 
-// Unheard, this would end the process with a stack trace, and with the exit code of a failed verification.
+// Without this listener, a write error would print a stack trace and exit with 1, which means a failed verification.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') console.error(`sealwire: Cannot write the output (${error.code})`)
   process.exitCode = 2

@@ -21,7 +21,7 @@ export function report(asJson: boolean, result: unknown, ...lines: string[]): vo
   for (const line of asJson ? [JSON.stringify(result)] : lines) print(line)
 }
 
-/** Data for standard output: untouched on its way to a file or a program, harmless on a terminal. */
+/** Escapes text if standard output is a terminal. A file or a program gets it unchanged. */
 export const forTerminal = (text: string): string => (process.stdout.isTTY ? printable(text) : text)
 
 /** Resolves once standard output has taken the data, so that a slow reader slows the writer. */

@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest'
 import { senderPort } from '../../src/messaging/binding.js'
 import { runCli } from '../support/cli.js'
 import { findProgram, freePort } from '../support/programs.js'
-import { clientOf, serverCommand, useWorkspace } from '../mcp/cli-support.js'
+import { clientOf, serverCommand, useWorkspace } from './support.js'
 import { ENVELOPE_KEY, call, toolCall, until } from '../mcp/support.js'
 
 const { cwd, read, configure, startGateway, signAs } = useWorkspace()

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest'
 import { runCli } from '../support/cli.js'
 import { SECRET } from '../support/parties.js'
 import { freePort } from '../support/programs.js'
-import { useWorkspace } from '../mcp/cli-support.js'
+import { useWorkspace } from './support.js'
 
 const { cwd, configure } = useWorkspace()
 const secret = { env: 'SHARED', alg: 'HS256' }

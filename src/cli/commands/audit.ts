@@ -1,9 +1,8 @@
-import { auditLines } from '../../platform/node/audit-lines.js'
-import { type AuditHead, requireHead } from '../../protocols/audit/chain.js'
-import { type AuditBreak, verifyAuditChain } from '../../protocols/audit/verify.js'
-import { EXIT, JSON_OPTION, UsageError, defineCommand, defineGroup } from '../command.js'
-import { KEY_OPTIONS, loadVerificationKey } from '../keys.js'
-import { readWithProgress } from '../stream/progress.js'
+import { loadVerificationKey, readAuditLines } from '../../platform/node/index.js'
+import { type AuditBreak, type AuditHead, verifyAuditChain } from '../../protocols/audit/index.js'
+import { EXIT, JSON_OPTION, UsageError, defineCommand, defineGroup, withFlagName } from '../command.js'
+import { KEY_OPTIONS } from '../options.js'
+import { readWithProgress } from '../progress.js'
 import { report } from '../terminal.js'
 
 const MEANINGS: Record<AuditBreak, string> = {
@@ -17,7 +16,7 @@ const MEANINGS: Record<AuditBreak, string> = {
 function parseHead(text: string): AuditHead {
   const [, length, hash] = /^(\d+):([\da-f]{64})$/.exec(text.trim()) ?? []
   if (!hash) throw new UsageError('--head must be LENGTH:HASH, as an earlier run printed it')
-  return requireHead('--head', { length: Number(length), hash })
+  return { length: Number(length), hash }
 }
 
 const example = 'sealwire audit verify --key gateway.pub audit.jsonl'
@@ -39,8 +38,9 @@ const verify = defineCommand({
     const path = operands[0]!
     const head = options.head === undefined ? undefined : parseHead(options.head)
     const key = await loadVerificationKey({ file: options.key, alg: 'ED25519' })
-    const lines = auditLines(() => readWithProgress(path, 'verifying'), path)
-    const result = await verifyAuditChain(lines, (key as { publicKey: string }).publicKey, { head })
+    const lines = readAuditLines(() => readWithProgress(path, 'verifying'), path)
+    const { publicKey } = key as { publicKey: string }
+    const result = await withFlagName('head', '--head', () => verifyAuditChain(lines, publicKey, { head }))
     const text = result.ok
       ? [
           `${result.length} entries verified${head ? '' : ', but without --head a cut tail would not show'}`,

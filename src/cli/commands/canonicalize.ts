@@ -1,38 +1,21 @@
-import { MAX_DOCUMENT_BYTES } from '../../canonical/outline.js'
-import { canonicalizeJson } from '../../canonical/text.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
-import { JsonTextError } from '../../kernel/json-reader.js'
+import { canonicalizeFile, canonicalizeStream } from '../../platform/node/index.js'
 import { EXIT, type ExitCode, defineCommand } from '../command.js'
-import { readFileBytes } from '../files.js'
-import { processRecords } from '../stream/process.js'
-import { refuseWideText } from '../stream/records.js'
-import { forTerminal, print, warn, writeOut } from '../terminal.js'
+import { readWithProgress } from '../progress.js'
+import { printResults, warnOfRefusal } from '../results.js'
+import { forTerminal, print, writeOut } from '../terminal.js'
 
 async function canonicalizeDocument(path: string): Promise<ExitCode> {
-  const label = path === '-' ? 'standard input' : path
-  const json = await readFileBytes(path, { label, maxBytes: MAX_DOCUMENT_BYTES })
-  refuseWideText(json)
-  try {
-    const canonical = canonicalizeJson(json)
-    if (process.stdout.isTTY) print(decodeUtf8(canonical)!)
-    else await writeOut(canonical)
-    return EXIT.good
-  } catch (error) {
-    if (!(error instanceof JsonTextError)) throw error
-    const line = json.subarray(0, error.offset).reduce((count, byte) => count + Number(byte === 0x0a), 1)
-    warn(`line ${line}: ${error.message} (${error.code})`)
-    return EXIT.failed
-  }
+  const result = await canonicalizeFile(path)
+  if (!result.ok) warnOfRefusal(result)
+  else if (process.stdout.isTTY) print(decodeUtf8(result.value)!)
+  else await writeOut(result.value)
+  return result.ok ? EXIT.good : EXIT.failed
 }
 
 async function canonicalizeLines(path: string): Promise<ExitCode> {
-  const { refused } = await processRecords({
-    path,
-    kind: 'text',
-    maxBytes: MAX_DOCUMENT_BYTES,
-    verb: 'reading',
-    handle: (record) => [forTerminal(decodeUtf8(canonicalizeJson(record))!)],
-  })
+  const lines = canonicalizeStream(readWithProgress(path, 'reading'))
+  const { refused } = await printResults(lines, (line) => forTerminal(decodeUtf8(line)!))
   return refused > 0 ? EXIT.failed : EXIT.good
 }
 

@@ -5,8 +5,8 @@ import { type Case, type CaseResult, VECTORS_VERSION, runCase } from '../../../c
 import type { Setup } from '../../../conformance/setup.js'
 import { type Backend, backend, useBackend } from '../../index.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
+import { readJsonFile } from '../../platform/node/index.js'
 import { type Command, EXIT, JSON_OPTION, defineCommand, runCommand } from '../command.js'
-import { readJsonFile, requireVersion } from '../files.js'
 import { report } from '../terminal.js'
 import { vaultConformance } from '../vault/conformance.js'
 import { version } from '../version.js'
@@ -16,10 +16,9 @@ const SETUP_FILE = 'setup.json'
 const INSTALLED_VECTORS = fileURLToPath(new URL('../../../../conformance/vectors', import.meta.url))
 
 async function readVectors(path: string): Promise<object> {
-  const json = await readJsonFile(path)
+  const json = await readJsonFile(path, { version: { field: 'sealwireVectors', supported: VECTORS_VERSION } })
   if (!isRecord(json) || typeof json.sealwireVectors !== 'number')
     throw invalidArgument(`${path} is not a file of Sealwire's vectors`)
-  requireVersion(path, json.sealwireVectors, VECTORS_VERSION)
   return json
 }
 

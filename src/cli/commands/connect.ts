@@ -1,15 +1,9 @@
-import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
-import { StdioServerTransport } from '@modelcontextprotocol/server/stdio'
-import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
-import { signedTransport } from '../../mcp/index.js'
-import { createReceiver } from '../../messaging/receiver.js'
-import { createSender } from '../../messaging/sender.js'
-import { nodeCrypto } from '../../platform/node/node-crypto.js'
-import { createMemoryReplayStore } from '../../replay/memory-store.js'
+import { connectToGateway } from '../../gateway/index.js'
+import type { Algorithm } from '../../index.js'
+import { invalidArgument } from '../../internal/options.js'
+import { loadSigningKey, loadVerificationKey } from '../../platform/node/index.js'
 import { UsageError, defineCommand } from '../command.js'
-import { bridge } from '../gateway/bridge.js'
-import { ownerOf } from '../gateway/parties.js'
-import { KEY_OPTIONS, keySourceOf, loadSigningKey, loadVerificationKey } from '../keys.js'
+import { KEY_OPTIONS, keySourceOf } from '../options.js'
 import { warn } from '../terminal.js'
 
 const PEER_KEY_VARIABLE = 'SEALWIRE_PEER_KEY'
@@ -19,6 +13,10 @@ function gatewayUrl(text: string): URL {
   if (!url || !['http:', 'https:'].includes(url.protocol) || url.username || url.password)
     throw new UsageError('URL must be like http://127.0.0.1:8080/mcp, with no user name or password')
   return url
+}
+
+function missingId(flag: string): never {
+  throw invalidArgument(`${flag} is needed, because the key does not name its owner`)
 }
 
 export default defineCommand({
@@ -45,27 +43,18 @@ export default defineCommand({
     const peerKey = await loadVerificationKey({
       file: options['peer-key'],
       env: PEER_KEY_VARIABLE,
-      alg: options['peer-alg'],
+      alg: options['peer-alg'] as Algorithm | undefined,
       keyId: options['peer-key-id'],
     })
-    const id = ownerOf(key, options.id, '--id')
-    const peer = ownerOf(peerKey, options.peer, '--peer')
+    const id = options.id ?? key.sender ?? missingId('--id')
+    const peer = options.peer ?? peerKey.sender ?? missingId('--peer')
     if (id === peer)
       throw new UsageError("The gateway's id is the same as this caller's: give it with --peer")
-    const gateway = signedTransport(new StreamableHTTPClientTransport(url), {
-      peer,
-      sender: createSender({ id, key, crypto: nodeCrypto }),
-      receiver: createReceiver({
-        id,
-        keys: [{ ...peerKey, sender: peer }],
-        // Enough here: a response is bound to a request of this very process.
-        replayCache: createMemoryReplayStore(),
-        maxBytes: LARGEST_MESSAGE_BYTES,
-        crypto: nodeCrypto,
-      }),
+    await connectToGateway(url, {
+      id,
+      key,
+      peerKey: { ...peerKey, sender: peer },
+      onError: (error) => warn(`sealwire connect: ${(error as Error).message}`),
     })
-    await bridge(new StdioServerTransport(), gateway, (error) =>
-      warn(`sealwire connect: ${(error as Error).message}`),
-    )
   },
 })

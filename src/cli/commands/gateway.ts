@@ -1,26 +1,20 @@
-import { invalidArgument } from '../../internal/options.js'
-import { createMemoryReplayStore } from '../../replay/memory-store.js'
-import { EXIT, type ExitCode, JSON_OPTION, UsageError, defineCommand, integerOption } from '../command.js'
-import { systemReason } from '../files.js'
-import { assembleGateway } from '../gateway/assemble.js'
-import { openGatewayLog } from '../gateway/audit.js'
-import { type GatewayConfig, readConfig } from '../gateway/config.js'
-import { listen } from '../gateway/listener.js'
-import { type Parties, loadParties } from '../gateway/parties.js'
-import { openReplayStore } from '../gateway/replay-store.js'
+import {
+  type GatewayConfig,
+  type GatewaySummary,
+  checkGateway,
+  readGatewayConfig,
+  startGateway,
+} from '../../gateway/index.js'
+import { JSON_OPTION, UsageError, defineCommand, integerOption } from '../command.js'
 import { shutdownSignal } from '../signals.js'
 import { report, warn } from '../terminal.js'
 
-const onError = (error: unknown): void => warn(`sealwire gateway: ${(error as Error).message}`)
-
-function describe(config: GatewayConfig, parties: Parties, asJson: boolean): void {
-  assembleGateway(config, parties, { command: [], replayCache: createMemoryReplayStore(), onError })
-  const { host, port, allowedMethods, rateLimit } = config
-  const callers = [...parties.toolsOf].map(([id, allowedTools]) => ({ id, allowedTools }))
+function printSummary(summary: GatewaySummary, asJson: boolean): void {
+  const { id, host, port, callers, rateLimit } = summary
   report(
     asJson,
-    { id: parties.id, host, port, callers, allowedMethods, rateLimit },
-    `The configuration is good: ${parties.id} would listen on ${host} port ${port}`,
+    summary,
+    `The configuration is good: ${id} would listen on ${host} port ${port}`,
     ...callers.map(
       ({ id, allowedTools }) => `${id} may call: ${[allowedTools].flat().join(', ') || 'no tools'}`,
     ),
@@ -30,56 +24,25 @@ function describe(config: GatewayConfig, parties: Parties, asJson: boolean): voi
   )
 }
 
-type Closer = () => unknown
-
-/** Adds to `closers` whatever it opens. Ends at a signal, or when the audit log fails. */
-async function serve(
-  config: GatewayConfig,
-  parties: Parties,
-  { command, asJson, closers }: { command: string[]; asJson: boolean; closers: Closer[] },
-): Promise<void> {
-  let stop!: () => void
-  const stopped = new Promise<'stopped'>((resolve) => (stop = () => resolve('stopped')))
-  void shutdownSignal().then(stop)
-
-  const replay = await openReplayStore(config.replayStore, onError)
-  closers.push(replay.close)
-  const log = await openGatewayLog(config, stop)
-  if (log) {
-    // If the log has failed, this throws the reason.
-    closers.push(async () => {
-      const auditHead = await log.close()
-      report(
-        asJson,
-        { auditHead },
-        `Keep this for 'sealwire audit verify --head': ${auditHead.length}:${auditHead.hash}`,
-      )
+async function serveUntilSignal(config: GatewayConfig, command: string[], asJson: boolean): Promise<void> {
+  const stop = new AbortController()
+  void shutdownSignal().then(() => stop.abort())
+  try {
+    const { id, url, closed } = await startGateway(config, {
+      command,
+      signal: stop.signal,
+      onAuditHead(auditHead) {
+        const line = `Keep this for 'sealwire audit verify --head': ${auditHead.length}:${auditHead.hash}`
+        report(asJson, { auditHead }, line)
+      },
+      onError: (error) => warn(`sealwire gateway: ${(error as Error).message}`),
     })
+    report(asJson, { url, id }, `${id} is listening on ${url}`)
+    await closed
+  } catch (error) {
+    // A signal during the start is no failure.
+    if (error !== stop.signal.reason) throw error
   }
-  const gateway = assembleGateway(config, parties, { command, replayCache: replay.store, log, onError })
-  closers.push(gateway.close)
-  const started = gateway.start().catch((error: unknown) => {
-    throw invalidArgument(`Cannot start ${command[0]}: ${systemReason(error)}`)
-  })
-  if ((await Promise.race([started, stopped])) === 'stopped') return
-  const { url, close } = await listen(gateway, config.host, config.port)
-  closers.push(close)
-  report(asJson, { url, id: parties.id }, `${parties.id} is listening on ${url}`)
-  await stopped
-}
-
-/** Closes everything, newest first, whatever fails. */
-async function closeAll(closers: Closer[]): Promise<ExitCode> {
-  let code: ExitCode = EXIT.good
-  for (const close of closers.reverse()) {
-    try {
-      await close()
-    } catch (error) {
-      onError(error)
-      code = EXIT.wrongUse
-    }
-  }
-  return code
 }
 
 export default defineCommand({
@@ -100,18 +63,10 @@ export default defineCommand({
     if (command.length === 0 && !options.check) throw new UsageError("Give the server's command after --")
     // To Node, an empty host means every interface.
     if (options.host?.trim() === '') throw new UsageError('--host is empty')
-    const config = await readConfig(options.config)
+    const config = await readGatewayConfig(options.config)
     config.host = options.host ?? config.host
     if (options.port !== undefined) config.port = integerOption('port', options.port, 0, 65_535)
-    const parties = await loadParties(config)
-    if (options.check) return void describe(config, parties, options.json)
-    const closers: Closer[] = []
-    try {
-      await serve(config, parties, { command, asJson: options.json, closers })
-    } catch (error) {
-      await closeAll(closers)
-      throw error
-    }
-    return closeAll(closers)
+    if (options.check) printSummary(await checkGateway(config), options.json)
+    else await serveUntilSignal(config, command, options.json)
   },
 })

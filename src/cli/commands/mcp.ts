@@ -1,6 +1,5 @@
-import { serveStdio } from '@modelcontextprotocol/server/stdio'
+import { serveMcpTools } from '../../gateway/index.js'
 import { defineCommand } from '../command.js'
-import { createToolServer } from '../gateway/tool-server.js'
 import { warn } from '../terminal.js'
 
 export default defineCommand({
@@ -10,7 +9,5 @@ export default defineCommand({
     'The last two take their key from $AIP_SECRET, $AIP_PRIVATE_KEY or $AIP_PUBLIC_KEY unless a call gives one.',
   example: 'claude mcp add sealwire -- sealwire mcp',
   options: {},
-  async run() {
-    serveStdio(createToolServer, { onerror: (error) => warn(`sealwire mcp: ${error.message}`) })
-  },
+  run: () => serveMcpTools({ onError: (error) => warn(`sealwire mcp: ${(error as Error).message}`) }),
 })

@@ -1,24 +1,22 @@
-import { omitEmpty } from '../../envelope/create.js'
-import { tooLarge } from '../../internal/fault.js'
+import type { Intent } from '../../index.js'
 import { MAX_TTL_MS } from '../../internal/limits.js'
-import { andThen } from '../../internal/maybe-promise.js'
 import { requireId } from '../../internal/options.js'
-import { exceedsUtf8Length } from '../../internal/utf8.js'
-import { INTENTS, type Intent } from '../../kernel/envelope-model.js'
-import { type Message, senderPort } from '../../messaging/binding.js'
-import { createSender, refuseReserved } from '../../messaging/sender.js'
-import { nodeCrypto } from '../../platform/node/node-crypto.js'
+import { loadSigningKey, signStream } from '../../platform/node/index.js'
 import { EXIT, UsageError, defineCommand, integerOption } from '../command.js'
-import { DICTIONARY_OPTION, loadDictionary } from '../dictionary-file.js'
-import { KEY_OPTIONS, keySourceOf, loadSigningKey } from '../keys.js'
-import { RAW_OPTION, readMessage } from '../stream/messages.js'
-import { MAX_BYTES_OPTION, type Outcome, maxBytesOf, processRecords } from '../stream/process.js'
+import {
+  DICTIONARY_OPTION,
+  KEY_OPTIONS,
+  MAX_BYTES_OPTION,
+  RAW_OPTION,
+  dictionaryOf,
+  keySourceOf,
+  maxBytesOf,
+} from '../options.js'
+import { readWithProgress } from '../progress.js'
+import { printResults } from '../results.js'
 import { forTerminal } from '../terminal.js'
 
-function withinLimit(wire: string | Uint8Array, maxBytes: number): Outcome {
-  if (typeof wire !== 'string') return wire.length > maxBytes ? tooLarge(maxBytes) : wire
-  return exceedsUtf8Length(wire, maxBytes) ? tooLarge(maxBytes) : forTerminal(wire)
-}
+const INTENTS: Intent[] = ['PING', 'PONG', 'CAPS', 'TASK', 'RESULT', 'ERROR', 'ENCRYPTED']
 
 export default defineCommand({
   usage: '[options] [FILE]',
@@ -40,7 +38,7 @@ export default defineCommand({
     dictionary: DICTIONARY_OPTION,
     ...MAX_BYTES_OPTION,
   },
-  async run(options, [path]) {
+  async run(options, [path = '-']) {
     const format = options.format as 'json' | 'compact' | 'frame'
     if (format === 'frame' && process.stdout.isTTY) throw new UsageError('Frames are binary: redirect them')
     if (format !== 'frame' && options.dictionary) throw new UsageError('--dictionary needs --format frame')
@@ -49,23 +47,20 @@ export default defineCommand({
     const key = await loadSigningKey(keySourceOf(options))
     const id = options.id ?? key.sender
     if (id === undefined) throw new UsageError('The key does not name its sender: give --id')
-    const ttlMs = integerOption('ttl-ms', options['ttl-ms'], 1, MAX_TTL_MS)
-    const dictionary = await loadDictionary(options.dictionary)
-    const sender = senderPort(createSender({ id, key, ttlMs, dictionary, crypto: nodeCrypto }))
-
-    const { refused } = await processRecords({
-      path,
-      kind: options.raw ? 'text' : 'json',
+    const signed = signStream(readWithProgress(path, 'signing'), {
+      id,
+      key,
+      format,
+      recipient,
       maxBytes,
-      verb: 'signing',
-      handle(record) {
-        const message = readMessage(record, options.raw) as Message
-        message.intent ??= options.intent as Intent
-        message.recipient = omitEmpty(message.recipient) ?? recipient
-        refuseReserved(message)
-        return andThen(sender.sign(message, format), (wire) => [withinLimit(wire, maxBytes)])
-      },
+      intent: options.intent as Intent,
+      ttlMs: integerOption('ttl-ms', options['ttl-ms'], 1, MAX_TTL_MS),
+      dictionary: await dictionaryOf(options),
+      raw: options.raw,
     })
+    const { refused } = await printResults(signed, (wire) =>
+      typeof wire === 'string' ? forTerminal(wire) : wire,
+    )
     return refused > 0 ? EXIT.failed : EXIT.good
   },
 })

@@ -1,33 +1,92 @@
+// Opens a member's identity and state, which live in the folder that --home names.
+import { homedir } from 'node:os'
+import { join } from 'node:path'
 import { SealwireError } from '../../errors.js'
-import type { VaultClient } from '../../protocols/vault/client.js'
-import { parseRepoAddress } from '../../protocols/vault/federation.js'
-import type { Json } from '../../protocols/vault/format.js'
-import type { VaultRepo } from '../../protocols/vault/repo.js'
-import { EXIT, type ExitCode, UsageError } from '../command.js'
+import { invalidArgument } from '../../internal/options.js'
+import { createSqliteVaultState, loadVaultIdentity, saveVaultIdentity } from '../../platform/node/index.js'
+import {
+  type Json,
+  type VaultClient,
+  type VaultClientOptions,
+  type VaultRepo,
+  createVaultClient,
+  generateIdentity,
+  parseRepoAddress,
+} from '../../protocols/vault/index.js'
+import {
+  type Command,
+  type CommandSpec,
+  EXIT,
+  type ExitCode,
+  UsageError,
+  type Values,
+  defineCommand,
+  withFlagName,
+} from '../command.js'
+import type { Option } from '../help.js'
 import { warn } from '../terminal.js'
-import { HOME_OPTION, withClient } from './home.js'
+
+export const HOME_OPTION = {
+  value: 'DIR',
+  help: 'Holds identities and state (default: $SEALWIRE_VAULT_HOME, else ~/.config/sealwire/vault)',
+} as const
 
 export const REPO_OPTIONS = {
   repo: { value: 'ADDRESS', help: 'avp://host/id (default: $SEALWIRE_VAULT_REPO)' },
   home: HOME_OPTION,
 } as const
 
-/** What the host refused, or was refused for, is a failure and not a wrong use. */
-export function asMember(
-  home: string | undefined,
+type ClientWork = (client: VaultClient<Json>) => Promise<void>
+
+function homeFolder(option: string | undefined): string {
+  return option || process.env.SEALWIRE_VAULT_HOME || join(homedir(), '.config', 'sealwire', 'vault')
+}
+
+function clientOf(identityPath: string, options: VaultClientOptions<Json>): VaultClient<Json> {
+  try {
+    return createVaultClient(options)
+  } catch (error) {
+    throw new SealwireError('invalid_key', `${identityPath}: ${(error as Error).message}`)
+  }
+}
+
+/** A refusal by the host, or of the host's answer, gives exit code 1. Only the user's own mistakes give 2. */
+async function exitCodeOf(work: Promise<void>): Promise<ExitCode> {
+  try {
+    await work
+    return EXIT.good
+  } catch (error) {
+    if (!(error instanceof SealwireError) || error.code === 'invalid_argument') throw error
+    warn(`sealwire vault: ${error.code}: ${error.message}`)
+    return EXIT.failed
+  }
+}
+
+export async function asMember(
+  homeOption: string | undefined,
   host: string,
-  work: (client: VaultClient<Json>) => Promise<void>,
+  work: ClientWork,
 ): Promise<ExitCode> {
-  return withClient(home, host, async (client) => {
-    try {
-      await work(client)
-      return EXIT.good
-    } catch (error) {
-      if (!(error instanceof SealwireError) || error.code === 'invalid_argument') throw error
-      warn(`sealwire vault: ${error.code}: ${error.message}`)
-      return EXIT.failed
-    }
-  })
+  const home = homeFolder(homeOption)
+  const saved = await loadVaultIdentity(home, host)
+  if (!saved)
+    throw invalidArgument(`${home} has no identity for ${host}: run 'sealwire vault identity --server URL'`)
+  const state = createSqliteVaultState(join(home, 'state.db'))
+  try {
+    return await exitCodeOf(work(clientOf(saved.path, { identity: saved.identity, state })))
+  } finally {
+    state.close()
+  }
+}
+
+/** Like `asMember`, but first makes an identity for the server if there is none. */
+export async function atServer(
+  { server, home }: { server: string; home?: string },
+  work: ClientWork,
+): Promise<ExitCode> {
+  const identity = await withFlagName('url', '--server', () => generateIdentity(server))
+  await saveVaultIdentity(homeFolder(home), identity)
+  return asMember(home, new URL(identity.url).host, work)
 }
 
 export function inRepo(
@@ -37,5 +96,20 @@ export function inRepo(
   const address = options.repo || process.env.SEALWIRE_VAULT_REPO
   if (!address) throw new UsageError('Name the repository with --repo ADDRESS, or set $SEALWIRE_VAULT_REPO')
   const { host, repoId } = parseRepoAddress(address)
-  return asMember(options.home, host, (client) => work(client.open(repoId)))
+  return asMember(options.home, host, async (client) => work(client.open(repoId)))
+}
+
+interface RepoCommandSpec<O extends Record<string, Option>> extends Omit<CommandSpec<O>, 'options' | 'run'> {
+  /** Besides `REPO_OPTIONS`. */
+  options?: O
+  run(repo: VaultRepo<Json>, operands: string[], options: Values<O>): Promise<void>
+}
+
+/** A command that works in the repository that --repo names. */
+export function defineRepoCommand<const O extends Record<string, Option>>(spec: RepoCommandSpec<O>): Command {
+  return defineCommand({
+    ...spec,
+    options: { ...spec.options, ...REPO_OPTIONS },
+    run: (options, operands) => inRepo(options, (repo) => spec.run(repo, operands, options as Values<O>)),
+  })
 }

@@ -1,57 +1,40 @@
-import { once } from 'node:events'
-import { type Server, createServer } from 'node:http'
-import { createServer as createTlsServer } from 'node:https'
-import { type HttpBindings, getRequestListener } from '@hono/node-server'
-import { invalidArgument } from '../../internal/options.js'
-import { nodeCrypto } from '../../platform/node/node-crypto.js'
-import { createSqliteVaultStorage } from '../../platform/node/sqlite-vault-storage.js'
-import { isLoopback } from '../../protocols/vault/http.js'
-import { parseShape } from '../../protocols/vault/parse.js'
-import { createVaultServer } from '../../protocols/vault/server/server.js'
-import { memberId } from '../../protocols/vault/shapes.js'
-import { UsageError, defineCommand, integerOption } from '../command.js'
-import { readTextFile } from '../files.js'
-import { listenOn } from '../listen.js'
+import { type FetchHandler, type ListenOptions, serveFetch } from '../../gateway/index.js'
+import { createSqliteVaultStorage, nodeCrypto, readTextFile } from '../../platform/node/index.js'
+import { isLoopback } from '../../protocols/vault/index.js'
+import { UsageError, defineCommand, integerOption, withFlagName } from '../command.js'
 import { shutdownSignal } from '../signals.js'
 import { print, warn } from '../terminal.js'
 
-const GRACE_MS = 5000
-
-async function createListener(certFile: string | undefined, keyFile: string | undefined): Promise<Server> {
-  if (certFile === undefined && keyFile === undefined) return createServer()
+async function readTls(
+  certFile: string | undefined,
+  keyFile: string | undefined,
+): Promise<ListenOptions['tls']> {
+  if (certFile === undefined && keyFile === undefined) return undefined
   if (certFile === undefined || keyFile === undefined)
     throw new UsageError('--tls-cert and --tls-key go together')
   const [cert, key] = await Promise.all([
     readTextFile(certFile),
     readTextFile(keyFile, { label: 'the TLS key' }),
   ])
-  try {
-    return createTlsServer({ cert, key })
-  } catch (error) {
-    throw invalidArgument(
-      `--tls-cert and --tls-key must be a matching pair in PEM: ${(error as Error).message}`,
-    )
-  }
+  return { cert, key }
 }
 
-/** A proxy appends the address that it saw, so only the last entry of its header is its own word. */
-function clientAddress(header: string | undefined): (request: Request, env: HttpBindings) => string {
-  return (request, { incoming }) =>
-    (header && request.headers.get(header)?.split(',').at(-1)!.trim()) ||
-    String(incoming.socket.remoteAddress)
+/** A proxy appends the address that it saw to the header. The client could have written the earlier entries. */
+function clientAddress(header: string | undefined): (...call: Parameters<FetchHandler>) => string {
+  return (request, { remoteAddress }) =>
+    (header && request.headers.get(header)?.split(',').at(-1)!.trim()) || String(remoteAddress)
 }
 
-async function serveUntilSignal(listener: Server, host: string, port: number, scheme: string): Promise<void> {
-  const address = await listenOn(listener, host, port)
+async function serveUntilSignal(handler: FetchHandler, options: ListenOptions): Promise<void> {
+  const listener = await withFlagName('tls', '--tls-cert and --tls-key', () => serveFetch(handler, options))
   const stopped = shutdownSignal()
-  if (scheme === 'http' && !isLoopback(host))
+  if (!options.tls && !isLoopback(options.host))
     warn(
       'Clients refuse plain http beyond loopback: put a TLS proxy in front, or give --tls-cert and --tls-key',
     )
-  print(`Listening on ${scheme}://${address}`)
+  print(`Listening on ${listener.origin}`)
   await stopped
-  setTimeout(() => listener.closeAllConnections(), GRACE_MS).unref()
-  await once(listener.close(), 'close')
+  await listener.close()
 }
 
 export const serve = defineCommand({
@@ -78,8 +61,10 @@ export const serve = defineCommand({
     if (options.host.trim() === '') throw new UsageError('--host is empty, which would mean every address')
     if (header !== undefined && !/^[\w-]+$/.test(header))
       throw new UsageError('--address-header takes a header name')
-    const creators = options.creator.map((id) => parseShape(memberId, id, '--creator', 'invalid_argument'))
-    const listener = await createListener(options['tls-cert'], options['tls-key'])
+    // Loaded here, because the members' commands do not need the server.
+    const { createVaultServer, requireMemberId } = await import('../../protocols/vault/server/index.js')
+    const creators = options.creator.map((id) => requireMemberId('--creator', id))
+    const tls = await readTls(options['tls-cert'], options['tls-key'])
     const storage = createSqliteVaultStorage(options.db)
     try {
       const vault = createVaultServer({
@@ -89,9 +74,12 @@ export const serve = defineCommand({
         clientAddress: clientAddress(header),
         onError: (error) => warn(`sealwire vault serve: ${String(error)}`),
       })
-      const handle = getRequestListener((request, env) => vault.fetch(request, env as HttpBindings))
-      listener.on('request', (request, response) => void handle(request, response))
-      await serveUntilSignal(listener, options.host, port, options['tls-cert'] ? 'https' : 'http')
+      await serveUntilSignal((request, connection) => vault.fetch(request, connection), {
+        host: options.host,
+        port,
+        tls,
+        overrideGlobalObjects: true,
+      })
     } finally {
       storage.close()
     }

@@ -1,15 +1,20 @@
-import { decodeInviteRequest } from '../../protocols/vault/federation.js'
-import { decodeInvitation } from '../../protocols/vault/invitation.js'
-import type { RepoContents } from '../../protocols/vault/repo.js'
+import { type RepoContents, decodeInvitation, decodeInviteRequest } from '../../protocols/vault/index.js'
 import { JSON_OPTION, defineCommand } from '../command.js'
 import { print, report } from '../terminal.js'
-import { HOME_OPTION, ensureIdentity } from './home.js'
-import { REPO_OPTIONS, asMember, inRepo } from './member.js'
+import { HOME_OPTION, REPO_OPTIONS, asMember, atServer, defineRepoCommand, inRepo } from './member.js'
 
 const SERVER_OPTIONS = {
   server: { value: 'URL', required: true, help: "The vault's origin: https, or http on loopback" },
   home: HOME_OPTION,
 } as const
+
+function printMembers({ members }: RepoContents<unknown>, asJson: boolean): void {
+  report(
+    asJson,
+    members,
+    ...members.map(({ id, invited }) => (invited ? id : `${id} (invited by no member)`)),
+  )
+}
 
 function printRotation({ keyEpoch, members }: RepoContents<unknown>): void {
   print(`Key epoch ${keyEpoch}, ${members.length} on the roster`)
@@ -21,10 +26,10 @@ export const identity = defineCommand({
   details: 'The request holds only public keys. Send it to a member by a channel that the host cannot alter.',
   example: 'sealwire vault identity --server https://vault.example',
   options: { ...SERVER_OPTIONS, json: JSON_OPTION },
-  run: async ({ server, home, json }) =>
-    asMember(home, await ensureIdentity(home, server), async (client) => {
+  run: (options) =>
+    atServer(options, async (client) => {
       const inviteRequest = await client.inviteRequest()
-      report(json, { memberId: await client.memberId(), inviteRequest }, inviteRequest)
+      report(options.json, { memberId: await client.memberId(), inviteRequest }, inviteRequest)
     }),
 })
 
@@ -35,10 +40,8 @@ export const create = defineCommand({
   example: 'export SEALWIRE_VAULT_REPO=$(sealwire vault create --server https://vault.example)',
   operands: [0, 1],
   options: SERVER_OPTIONS,
-  run: async ({ server, home }, [id]) =>
-    asMember(home, await ensureIdentity(home, server), async (client) => {
-      print((await client.create({}, { id })).address)
-    }),
+  run: (options, [id]) =>
+    atServer(options, async (client) => print((await client.create({}, { id })).address)),
 })
 
 export const invite = defineCommand({
@@ -74,28 +77,21 @@ export const members = defineCommand({
   usage: '[options]',
   example: 'sealwire vault members',
   options: { ...REPO_OPTIONS, json: JSON_OPTION },
-  run: (options) =>
-    inRepo(options, async (repo) => {
-      const { members } = await repo.pull()
-      const lines = members.map(({ id, invited }) => (invited ? id : `${id} (invited by no member)`))
-      report(options.json, members, ...lines)
-    }),
+  run: (options) => inRepo(options, async (repo) => printMembers(await repo.pull(), options.json)),
 })
 
-export const remove = defineCommand({
+export const remove = defineRepoCommand({
   summary: 'Remove members, and replace the data key',
   usage: '[options] MEMBER_ID...',
   details: 'They keep what they have read, so replace those secrets too.',
   example: 'sealwire vault remove "$MEMBER_ID"',
   operands: [1, Infinity],
-  options: REPO_OPTIONS,
-  run: (options, ids) => inRepo(options, (repo) => repo.remove(...ids).then(printRotation)),
+  run: async (repo, ids) => printRotation(await repo.remove(...ids)),
 })
 
-export const rotate = defineCommand({
+export const rotate = defineRepoCommand({
   summary: 'Replace the data key, keeping every member',
   usage: '[options]',
   example: 'sealwire vault rotate',
-  options: REPO_OPTIONS,
-  run: (options) => inRepo(options, (repo) => repo.rotate().then(printRotation)),
+  run: async (repo) => printRotation(await repo.rotate()),
 })

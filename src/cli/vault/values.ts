@@ -1,12 +1,11 @@
 import { SealwireError } from '../../errors.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
-import type { Json } from '../../protocols/vault/format.js'
-import { MAX_PAYLOAD_BYTES } from '../../protocols/vault/shapes.js'
-import { UsageError, defineCommand } from '../command.js'
-import { readFileBytes, readTextFile } from '../files.js'
+import { readFileBytes, readTextFile } from '../../platform/node/index.js'
+import { type Json, MAX_PAYLOAD_BYTES } from '../../protocols/vault/index.js'
+import { UsageError } from '../command.js'
 import { print, printable, warn } from '../terminal.js'
-import { REPO_OPTIONS, inRepo } from './member.js'
+import { defineRepoCommand } from './member.js'
 
 function requireName(name: string): string {
   if (/^[^=\p{Cc}]{1,256}$/u.test(name)) return name
@@ -43,7 +42,7 @@ async function readValue({ file, env, raw }: { file?: string; env?: string; raw:
   return text.trim()
 }
 
-export const set = defineCommand({
+export const set = defineRepoCommand({
   summary: 'Store a value from standard input, a file or a variable',
   usage: '[options] NAME',
   details:
@@ -55,58 +54,51 @@ export const set = defineCommand({
     file: { value: 'FILE', help: 'Read the value from this file' },
     env: { value: 'VARIABLE', help: 'Read the value from this environment variable' },
     raw: { help: 'Store the text exactly as it is' },
-    ...REPO_OPTIONS,
   },
-  run: (options, [operand]) =>
-    inRepo(options, async (repo) => {
-      const name = requireName(operand!)
-      const value = await readValue(options)
-      const { payloadVersion } = await repo.push((data) => ({ ...valuesOf(data), [name]: value }))
-      print(`Set ${name} in version ${payloadVersion}`)
-    }),
+  async run(repo, [operand], options) {
+    const name = requireName(operand!)
+    const value = await readValue(options)
+    const { payloadVersion } = await repo.push((data) => ({ ...valuesOf(data), [name]: value }))
+    print(`Set ${name} in version ${payloadVersion}`)
+  },
 })
 
-export const unset = defineCommand({
+export const unset = defineRepoCommand({
   summary: 'Delete a value',
   usage: '[options] NAME',
   example: 'sealwire vault unset API_SECRET',
   operands: [1, 1],
-  options: REPO_OPTIONS,
-  run: (options, [operand]) =>
-    inRepo(options, async (repo) => {
-      const name = requireName(operand!)
-      const { payloadVersion } = await repo.push((data) => {
-        valueOf(data, name)
-        return Object.fromEntries(Object.entries(valuesOf(data)).filter(([key]) => key !== name))
-      })
-      print(`Deleted ${name} in version ${payloadVersion}`)
-    }),
+  async run(repo, [operand]) {
+    const name = requireName(operand!)
+    const { payloadVersion } = await repo.push((data) => {
+      valueOf(data, name)
+      return Object.fromEntries(Object.entries(valuesOf(data)).filter(([key]) => key !== name))
+    })
+    print(`Deleted ${name} in version ${payloadVersion}`)
+  },
 })
 
-export const get = defineCommand({
+export const get = defineRepoCommand({
   summary: 'Print a value, or with no name all of the data as JSON',
   usage: '[options] [NAME]',
   example: 'SEALWIRE_KEY=$(sealwire vault get PLANNER_KEY)',
   operands: [0, 1],
-  options: { raw: { help: 'Add no line end' }, ...REPO_OPTIONS },
-  run: (options, [name]) =>
-    inRepo(options, async (repo) => {
-      const { data } = await repo.pull()
-      const value = name === undefined ? data : valueOf(data, name)
-      const text = typeof value === 'string' && name !== undefined ? value : JSON.stringify(value)
-      // A pipe gets the value exactly; a terminal is kept from acting on what a teammate wrote.
-      const shown = process.stdout.isTTY ? text.split('\n').map(printable).join('\n') : text
-      process.stdout.write(options.raw ? shown : `${shown}\n`)
-    }),
+  options: { raw: { help: 'Add no line end' } },
+  async run(repo, [name], options) {
+    const { data } = await repo.pull()
+    const value = name === undefined ? data : valueOf(data, name)
+    const text = typeof value === 'string' && name !== undefined ? value : JSON.stringify(value)
+    // A pipe gets the value exactly; a terminal is kept from acting on what a teammate wrote.
+    const shown = process.stdout.isTTY ? text.split('\n').map(printable).join('\n') : text
+    process.stdout.write(options.raw ? shown : `${shown}\n`)
+  },
 })
 
-export const list = defineCommand({
+export const list = defineRepoCommand({
   summary: 'List the names of the values',
   usage: '[options]',
   example: 'sealwire vault list',
-  options: REPO_OPTIONS,
-  run: (options) =>
-    inRepo(options, async (repo) => {
-      for (const name of Object.keys(valuesOf((await repo.pull()).data)).sort()) print(name)
-    }),
+  async run(repo) {
+    for (const name of Object.keys(valuesOf((await repo.pull()).data)).sort()) print(name)
+  },
 })

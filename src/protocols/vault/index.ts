@@ -19,11 +19,14 @@ export {
   parseRepoAddress,
 } from './federation.js'
 export type { Json, PayloadFormat } from './format.js'
+export { isLoopback } from './http.js'
 export { type VaultIdentity, generateIdentity } from './identity.js'
+export { decodeInvitation } from './invitation.js'
 export { keyBindingMessage, signKeyBinding, verifyKeyBinding } from './key-binding.js'
 export type { RepoContents, RepoMember, VaultRepo } from './repo.js'
 export {
   type EncryptedEnvelope,
+  MAX_PAYLOAD_BYTES,
   type MemberEntry,
   type MemberKeys,
   SCHEME_ID,

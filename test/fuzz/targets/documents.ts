@@ -5,7 +5,7 @@ import {
 } from '../../../src/protocols/advisory/index.js'
 import { createAuditLog, verifyAuditChain } from '../../../src/protocols/audit/index.js'
 import { decodeBase64, decodeBase64Url } from '../../../src/internal/base64.js'
-import { readRecords } from '../../../src/cli/stream/records.js'
+import { readRecords } from '../../../src/platform/node/stream/records.js'
 import { readEd25519Key, readSecret } from '../../../src/crypto/key-formats.js'
 import { peekHelloVersion, validateFrame } from '../../../src/protocols/fetchproxy/validate-frame.js'
 import { validateInnerFrame } from '../../../src/protocols/fetchproxy/validate-inner.js'

@@ -1,7 +1,21 @@
-import type { JSONRPCMessage, JSONRPCRequest, RequestId, Transport } from '@modelcontextprotocol/client'
+import {
+  type JSONRPCMessage,
+  type JSONRPCRequest,
+  type RequestId,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from '@modelcontextprotocol/client'
+import { StdioServerTransport } from '@modelcontextprotocol/server/stdio'
+import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { CONNECTION_CLOSED, cancelledId, failure, isCall, isRequest, respond } from '../../mcp/json-rpc.js'
+import { signedTransport } from '../../mcp/signed-transport.js'
+import { createReceiver } from '../../messaging/receiver.js'
+import { createSender } from '../../messaging/sender.js'
+import { nodeCrypto } from '../../platform/node/node-crypto.js'
+import { createMemoryReplayStore } from '../../replay/memory-store.js'
+import type { ConnectOptions } from '../types.js'
 
-/** In our own words: the body of an HTTP error is unsigned, and a model may read this. */
+/** Never quotes the body of an HTTP error: it is unsigned, and a model may read what we say. */
 function reasonFor(error: unknown): string {
   const { data, cause } = error as { data?: { status?: number }; cause?: { code?: string } }
   if (data?.status === 413) return "The request exceeds the gateway's maxBytes"
@@ -10,7 +24,7 @@ function reasonFor(error: unknown): string {
 }
 
 /** Passes messages both ways until the client leaves. Every request that is not cancelled gets an answer. */
-export async function bridge(
+async function bridge(
   client: Transport,
   gateway: Transport,
   onError: (error: unknown) => void,
@@ -38,7 +52,7 @@ export async function bridge(
     const cancelled = isCall(message) ? cancelledId(message) : undefined
     const stream = open.get(cancelled)
     open.delete(cancelled)
-    // Dropping the stream as well reaches the right gateway when there are several behind one address.
+    // Behind a load balancer the cancellation may reach another gateway, so the call's own stream is dropped too.
     gateway
       .send(message)
       .catch(onError)
@@ -54,4 +68,23 @@ export async function bridge(
   await client.start()
   await left
   await gateway.close()
+}
+
+export async function connect(
+  url: URL,
+  { id, key, peerKey, onError }: Required<ConnectOptions>,
+): Promise<void> {
+  const gateway = signedTransport(new StreamableHTTPClientTransport(url), {
+    peer: peerKey.sender,
+    sender: createSender({ id, key, crypto: nodeCrypto }),
+    receiver: createReceiver({
+      id,
+      keys: [peerKey],
+      // Memory is enough: a response is accepted only for a request that this process made.
+      replayCache: createMemoryReplayStore(),
+      maxBytes: LARGEST_MESSAGE_BYTES,
+      crypto: nodeCrypto,
+    }),
+  })
+  await bridge(new StdioServerTransport(), gateway, onError)
 }

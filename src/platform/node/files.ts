@@ -1,10 +1,11 @@
-// Small files, as people save them. No error repeats their content, which may be a secret.
+// Reads and writes files. No error quotes a file's content, which may be a secret.
 import { createReadStream } from 'node:fs'
 import { open, rm } from 'node:fs/promises'
 import { getSystemErrorMap } from 'node:util'
-import { invalidArgument } from '../internal/options.js'
-import { readAtMost } from '../internal/read-stream.js'
-import { decodeUtf8 } from '../internal/utf8.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { invalidArgument, isRecord, requireInteger } from '../../internal/options.js'
+import { readAtMost } from '../../internal/read-stream.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
 
 const DEFAULT_MAX_FILE_BYTES = 1_048_576
 
@@ -15,14 +16,21 @@ export interface FileOptions {
   maxBytes?: number
 }
 
+export interface JsonFileOptions extends FileOptions {
+  /** Refuses a file whose `field` holds another version number than `supported`. */
+  version?: { field: string; supported: number }
+}
+
+const checkOptions = /* @__PURE__ */ optionChecker<JsonFileOptions>({ label: [], maxBytes: [], version: [] })
+
 /** The system's words for an error, such as "no such file or directory", without the path. */
 export function systemReason(error: unknown): string {
   const { errno = 0, message } = error as NodeJS.ErrnoException
   return getSystemErrorMap().get(errno)?.[1] ?? message
 }
 
-/** Streams a file, or standard input for `-`. */
-export async function* readChunks(path: string, label = path): AsyncGenerator<Uint8Array> {
+/** Streams a file, or standard input for `-`. Errors call it `label`. */
+export async function* readFileChunks(path: string, label = path): AsyncGenerator<Uint8Array> {
   try {
     yield* path === '-' ? process.stdin : createReadStream(path)
   } catch (error) {
@@ -30,9 +38,12 @@ export async function* readChunks(path: string, label = path): AsyncGenerator<Ui
   }
 }
 
+/** Reads a whole file, or standard input for `-`, and refuses one over `maxBytes`. */
 export async function readFileBytes(path: string, options: FileOptions = {}): Promise<Uint8Array> {
+  checkOptions(options)
   const { label = path, maxBytes = DEFAULT_MAX_FILE_BYTES } = options
-  const bytes = await readAtMost(readChunks(path, label), maxBytes)
+  requireInteger('maxBytes', maxBytes, { unit: 'bytes' })
+  const bytes = await readAtMost(readFileChunks(path, label), maxBytes)
   if (bytes) return bytes
   throw invalidArgument(`${label} is larger than the limit of ${maxBytes} bytes`)
 }
@@ -45,30 +56,39 @@ export async function readTextFile(path: string, options: FileOptions = {}): Pro
   return text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n')
 }
 
-export function parseJson(text: string, label: string): unknown {
+/** Throws with the line of the mistake, where the engine gives its position. */
+export function parseJsonFileText(text: string, label: string): unknown {
   try {
     return JSON.parse(text)
   } catch (error) {
-    // The engine's own message quotes the text.
+    // The engine's own message is not passed on, because it quotes the text.
     const offset = /at position (\d+)/.exec((error as Error).message)?.[1]
     const place = offset ? ` at line ${text.slice(0, Number(offset)).split('\n').length}` : ''
     throw invalidArgument(`${label} is not valid JSON${place}`)
   }
 }
 
-export function requireVersion(label: string, found: number, supported: number): void {
-  if (found === supported) return
+/** Call it before checking the rest, which a later version may have changed. */
+export function refuseOtherVersion(json: unknown, label: string, field: string, supported: number): void {
+  const found = isRecord(json) ? json[field] : undefined
+  if (typeof found !== 'number' || found === supported) return
   throw invalidArgument(
     `${label} has format version ${found}, and this Sealwire reads ${supported}: upgrade it`,
   )
 }
 
-export async function readJsonFile(path: string, options: FileOptions = {}): Promise<unknown> {
-  return parseJson(await readTextFile(path, options), options.label ?? path)
+/** Reads a file as `readTextFile` does, and parses it. */
+export async function readJsonFile(path: string, options: JsonFileOptions = {}): Promise<unknown> {
+  const { label = path, version } = options
+  const json = parseJsonFileText(await readTextFile(path, options), label)
+  if (version) refuseOtherVersion(json, label, version.field, version.supported)
+  return json
 }
 
+export const jsonFileText = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`
+
 /** Creates all of the files or none, for their owner alone to read. It never overwrites. */
-export async function createFiles(contents: Record<string, string | Uint8Array>): Promise<void> {
+export async function createFiles(contents: Record<string, string>): Promise<void> {
   const created: string[] = []
   for (const [path, content] of Object.entries(contents)) {
     try {

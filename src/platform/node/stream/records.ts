@@ -1,8 +1,9 @@
-// Cuts a command's input into records, a chunk at a time.
-import { type Fault, tooLarge } from '../../internal/fault.js'
-import { type Line, LineSplitter } from '../../internal/lines.js'
-import { invalidArgument } from '../../internal/options.js'
-import { isJsonSpace } from '../../kernel/json-text.js'
+// Cuts a stream of bytes into records, a chunk at a time. A record is a line, a frame, or the whole input.
+import { type Fault, tooLarge } from '../../../internal/fault.js'
+import { GrowingBuffer } from '../../../internal/growing-buffer.js'
+import { type Line, LineSplitter } from '../../../internal/lines.js'
+import { invalidArgument } from '../../../internal/options.js'
+import { isJsonSpace } from '../../../kernel/json-text.js'
 import { FrameSplitter } from './frame-splitter.js'
 
 /** `undefined` stands for a blank line, which is skipped but numbered. */
@@ -25,14 +26,14 @@ interface Splitter {
 }
 
 const CARRIAGE_RETURN = 0x0d
-const BOM = Buffer.from('\ufeff')
+const BOM = /* @__PURE__ */ Buffer.from('\ufeff')
 const SNIFFED_BYTES = 8
 
 function lineSplitter(maxBytes: number): Splitter {
   const splitter = new LineSplitter(maxBytes + BOM.length + 1)
   function toRecord(line: Line): InputRecord {
     if (!line) return tooLarge(maxBytes)
-    // Files joined with `cat` have a mark on later lines too.
+    // Files joined with `cat` have a byte order mark on later lines too.
     if (line[0] === BOM[0] && BOM.equals(line.subarray(0, BOM.length))) line = line.subarray(BOM.length)
     if (line[line.length - 1] === CARRIAGE_RETURN) line = line.subarray(0, -1)
     if (line.length > maxBytes) return tooLarge(maxBytes)
@@ -45,21 +46,16 @@ function lineSplitter(maxBytes: number): Splitter {
   }
 }
 
-function frameSplitter(): Splitter {
-  const splitter = new FrameSplitter()
-  return { unit: 'frame', push: (chunk) => splitter.push(chunk), end: () => splitter.end() }
-}
-
 function wholeInput(maxBytes: number): Splitter {
-  const parts: Uint8Array[] = []
-  let length = 0
+  const held = new GrowingBuffer(maxBytes)
+  let isTooLarge = false
   return {
     unit: 'input',
     push(chunk) {
-      if ((length += chunk.length) <= maxBytes) parts.push(chunk)
+      isTooLarge ||= !held.append(chunk)
       return []
     },
-    end: () => [length > maxBytes ? tooLarge(maxBytes) : Buffer.concat(parts)],
+    end: () => [isTooLarge ? tooLarge(maxBytes) : held.take()],
   }
 }
 
@@ -71,7 +67,7 @@ export function refuseWideText([first = 1, second]: Uint8Array): void {
 
 function splitterFor(start: Buffer, kind: InputKind, maxBytes: number): Splitter {
   const text = start.toString('latin1', 0, 64)
-  if (kind === 'wire' && text.startsWith('AATP')) return frameSplitter()
+  if (kind === 'wire' && text.startsWith('AATP')) return new FrameSplitter()
   // The binary format, or a CBOR map.
   if (kind === 'wire' && /^(AIPB|[\xa0-\xbf])/.test(text)) return wholeInput(maxBytes)
   refuseWideText(start)
@@ -89,6 +85,8 @@ export async function* readRecords(
   let start = Buffer.alloc(0)
   let splitter: Splitter | undefined
   for await (let chunk of chunks) {
+    if (typeof chunk === 'string')
+      throw invalidArgument('input must give bytes, not text: set no encoding on it')
     if (!splitter) {
       chunk = start = Buffer.concat([start, chunk])
       if (start.length < SNIFFED_BYTES && kind !== 'text') continue

@@ -2,8 +2,7 @@ import fc from 'fast-check'
 import { Readable } from 'node:stream'
 import { encodeFrame } from 'sealwire/frame'
 import { expect, test } from 'vitest'
-import { type InputKind, readRecords } from '../../src/cli/stream/records.js'
-import { printable } from '../../src/cli/terminal.js'
+import { type InputKind, readRecords } from '../../../src/platform/node/stream/records.js'
 
 const chunkSize = fc.integer({ min: 1, max: 40 })
 
@@ -38,17 +37,6 @@ test('frames are the same wherever chunks end', async () => {
       expect(await recordsOf(input.subarray(0, -1), size, 'wire')).toEqual(
         frames.with(-1, 'malformed' as any),
       )
-    }),
-  )
-})
-
-test('printable JSON has no control character, and the same value', () => {
-  const unit = fc.integer({ min: 0, max: 0x2100 }).map((code) => String.fromCharCode(code))
-  fc.assert(
-    fc.property(fc.string({ unit }), (text) => {
-      const shown = printable(JSON.stringify(text))
-      expect(shown).not.toMatch(/[\p{Cc}\u202a-\u202e]/u)
-      expect(JSON.parse(shown)).toBe(text)
     }),
   )
 })

@@ -1,23 +1,20 @@
-import { readSecret } from '../../crypto/key-formats.js'
-import { encodeBase64Url } from '../../internal/base64.js'
-import { invalidArgument } from '../../internal/options.js'
-import type { SigningKey, TrustedKey } from '../../keys/types.js'
-import { loadSigningKey, loadVerificationKey } from '../keys.js'
-import type { GatewayConfig } from './config.js'
+import { readSecret } from '../crypto/key-formats.js'
+import { encodeBase64Url } from '../internal/base64.js'
+import { invalidArgument } from '../internal/options.js'
+import type { SigningKey, TrustedKey } from '../keys/types.js'
+import { loadSigningKey, loadVerificationKey } from '../platform/node/key-files.js'
+import type { AllowedTools, GatewayConfig } from './config.js'
 
+/** The gateway's own id and key, and its callers' keys and tools. */
 export interface Parties {
   id: string
   key: SigningKey
   callerKeys: TrustedKey[]
-  toolsOf: Map<string, '*' | string[]>
+  toolsOf: Map<string, AllowedTools>
 }
 
 /** Only a file from `sealwire keygen` names its owner. */
-export function ownerOf(
-  key: { sender: string | undefined },
-  given: string | undefined,
-  setting: string,
-): string {
+function ownerOf(key: { sender: string | undefined }, given: string | undefined, setting: string): string {
   const id = given ?? key.sender
   if (id !== undefined) return id
   throw invalidArgument(`${setting} is needed, because the key does not name its owner`)

@@ -7,11 +7,11 @@ import { createMemoryReplayStore, createReceiver, createSender } from 'sealwire'
 import { afterAll, beforeAll, onTestFinished } from 'vitest'
 import { CLI, runCli, startCli } from '../support/cli.js'
 import { temporaryFolder } from '../support/programs.js'
-import { CLIENTS, endpoint } from './support.js'
+import { CLIENTS, endpoint } from '../mcp/support.js'
 
 export const serverCommand = (kind: string) => [
   process.execPath,
-  join(import.meta.dirname, 'fixtures/server.mjs'),
+  join(import.meta.dirname, '../mcp/fixtures/server.mjs'),
   kind,
 ]
 

@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises'
-import { readChunks } from '../files.js'
+import { readFileChunks } from '../platform/node/index.js'
 
 const QUIET_START_MS = 500
 const REDRAW_MS = 200
@@ -24,7 +24,7 @@ async function* showingProgress(path: string, verb: string): AsyncGenerator<Uint
   let drawAt = performance.now() + QUIET_START_MS
   let bytes = 0
   try {
-    for await (const chunk of readChunks(path)) {
+    for await (const chunk of readFileChunks(path)) {
       yield chunk
       bytes += chunk.length
       if (performance.now() < drawAt) continue
@@ -41,5 +41,5 @@ async function* showingProgress(path: string, verb: string): AsyncGenerator<Uint
 /** Streams a file or standard input, with a line of progress when that takes long and someone is watching. */
 export function readWithProgress(path: string, verb: string): AsyncIterable<Uint8Array> {
   const isTyped = path === '-' && process.stdin.isTTY
-  return process.stderr.isTTY && !isTyped ? showingProgress(path, verb) : readChunks(path)
+  return process.stderr.isTTY && !isTyped ? showingProgress(path, verb) : readFileChunks(path)
 }

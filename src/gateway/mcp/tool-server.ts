@@ -1,13 +1,16 @@
+import { createRequire } from 'node:module'
 import { type CallToolResult, McpServer } from '@modelcontextprotocol/server'
+import { serveStdio } from '@modelcontextprotocol/server/stdio'
 import { z } from 'zod'
 import { readEd25519Key, readSecret } from '../../crypto/key-formats.js'
 import { generateKeyPair, generateSecret } from '../../crypto/keys.js'
-import { invalidArgument } from '../../internal/options.js'
+import { type ErrorHook, invalidArgument } from '../../internal/options.js'
 import { createSender } from '../../messaging/sender.js'
 import { decodeEnvelope, validateEnvelope } from '../../protocols/7h3/codec.js'
 import { verifyEnvelopeEd25519, verifyEnvelopeHmac } from '../../protocols/7h3/signing.js'
-import { version } from '../version.js'
 import { serverCode } from './server-code.js'
+
+const { version } = createRequire(import.meta.url)('sealwire/package.json') as { version: string }
 
 const VARIABLES = { secret: 'AIP_SECRET', privateKey: 'AIP_PRIVATE_KEY', publicKey: 'AIP_PUBLIC_KEY' }
 const WARNING =
@@ -71,7 +74,7 @@ async function verify(input: z.output<typeof VERIFY_INPUT>): Promise<unknown> {
   return { signatureValid, validationErrors, result: passes ? 'PASS' : 'FAIL' }
 }
 
-export function createToolServer(): McpServer {
+function createToolServer(): McpServer {
   const server = new McpServer({ name: 'sealwire', version })
   function offer<Input>(
     name: string,
@@ -119,4 +122,8 @@ export function createToolServer(): McpServer {
     verify,
   )
   return server
+}
+
+export function serveTools(onError: ErrorHook): void {
+  serveStdio(createToolServer, { onerror: onError })
 }

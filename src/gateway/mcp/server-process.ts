@@ -5,13 +5,14 @@ import { tooLarge } from '../../internal/fault.js'
 import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
 
+/** How long the output of a server that has exited is still read. */
 const LAST_OUTPUT_MS = 250
-/** A server's buffer holds a line and the chunk that ends it. Past its limit it hangs up, on every caller. */
+/** A server whose read buffer overflows hangs up on every caller. That buffer holds a line and one more chunk. */
 const MAX_LINE_BYTES = STDIO_DEFAULT_MAX_BUFFER_SIZE - 131_072
 
 /** The server gets the SDK's short list of harmless variables and those in `passEnv`, and no others. */
 export class ServerProcess extends StdioClientTransport {
-  constructor([command, ...args]: string[], passEnv: string[]) {
+  constructor([command, ...args]: readonly string[], passEnv: string[]) {
     const passed = passEnv
       .filter((name) => name in process.env)
       .map((name) => [name, process.env[name]!] as const)
@@ -24,7 +25,8 @@ export class ServerProcess extends StdioClientTransport {
     await super.send(message)
   }
 
-  // The SDK waits for the end of the output, which never comes while a child of the dead server holds the pipe.
+  // The SDK reports a dead server only when its output ends, and a child of the server can keep that open for ever.
+  // No public API tells of the exit, so this reads the private `_process`. A test fails if that field goes.
   override start(): Promise<void> {
     const started = super.start()
     const child = Reflect.get(this, '_process') as ChildProcess | undefined

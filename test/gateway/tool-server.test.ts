@@ -10,8 +10,8 @@ import { signedTransport } from 'sealwire/mcp'
 import { expect, onTestFinished, test } from 'vitest'
 import { SECRET, party } from '../support/parties.js'
 import { ROOT } from '../support/programs.js'
-import { clientOf } from './cli-support.js'
-import { CLIENTS, call } from './support.js'
+import { clientOf } from './support.js'
+import { CLIENTS, call } from '../mcp/support.js'
 
 const node = (args: string[], options = {}) =>
   promisify(execFile)(process.execPath, args, { cwd: ROOT, ...options })
@@ -94,7 +94,7 @@ test('the generated servers compile, refuse to start without a key, and serve a 
   const flags = '--ignoreConfig --strict --skipLibCheck --module nodenext --target es2023 --types node'.split(
     ' ',
   )
-  const versionOneTypes = join(import.meta.dirname, 'fixtures/version-1-types.ts')
+  const versionOneTypes = join(import.meta.dirname, '../mcp/fixtures/version-1-types.ts')
   await node([
     'node_modules/typescript/bin/tsc',
     ...flags,

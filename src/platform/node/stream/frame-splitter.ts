@@ -1,4 +1,5 @@
-import { type Fault, malformed } from '../../internal/fault.js'
+import { type Fault, malformed } from '../../../internal/fault.js'
+import { GrowingBuffer } from '../../../internal/growing-buffer.js'
 import {
   FRAME_HEADER_BYTES,
   FRAME_MAGIC,
@@ -6,21 +7,21 @@ import {
   MAX_PAYLOAD_BYTES,
   frameLength,
   readUint32,
-} from '../../kernel/frame-layout.js'
+} from '../../../kernel/frame-layout.js'
 
-/** Cuts at declared lengths and checks nothing else, so that, unlike `FrameDecoder`, it outlives a bad checksum. */
+/** Cuts frames at their declared lengths. Unlike `FrameDecoder`, it goes on after a frame with a bad checksum. */
 export class FrameSplitter {
-  #parts: Uint8Array[] = []
-  #heldBytes = 0
+  readonly unit = 'frame'
+  // It never holds more than one frame and one chunk, because a declared length is checked first.
+  readonly #held = new GrowingBuffer(Infinity)
   #neededBytes = FRAME_HEADER_BYTES
   #isLost = false
 
   push(chunk: Uint8Array): (Uint8Array | Fault)[] {
     if (this.#isLost) return []
-    this.#parts.push(chunk)
-    this.#heldBytes += chunk.length
-    if (this.#heldBytes < this.#neededBytes) return []
-    const bytes = Buffer.concat(this.#parts)
+    this.#held.append(chunk)
+    if (this.#held.length < this.#neededBytes) return []
+    const bytes = this.#held.take()
     const frames: Uint8Array[] = []
     let at = 0
     for (; bytes.length - at >= (this.#neededBytes = FRAME_HEADER_BYTES); at += this.#neededBytes) {
@@ -31,12 +32,11 @@ export class FrameSplitter {
       if (bytes.length - at < this.#neededBytes) break
       frames.push(bytes.subarray(at, at + this.#neededBytes))
     }
-    this.#parts = [bytes.subarray(at)]
-    this.#heldBytes = bytes.length - at
+    this.#held.adopt(bytes.subarray(at))
     return frames
   }
 
   end(): Fault[] {
-    return this.#heldBytes > 0 && !this.#isLost ? [malformed('The input ends inside a frame')] : []
+    return this.#held.length > 0 ? [malformed('The input ends inside a frame')] : []
   }
 }

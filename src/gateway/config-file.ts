@@ -1,10 +1,11 @@
 import { dirname, parse, resolve } from 'node:path'
 import { z } from 'zod'
-import { canonicalizeJson } from '../../canonical/index.js'
-import { invalidArgument, isRecord } from '../../internal/options.js'
-import { encodeUtf8 } from '../../internal/utf8.js'
-import { parseJson, readTextFile, requireVersion } from '../files.js'
-import type { SecretSource } from '../keys.js'
+import { canonicalizeJson } from '../canonical/index.js'
+import { invalidArgument, isRecord } from '../internal/options.js'
+import { encodeUtf8 } from '../internal/utf8.js'
+import { parseJsonFileText, readTextFile, refuseOtherVersion } from '../platform/node/files.js'
+import type { KeySource } from '../platform/node/key-files.js'
+import type { GatewayConfig, ReplayStoreLocation } from './config.js'
 
 const CONFIG_VERSION = 1
 /** Below the longest line that the SDK's stdio servers take. */
@@ -50,34 +51,32 @@ const SETTINGS = z.strictObject({
   callTimeoutMs: z.int().optional(),
 })
 
-export type ReplayPlace = { redisUrl: string } | { file: string }
-
 type Settings = z.output<typeof SETTINGS>
-export type GatewayConfig = Omit<Settings, 'replayStore'> & { replayStore: ReplayPlace }
 
-function replayPlace({ replayStore }: Settings, configPath: string): ReplayPlace {
+function replayStoreLocation({ replayStore }: Settings, configPath: string): ReplayStoreLocation {
   const { dir, name: stem } = parse(configPath)
   const place = isRecord(replayStore)
     ? process.env[replayStore.env]?.trim()
     : (replayStore ?? `${stem}.replay.sqlite`)
   if (!place) throw invalidArgument('replayStore.env names a variable that is not set')
   if (/^rediss?:\/\//.test(place) && URL.canParse(place)) return { redisUrl: place }
-  // Taken for a file, a mistyped address would give each gateway of a fleet a store of its own.
+  // If a mistyped address passed for a file name, each gateway of a fleet would get its own store.
   if (isRecord(replayStore) || /^[^/\\]{2,}:/.test(place))
     throw invalidArgument('replayStore is not a Redis URL: write redis://HOST:PORT or rediss://HOST:PORT')
   return { file: resolve(dir, place) }
 }
 
-function sourcesIn({ key, callers, audit, replayStore }: Settings): SecretSource[] {
+/** Every setting that names a file or an environment variable. */
+function sourcesIn({ key, callers, audit, replayStore }: Settings): KeySource[] {
   return [key, ...callers.map((caller) => caller.key), audit, audit?.key, replayStore].filter(
     isRecord,
-  ) as SecretSource[]
+  ) as KeySource[]
 }
 
-/** `JSON.parse` would keep the last of a repeated setting, and so enforce another policy than its reader expects. */
+/** Refuses a repeated setting. `JSON.parse` keeps the last one, while a person who reads the file may see the first. */
 async function readStrictJson(path: string): Promise<unknown> {
   const text = await readTextFile(path)
-  const json = parseJson(text, path)
+  const json = parseJsonFileText(text, path)
   try {
     canonicalizeJson(encodeUtf8(text))
   } catch (error) {
@@ -86,10 +85,9 @@ async function readStrictJson(path: string): Promise<unknown> {
   return json
 }
 
-/** File names in it are relative to the configuration file. */
-export async function readConfig(path: string): Promise<GatewayConfig> {
+export async function readConfigFile(path: string): Promise<GatewayConfig> {
   const json = await readStrictJson(path)
-  if (isRecord(json) && typeof json.version === 'number') requireVersion(path, json.version, CONFIG_VERSION)
+  refuseOtherVersion(json, path, 'version', CONFIG_VERSION)
   const parsed = SETTINGS.safeParse(json)
   if (!parsed.success) {
     const problems = parsed.error.issues.map((issue) =>
@@ -102,5 +100,5 @@ export async function readConfig(path: string): Promise<GatewayConfig> {
     if (source.env && parsed.data.passEnv.includes(source.env))
       throw invalidArgument(`Remove ${source.env} from passEnv: it holds a secret of the gateway's own`)
   }
-  return { ...parsed.data, replayStore: replayPlace(parsed.data, path) }
+  return { ...parsed.data, replayStore: replayStoreLocation(parsed.data, path) }
 }

@@ -1,0 +1,60 @@
+import { once } from 'node:events'
+import { type Server, createServer } from 'node:http'
+import { type AddressInfo, isIPv6 } from 'node:net'
+import { getRequestListener } from '@hono/node-server'
+import { withDeadline } from '../internal/deadline.js'
+import { invalidArgument } from '../internal/options.js'
+import { systemReason } from '../platform/node/files.js'
+import type { FetchHandler, ListenOptions, Listener } from './types.js'
+
+/** How long open requests may go on after `close`. */
+const GRACE_MS = 5000
+/** How long the answers from `failOpenRequests` get to reach their callers. */
+const FLUSH_MS = 1000
+
+async function createHttpsServer({ cert, key }: { cert: string; key: string }): Promise<Server> {
+  const https = await import('node:https')
+  try {
+    return https.createServer({ cert, key })
+  } catch (error) {
+    throw invalidArgument(`tls must be a matching pair in PEM: ${(error as Error).message}`)
+  }
+}
+
+/** `failOpenRequests` runs at the end of the grace period, so that callers get an answer and not a cut connection. */
+export async function listen(
+  handler: FetchHandler,
+  { host, port, tls, overrideGlobalObjects = false }: ListenOptions,
+  failOpenRequests?: () => Promise<void>,
+): Promise<Listener> {
+  const server = tls ? await createHttpsServer(tls) : createServer()
+  const serve = getRequestListener(
+    (request, { incoming }) => handler(request, { remoteAddress: incoming.socket.remoteAddress }),
+    { overrideGlobalObjects },
+  )
+  server.on('request', (request, response) => {
+    // During a shutdown, a kept-alive connection would otherwise stay for the whole grace period.
+    response.once('close', () => server.listening || server.closeIdleConnections())
+    void serve(request, response)
+  })
+  try {
+    await once(server.listen(port, host), 'listening')
+  } catch (error) {
+    throw invalidArgument(`Cannot listen on ${host} port ${port}: ${systemReason(error)}`)
+  }
+
+  async function close(): Promise<void> {
+    const closed = once(server.close(), 'close')
+    const waitAtMost = (ms: number): Promise<unknown> => withDeadline(closed, ms, 'Closing').catch(() => {})
+    await waitAtMost(GRACE_MS)
+    if (failOpenRequests) {
+      await failOpenRequests()
+      await waitAtMost(FLUSH_MS)
+    }
+    server.closeAllConnections()
+  }
+
+  const authority = `${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`
+  let closing: Promise<void> | undefined
+  return { origin: `${tls ? 'https' : 'http'}://${authority}`, close: () => (closing ??= close()) }
+}

@@ -1,0 +1,53 @@
+// Opens the replay store and the audit log that a configuration names. Each is closed at shutdown.
+import { type ErrorHook, invalidArgument } from '../internal/options.js'
+import { openAuditLog } from '../platform/node/audit-file.js'
+import { loadSigningKey } from '../platform/node/key-files.js'
+import { createSqliteReplayStore } from '../platform/node/sqlite-replay-store.js'
+import { createRedisReplayStore } from '../platform/redis/replay-store.js'
+import type { AuditHead } from '../protocols/audit/chain.js'
+import type { AuditLog } from '../protocols/audit/log.js'
+import type { ReplayStore } from '../replay/store.js'
+import type { GatewayConfig, ReplayStoreLocation } from './config.js'
+import type { Shutdown } from './shutdown.js'
+
+async function openRedis(url: string, shutdown: Shutdown, onError: ErrorHook): Promise<ReplayStore> {
+  const { Redis } = await import('ioredis')
+  const client = new Redis(url, { lazyConnect: true }).on('error', onError)
+  shutdown.add(() => client.disconnect())
+  const store = createRedisReplayStore(client)
+  try {
+    await client.connect()
+    await store.check()
+    return store
+  } catch (error) {
+    throw invalidArgument(`Cannot use the Redis at ${new URL(url).host}: ${(error as Error).message}`)
+  }
+}
+
+export async function openReplayStore(
+  location: ReplayStoreLocation,
+  shutdown: Shutdown,
+  onError: ErrorHook,
+): Promise<ReplayStore> {
+  if ('redisUrl' in location) return openRedis(location.redisUrl, shutdown, onError)
+  const store = createSqliteReplayStore(location.file)
+  shutdown.add(() => store.close())
+  return store
+}
+
+/** A log that cannot be written asks for a shutdown, and closing it then throws the reason. */
+export async function openLog(
+  { audit, key: gatewayKey }: Pick<GatewayConfig, 'audit' | 'key'>,
+  shutdown: Shutdown,
+  onHead: ((head: AuditHead) => void) | undefined,
+): Promise<AuditLog | undefined> {
+  if (!audit) return undefined
+  const key = await loadSigningKey(audit.key ?? gatewayKey)
+  if (key.alg !== 'ED25519') throw invalidArgument('The audit log needs an Ed25519 key: set audit.key')
+  const log = await openAuditLog(audit.file, key.privateKey, { onError: shutdown.request })
+  shutdown.add(async () => {
+    const head = await log.close()
+    onHead?.(head)
+  })
+  return log
+}

@@ -1,0 +1,169 @@
+// Keys in files and environment variables. No error quotes a key.
+import { basename } from 'node:path'
+import { type KeyInput, readEd25519Key, readSecret } from '../../crypto/key-formats.js'
+import {
+  type SigningMaterial,
+  type VerificationMaterial,
+  generateKeyPair,
+  generateSecret,
+} from '../../crypto/keys.js'
+import { SealwireError } from '../../errors.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { invalidArgument, isRecord, requireId } from '../../internal/options.js'
+import type { Algorithm } from '../../kernel/envelope-model.js'
+import { createFiles, jsonFileText, parseJsonFileText, readTextFile, refuseOtherVersion } from './files.js'
+
+const KEY_FILE_VERSION = 1
+const DEFAULT_VARIABLE = 'SEALWIRE_KEY'
+const DEFAULT_KEY_ID = 'k1'
+
+/** What `createKeyFiles` writes. */
+interface KeyFile {
+  sealwireKey: typeof KEY_FILE_VERSION
+  sender: string
+  alg: Algorithm
+  keyId: string
+  publicKey?: string
+  privateKey?: string
+  secret?: string
+}
+
+/** Where a key is. It may be a file from `createKeyFiles`, PEM, a JWK, or a bare key or secret. */
+export interface KeySource {
+  file?: string
+  /** The environment variable to read when there is no `file`. Default `SEALWIRE_KEY`. */
+  env?: string
+  /** Needed for a bare HMAC secret, because a key's type is never guessed. */
+  alg?: Algorithm
+  /** Default: the file's, else `k1`. */
+  keyId?: string
+}
+
+/** `sender` is known only for a file from `createKeyFiles` or `sealwire keygen`. */
+export type LoadedKey<Material> = Material & { keyId: string; sender: string | undefined }
+
+export interface KeyFileOptions {
+  /** The sender's id. Default: the last part of the name. */
+  id?: string
+  /** Default `'ED25519'`. */
+  alg?: Algorithm
+  /** Default `k1`. */
+  keyId?: string
+}
+
+/** Holds nothing secret. An HMAC secret has no public half. */
+export interface CreatedKeyFiles {
+  sender: string
+  alg: Algorithm
+  keyId: string
+  keyFile: string
+  publicKeyFile: string | undefined
+  publicKey: string | undefined
+}
+
+const checkSource = /* @__PURE__ */ optionChecker<KeySource>({
+  file: ['path'],
+  env: ['variable'],
+  alg: ['algorithm'],
+  keyId: ['kid'],
+})
+const checkFileOptions = /* @__PURE__ */ optionChecker<KeyFileOptions>({
+  id: ['sender'],
+  alg: ['algorithm'],
+  keyId: ['kid'],
+})
+
+/** What errors call the source. An unusual name is left out: it could be the key, pasted in the wrong place. */
+function labelOf(file: string | undefined, env: string): string {
+  if (file === undefined) return /^[A-Z_][A-Z\d_]*$/.test(env) ? `$${env}` : 'the environment variable'
+  return /^[^{\n]*\.[a-z]{1,6}$/.test(file) ? file : 'the key file'
+}
+
+async function readKeyText(file: string | undefined, env: string, label: string): Promise<string> {
+  const text = file === undefined ? process.env[env] : await readTextFile(file, { label })
+  if (text === undefined) {
+    // The command points to its help when it sees this name.
+    const error = invalidArgument(`A key is needed: give its file, or set ${label}`)
+    throw Object.assign(error, { name: 'MissingKeyError' })
+  }
+  if (text.trim() === '') throw invalidArgument(`${label} is empty`)
+  return text.trim()
+}
+
+type Fields = Partial<Record<keyof KeyFile, unknown>>
+
+function fieldsOf(text: string, label: string, alg: string | undefined): Fields {
+  const bare = (key: unknown, isSecret: boolean): Fields =>
+    isSecret ? { alg: 'HS256', secret: key } : { alg: 'ED25519', publicKey: key, privateKey: key }
+  if (!text.startsWith('{')) return bare(text, alg === 'HS256')
+  const json = parseJsonFileText(text, label)
+  if (isRecord(json) && 'kty' in json) return { ...bare(json, json.kty === 'oct'), keyId: json.kid }
+  if (!isRecord(json) || typeof json.sealwireKey !== 'number')
+    throw invalidArgument(`${label} is neither a file from 'sealwire keygen' nor a JWK`)
+  refuseOtherVersion(json, label, 'sealwireKey', KEY_FILE_VERSION)
+  return json
+}
+
+function materialOf(fields: Fields, half: 'public' | 'private'): Fields {
+  if (fields.alg === 'HS256') {
+    readSecret(fields.secret)
+    return { alg: 'HS256', secret: fields.secret }
+  }
+  if (fields.alg !== 'ED25519') throw invalidArgument("alg must be 'ED25519' or 'HS256'")
+  const key = (fields[`${half}Key`] ?? fields.publicKey ?? fields.privateKey) as KeyInput
+  readEd25519Key(key, half)
+  return { alg: 'ED25519', [`${half}Key`]: key }
+}
+
+async function loadKey(source: KeySource, half: 'public' | 'private'): Promise<unknown> {
+  checkSource(source)
+  const { file, env = DEFAULT_VARIABLE } = source
+  const label = labelOf(file, env)
+  const text = await readKeyText(file, env, label)
+  const fields = fieldsOf(text, label, source.alg)
+  if (source.alg !== undefined && source.alg !== fields.alg)
+    throw invalidArgument(`${label} does not hold an ${source.alg} key`)
+  try {
+    const keyId = source.keyId ?? fields.keyId ?? DEFAULT_KEY_ID
+    return { ...materialOf(fields, half), keyId, sender: fields.sender }
+  } catch (error) {
+    const mayBeSecret = source.alg === undefined && !/^(\{|-----|MC)/.test(text)
+    const hint = mayBeSecret ? '. If it is an HMAC secret, set alg to HS256' : ''
+    throw new SealwireError('invalid_key', `${label}: ${(error as Error).message}${hint}`)
+  }
+}
+
+/**
+ * Reads and checks a private key or a secret.
+ *
+ * @example
+ * const sender = createSender({ id: 'planner', key: await loadSigningKey({ file: 'planner.key' }) })
+ */
+export const loadSigningKey = (source: KeySource = {}): Promise<LoadedKey<SigningMaterial>> =>
+  loadKey(source, 'private') as Promise<LoadedKey<SigningMaterial>>
+
+/** Like `loadSigningKey`, for a public key or secret. */
+export const loadVerificationKey = (source: KeySource = {}): Promise<LoadedKey<VerificationMaterial>> =>
+  loadKey(source, 'public') as Promise<LoadedKey<VerificationMaterial>>
+
+/**
+ * Makes a key and writes `NAME.key`, and for Ed25519 also `NAME.pub`. Only their owner can read the files, and
+ * no file is ever overwritten.
+ */
+export async function createKeyFiles(name: string, options: KeyFileOptions = {}): Promise<CreatedKeyFiles> {
+  checkFileOptions(options)
+  if (typeof name !== 'string' || /(^|[/\\])$/.test(name))
+    throw invalidArgument('name must end with a file name, such as keys/planner')
+  const { id = basename(name), alg = 'ED25519', keyId = DEFAULT_KEY_ID } = options
+  if (alg !== 'ED25519' && alg !== 'HS256') throw invalidArgument("alg must be 'ED25519' or 'HS256'")
+  const facts = { sender: requireId('id', id), alg, keyId: requireId('keyId', keyId) }
+  const textOf = (key: Partial<KeyFile>): string =>
+    jsonFileText({ sealwireKey: KEY_FILE_VERSION, ...facts, ...key } satisfies KeyFile)
+  const pair = alg === 'ED25519' ? await generateKeyPair() : undefined
+  const [keyFile, publicKeyFile] = [`${name}.key`, pair && `${name}.pub`]
+  await createFiles({
+    [keyFile]: textOf(pair ?? { secret: generateSecret() }),
+    ...(pair && { [publicKeyFile!]: textOf({ publicKey: pair.publicKey }) }),
+  })
+  return { ...facts, keyFile, publicKeyFile, publicKey: pair?.publicKey }
+}
