@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises'
-import { readFileChunks } from '../platform/node/index.js'
+import { readFileChunks } from '../internal/node-files.js'
 
 const QUIET_START_MS = 500
 const REDRAW_MS = 200

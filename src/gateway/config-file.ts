@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { canonicalizeJson } from '../canonical/index.js'
 import { invalidArgument, isRecord } from '../internal/options.js'
 import { encodeUtf8 } from '../internal/utf8.js'
-import { parseJsonFileText, readTextFile, refuseOtherVersion } from '../platform/node/files.js'
+import { parseJsonFileText, readTextFile, refuseOtherVersion } from '../internal/node-files.js'
 import type { KeySource } from '../platform/node/key-files.js'
 import type { GatewayConfig, ReplayStoreLocation } from './config.js'
 

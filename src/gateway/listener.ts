@@ -4,7 +4,7 @@ import { type AddressInfo, isIPv6 } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { withDeadline } from '../internal/deadline.js'
 import { invalidArgument } from '../internal/options.js'
-import { systemReason } from '../platform/node/files.js'
+import { systemReason } from '../internal/node-files.js'
 import type { FetchHandler, ListenOptions, Listener } from './types.js'
 
 /** How long open requests may go on after `close`. */

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { createSender } from 'sealwire'
 import { queryAuditFile, verifyAuditFile } from 'sealwire/node'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { senderPort } from '../../src/messaging/binding.js'
+import { mcpBinding } from '../../src/binding/built-in.js'
 import { runCli } from '../support/cli.js'
 import { findProgram, freePort } from '../support/programs.js'
 import { clientOf, serverCommand, useWorkspace } from './support.js'
@@ -122,12 +122,12 @@ test("a request that would outgrow the server's buffer fails alone", async () =>
     '[0]',
     `[${Array(500_000).fill('1e20')}]`,
   )
-  const message = { recipient: 'gateway', intent: 'TASK', capability: 'sealwire:mcp', content } as const
-  const envelope = await senderPort(createSender({ id: 'alice', key: read('alice.key') })).sign(
+  const message = { recipient: 'gateway', intent: 'TASK', content } as const
+  const envelope = await mcpBinding.signEnvelope(
+    createSender({ id: 'alice', key: read('alice.key') }),
     message,
-    'json',
   )
-  const carrier = toolCall(1, 'echo', { _meta: { [ENVELOPE_KEY]: JSON.parse(envelope) } })
+  const carrier = toolCall(1, 'echo', { _meta: { [ENVELOPE_KEY]: envelope } })
   expect(await gateway.post(carrier)).toContain('could not be passed to the MCP server')
 })
 

@@ -3,9 +3,7 @@ import { expect, test, vi } from 'vitest'
 import { SECRET, party } from '../support/parties.js'
 import { NOW, referenceSigned as signed } from '../support/reference.js'
 
-const key = { alg: 'HS256', keyId: 'k1', secret: SECRET } as const
 const worker = (options = {}) => party('worker', 'planner', {}, { now: () => NOW, ...options }).receiver
-const task = { intent: 'TASK', content: 'hello' } as const
 const fail = () => {
   throw new Error('redis://user:password@host')
 }

@@ -14,6 +14,13 @@ const DEPENDENCIES: Record<string, string[]> = {
   'sealwire/advisory': ['@noble/hashes', 'zod'],
   'sealwire/audit': ['@noble/hashes'],
   'sealwire/cbor': ['cborg'],
+  'sealwire/gateway': [
+    '@hono/node-server',
+    '@modelcontextprotocol/client',
+    '@modelcontextprotocol/server',
+    'ioredis',
+    'zod',
+  ],
   'sealwire/vault': ['zod'],
   'sealwire/vault/server': ['hono', 'zod'],
 }
@@ -27,7 +34,7 @@ const bundle = (entry: string) =>
     metafile: true,
     format: 'esm',
     // For a browser, a `node:` import is an error.
-    platform: entry === 'sealwire/node' ? 'node' : 'browser',
+    platform: ['sealwire/node', 'sealwire/gateway'].includes(entry) ? 'node' : 'browser',
   })
 
 test.each(ENTRIES)("%s loads no other entry's dependencies", async (entry) => {

@@ -45,6 +45,7 @@ export const ANSWERS: Record<string, unknown> = {
     '9007199254740993',
   ],
   './audit': [true, 3, 1],
+  './binding': ['wrong_capability', 'binding_mismatch', TEXT],
   './canonical': [canonicalJson, canonicalJson],
   './cbor': [cbor(), ENVELOPE],
   './fetchproxy': sealed(),

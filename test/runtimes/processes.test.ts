@@ -20,8 +20,8 @@ const RUNTIMES = [
 ]
 
 test('the suite has a job for every portable entry', () => {
-  const inAnotherJob = ['./vault/server']
-  const forOnePlatform = ['./cloudflare', './grpc', './node', './redis']
+  const inAnotherJob = ['./vault/server', './testing']
+  const forOnePlatform = ['./cloudflare', './gateway', './grpc', './node', './redis']
   const loading = ['./wasm', './wasm/sealwire_bg.wasm', './package.json']
   expect([...Object.keys(ANSWERS), ...inAnotherJob, ...forOnePlatform, ...loading].sort()).toEqual(
     Object.keys(manifest.exports).sort(),

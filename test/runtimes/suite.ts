@@ -2,6 +2,7 @@
 import * as sealwire from 'sealwire'
 import * as advisory from 'sealwire/advisory'
 import { createAuditLog, verifyAuditChain } from 'sealwire/audit'
+import { defineBinding } from 'sealwire/binding'
 import { canonicalize, canonicalizeJson } from 'sealwire/canonical'
 import { decodeEnvelopeCbor, encodeEnvelopeCbor } from 'sealwire/cbor'
 import * as fetchproxy from 'sealwire/fetchproxy'
@@ -11,6 +12,7 @@ import { createKeyring, createMemoryRevocationStore, withRevocationCheck } from 
 import { signedTransport } from 'sealwire/mcp'
 import { createOpenTelemetryMetrics } from 'sealwire/metrics'
 import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
+import { createTestPair } from 'sealwire/testing'
 import { createMemoryVaultState, createVaultClient, generateIdentity } from 'sealwire/vault'
 import { createVaultServer } from 'sealwire/vault/server'
 import { createWebhookSigner, createWebhookVerifier } from 'sealwire/webhook'
@@ -123,6 +125,17 @@ async function webhooks() {
   ]
 }
 
+async function bindings() {
+  const { client, server } = await createTestPair({ alg: 'ED25519' })
+  const binding = defineBinding({ name: 'acme.test' })
+  const wire = await binding.sign(client.sender, { ...TASK, recipient: server.id })
+  return [
+    verdict(await server.receiver.receive(wire)),
+    verdict(await binding.receive(server.receiver, wire, { check: () => false })),
+    verdict(await binding.receive(server.receiver, wire)),
+  ]
+}
+
 async function queues() {
   const handled: unknown[] = []
   const consume = createQueueConsumer(worker.receiver, {
@@ -227,6 +240,7 @@ const JOBS: Record<string, (echoUrl: string) => unknown> = {
   '.': envelopes,
   './advisory': advisories,
   './audit': audit,
+  './binding': bindings,
   './canonical': () => [text(canonicalizeJson(utf8(JSON_TEXT))), canonicalize(JSON.parse(JSON_TEXT))],
   './cbor': () => [hex(encodeEnvelopeCbor(ENVELOPE)), decodeEnvelopeCbor(encodeEnvelopeCbor(ENVELOPE))],
   './fetchproxy': sealing,

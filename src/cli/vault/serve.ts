@@ -1,5 +1,6 @@
 import { type FetchHandler, type ListenOptions, serveFetch } from '../../gateway/index.js'
-import { createSqliteVaultStorage, nodeCrypto, readTextFile } from '../../platform/node/index.js'
+import { readTextFile } from '../../internal/node-files.js'
+import { createSqliteVaultStorage, nodeCrypto } from '../../platform/node/index.js'
 import { isLoopback } from '../../protocols/vault/index.js'
 import { UsageError, defineCommand, integerOption, withFlagName } from '../command.js'
 import { shutdownSignal } from '../signals.js'

@@ -1,7 +1,7 @@
 import { SealwireError } from '../../errors.js'
+import { readFileBytes, readTextFile } from '../../internal/node-files.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
-import { readFileBytes, readTextFile } from '../../platform/node/index.js'
 import { type Json, MAX_PAYLOAD_BYTES } from '../../protocols/vault/index.js'
 import { UsageError } from '../command.js'
 import { print, printable, warn } from '../terminal.js'

@@ -8,7 +8,7 @@ import {
 } from '../../mcp/index.js'
 import { createReceiver } from '../../messaging/receiver.js'
 import { createSender } from '../../messaging/sender.js'
-import { systemReason } from '../../platform/node/files.js'
+import { systemReason } from '../../internal/node-files.js'
 import { nodeCrypto } from '../../platform/node/node-crypto.js'
 import type { AuditEvent } from '../../protocols/audit/entry.js'
 import type { AuditLog } from '../../protocols/audit/log.js'

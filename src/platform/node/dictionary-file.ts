@@ -1,8 +1,8 @@
 import { requireDictionary } from '../../envelope/framing.js'
 import { type Dictionary, createDictionary } from '../../frame/dictionary.js'
 import { decodeBase64Url, encodeBase64Url } from '../../internal/base64.js'
+import { createFiles, jsonFileText, readJsonFile } from '../../internal/node-files.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
-import { createFiles, jsonFileText, readJsonFile } from './files.js'
 
 const VERSION = 1
 

@@ -5,14 +5,6 @@ export * from './sqlite-vault-storage.js'
 export { auditLines as readAuditLines } from './audit-lines.js'
 export { loadDictionary, saveDictionary } from './dictionary-file.js'
 export {
-  type FileOptions,
-  type JsonFileOptions,
-  readFileBytes,
-  readFileChunks,
-  readJsonFile,
-  readTextFile,
-} from './files.js'
-export {
   type CreatedKeyFiles,
   type KeyFileOptions,
   type KeySource,

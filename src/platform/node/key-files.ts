@@ -8,10 +8,16 @@ import {
   generateSecret,
 } from '../../crypto/keys.js'
 import { SealwireError } from '../../errors.js'
+import {
+  createFiles,
+  jsonFileText,
+  parseJsonFileText,
+  readTextFile,
+  refuseOtherVersion,
+} from '../../internal/node-files.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, isRecord, requireId } from '../../internal/options.js'
 import type { Algorithm } from '../../kernel/envelope-model.js'
-import { createFiles, jsonFileText, parseJsonFileText, readTextFile, refuseOtherVersion } from './files.js'
 
 const KEY_FILE_VERSION = 1
 const DEFAULT_VARIABLE = 'SEALWIRE_KEY'

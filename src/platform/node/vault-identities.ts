@@ -2,10 +2,10 @@
 import { existsSync } from 'node:fs'
 import { link, mkdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
+import { createFiles, jsonFileText, readJsonFile, systemReason } from '../../internal/node-files.js'
 import { invalidArgument } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
 import type { VaultIdentity } from '../../protocols/vault/identity.js'
-import { createFiles, jsonFileText, readJsonFile, systemReason } from './files.js'
 
 function identityPath(folder: string, host: string): string {
   const name = host

@@ -1,7 +1,8 @@
 import { generateKeyPairSync } from 'node:crypto'
 import { join } from 'node:path'
 import { generateSecret } from 'sealwire'
-import { createKeyFiles, loadSigningKey, loadVerificationKey, readJsonFile } from 'sealwire/node'
+import { createKeyFiles, loadSigningKey, loadVerificationKey } from 'sealwire/node'
+import { readJsonFile } from '../../../src/internal/node-files.js'
 import { expect, test } from 'vitest'
 import { readEd25519Key } from '../../../src/crypto/key-formats.js'
 import { workspace } from '../../cli/workspace.js'
@@ -75,5 +76,4 @@ test('creates files that load again, and overwrites none', async () => {
 test('names the option that was nearly given', async () => {
   await expect(loadSigningKey({ path: 'a.key' } as any)).rejects.toThrow('did you mean file?')
   await expect(createKeyFiles(join(cwd, 'a'), { keyID: 'k2' } as any)).rejects.toThrow('did you mean keyId?')
-  await expect(readJsonFile(saved('1'), { maxSize: 1 } as any)).rejects.toThrow('did you mean maxBytes?')
 })

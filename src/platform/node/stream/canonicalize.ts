@@ -1,7 +1,7 @@
 import { MAX_DOCUMENT_BYTES } from '../../../canonical/outline.js'
 import { canonicalizeJson } from '../../../canonical/text.js'
+import { readFileBytes } from '../../../internal/node-files.js'
 import { JsonTextError } from '../../../kernel/json-reader.js'
-import { readFileBytes } from '../files.js'
 import { refuseWideText } from './records.js'
 import { type ResultStream, type StreamResult, accepted, mapRecords, refused } from './results.js'
 

@@ -1,4 +1,4 @@
-import { type Parcel, readMessages } from '../../../envelope/batch.js'
+import { type Decoded, readMessages } from '../../../envelope/batch.js'
 import { type DecodeOptions, WireDecoder } from '../../../envelope/decode.js'
 import { decodeFrame } from '../../../frame/frame.js'
 import { Fault } from '../../../internal/fault.js'
@@ -24,7 +24,7 @@ const checkOptions = /* @__PURE__ */ optionChecker<InspectStreamOptions>({
   formats: [],
 })
 
-function envelopesOf({ envelope, batch }: Parcel): (Inspection | Fault)[] {
+function envelopesOf({ envelope, batch }: Decoded): (Inspection | Fault)[] {
   if (!batch) return [{ envelope }]
   const fault = readMessages(batch, envelope.header)
   if (fault) return [fault]

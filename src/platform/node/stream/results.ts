@@ -48,11 +48,16 @@ function resultsOf<T>(
   if (record === undefined) return []
   if (record instanceof Fault) return [refused(position, record)]
   try {
-    return handle(record, position)
+    const results = handle(record, position)
+    return isPending(results) ? results.then(undefined, (error) => refusalFor(error, position)) : results
   } catch (error) {
-    if (error instanceof SealwireError) return [refused(position, error)]
-    throw error
+    return refusalFor(error, position)
   }
+}
+
+function refusalFor(error: unknown, position: StreamPosition): StreamResult<never>[] {
+  if (error instanceof SealwireError) return [refused(position, error)]
+  throw error
 }
 
 /** Cuts the input into records, and gives each to `handle`. Nothing is read until a result is asked for. */
@@ -63,7 +68,7 @@ export function mapRecords<T>(
   handle: RecordHandler<T>,
 ): ResultStream<T> {
   if (typeof input?.[Symbol.asyncIterator] !== 'function')
-    throw invalidArgument('input must be a stream of bytes, such as readFileChunks(path)')
+    throw invalidArgument('input must be a stream of bytes, such as createReadStream(path)')
   return (async function* () {
     let first = 1
     for await (const { unit, records } of readRecords(input, kind, maxBytes)) {

@@ -1,3 +1,4 @@
+import { signerOf } from '../../../binding/parties.js'
 import { omitEmpty } from '../../../envelope/create.js'
 import type { Dictionary } from '../../../frame/dictionary.js'
 import { malformed, tooLarge } from '../../../internal/fault.js'
@@ -8,7 +9,10 @@ import { invalidArgument, isRecord, requireId } from '../../../internal/options.
 import { decodeUtf8, exceedsUtf8Length } from '../../../internal/utf8.js'
 import { INTENTS, type Intent } from '../../../kernel/envelope-model.js'
 import type { SigningKey } from '../../../keys/types.js'
-import { type Message, createRecordSigner } from './messaging.js'
+import type { Check } from '../../../messaging/checks.js'
+import { createSender } from '../../../messaging/sender.js'
+import type { Message } from '../../../messaging/signer.js'
+import { nodeCrypto } from '../node-crypto.js'
 import { type ResultStream, accepted, mapRecords, refused, requireMaxBytes } from './results.js'
 
 export interface MessageStreamOptions {
@@ -32,6 +36,8 @@ export interface SignStreamOptions extends MessageStreamOptions {
   ttlMs?: number
   /** Compresses frames. */
   dictionary?: Dictionary
+  /** As for a sender. */
+  policy?: Check
 }
 
 const FORMATS = ['json', 'compact', 'frame']
@@ -46,6 +52,7 @@ const checkSignOptions = /* @__PURE__ */ optionChecker<SignStreamOptions>({
   intent: [],
   ttlMs: [],
   dictionary: [],
+  policy: [],
   raw: [],
   maxBytes: [],
 })
@@ -100,17 +107,18 @@ export function signStream(
 ): ResultStream<string | Uint8Array> {
   checkSignOptions(options)
   const id = requireId('id', options?.id)
-  const { key, ttlMs, dictionary, recipient, format = 'json', intent = 'TASK', raw = false } = options
+  const { key, ttlMs, dictionary, policy, recipient, format = 'json', intent = 'TASK', raw = false } = options
   if (!FORMATS.includes(format)) throw invalidArgument(`format must be one of ${FORMATS.join(', ')}`)
   if (!INTENTS.includes(intent)) throw invalidArgument(`intent must be one of ${INTENTS.join(', ')}`)
   if (recipient !== undefined) requireId('recipient', recipient)
   const maxBytes = requireMaxBytes(options.maxBytes)
-  const sign = createRecordSigner({ id, key, ttlMs, dictionary }, format)
+  // Not `sender.sign`, which would make a promise for each line.
+  const signer = signerOf(createSender({ id, key, ttlMs, dictionary, policy, crypto: nodeCrypto }))
   return mapRecords(input, raw ? 'text' : 'json', maxBytes, (record, position) => {
     const message = readMessage(record, raw) as Message
     message.intent ??= intent
     message.recipient = omitEmpty(message.recipient) ?? recipient
-    return andThen(sign(message), (wire) => [
+    return andThen(signer.sign(message, format), (wire) => [
       exceeds(wire, maxBytes) ? refused(position, tooLarge(maxBytes)) : accepted(position, wire),
     ])
   })

@@ -1,15 +1,18 @@
-import type { DecodeOptions } from '../../../envelope/decode.js'
+import { KeyImporter } from '../../../crypto/keys.js'
 import { encodeJson } from '../../../envelope/json-formats.js'
+import { Fault } from '../../../internal/fault.js'
 import { andThen } from '../../../internal/maybe-promise.js'
 import { optionChecker } from '../../../internal/option-names.js'
 import { type Clock, requireId, requireInteger } from '../../../internal/options.js'
 import type { Envelope } from '../../../kernel/envelope-model.js'
 import type { TrustedKey } from '../../../keys/types.js'
+import { type BindingRules, PLAIN } from '../../../messaging/checks.js'
+import { PIPELINE_OPTIONS, type PipelineOptions, createPipeline } from '../../../messaging/receiver.js'
 import type { ReplayStore } from '../../../replay/store.js'
-import { createRecordVerifier } from './messaging.js'
+import { nodeCrypto } from '../node-crypto.js'
 import { type ResultStream, accepted, mapRecords, refused, requireMaxBytes } from './results.js'
 
-export interface VerifyStreamOptions extends DecodeOptions {
+export interface VerifyStreamOptions extends PipelineOptions {
   /** The recipient. Without it, only messages that name no recipient pass. */
   id?: string
   keys: readonly TrustedKey[]
@@ -20,14 +23,18 @@ export interface VerifyStreamOptions extends DecodeOptions {
 }
 
 const checkOptions = /* @__PURE__ */ optionChecker<VerifyStreamOptions>({
+  ...PIPELINE_OPTIONS,
   id: ['recipient'],
   keys: [],
-  replayCache: ['replayStore', 'store'],
   atMs: ['now', 'nowMs'],
-  maxBytes: [],
-  dictionary: [],
-  formats: [],
 })
+
+const UNADDRESSED_ONLY: BindingRules = {
+  ...PLAIN,
+  check: ({ header }) =>
+    header.recipient === undefined ||
+    new Fault('wrong_recipient', 'The message has a recipient: say who you are with the id option'),
+}
 
 function clockAt(atMs: VerifyStreamOptions['atMs']): Clock {
   if (atMs === undefined) return Date.now
@@ -50,14 +57,16 @@ export function verifyStream(
 ): ResultStream<Envelope> {
   checkOptions(options)
   const maxBytes = requireMaxBytes(options?.maxBytes)
-  const verify = createRecordVerifier({
-    ...options,
-    id: options?.id === undefined ? undefined : requireId('id', options.id),
-    now: clockAt(options?.atMs),
-    ignoresSkew: options?.atMs === 'any',
-  })
+  const id = options?.id === undefined ? undefined : requireId('id', options.id)
+  // Not a receiver, which needs an id and would make a promise for each record.
+  const pipeline = createPipeline(
+    { crypto: nodeCrypto, ...options, id, now: clockAt(options?.atMs) },
+    (provider) => new KeyImporter(provider),
+  )
+  if (options.atMs === 'any') pipeline.parts.rules.maxClockSkewMs = Infinity
+  const rules = id === undefined ? UNADDRESSED_ONLY : PLAIN
   return mapRecords(input, 'wire', maxBytes, (record, position) =>
-    andThen(verify(record), (results) =>
+    andThen(pipeline.receiveBatch(record, rules), (results) =>
       results.map((result) => (result.ok ? accepted(position, result.envelope) : refused(position, result))),
     ),
   )

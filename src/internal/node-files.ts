@@ -2,10 +2,9 @@
 import { createReadStream } from 'node:fs'
 import { open, rm } from 'node:fs/promises'
 import { getSystemErrorMap } from 'node:util'
-import { optionChecker } from '../../internal/option-names.js'
-import { invalidArgument, isRecord, requireInteger } from '../../internal/options.js'
-import { readAtMost } from '../../internal/read-stream.js'
-import { decodeUtf8 } from '../../internal/utf8.js'
+import { invalidArgument, isRecord } from './options.js'
+import { readAtMost } from './read-stream.js'
+import { decodeUtf8 } from './utf8.js'
 
 const DEFAULT_MAX_FILE_BYTES = 1_048_576
 
@@ -20,8 +19,6 @@ export interface JsonFileOptions extends FileOptions {
   /** Refuses a file whose `field` holds another version number than `supported`. */
   version?: { field: string; supported: number }
 }
-
-const checkOptions = /* @__PURE__ */ optionChecker<JsonFileOptions>({ label: [], maxBytes: [], version: [] })
 
 /** The system's words for an error, such as "no such file or directory", without the path. */
 export function systemReason(error: unknown): string {
@@ -40,9 +37,7 @@ export async function* readFileChunks(path: string, label = path): AsyncGenerato
 
 /** Reads a whole file, or standard input for `-`, and refuses one over `maxBytes`. */
 export async function readFileBytes(path: string, options: FileOptions = {}): Promise<Uint8Array> {
-  checkOptions(options)
   const { label = path, maxBytes = DEFAULT_MAX_FILE_BYTES } = options
-  requireInteger('maxBytes', maxBytes, { unit: 'bytes' })
   const bytes = await readAtMost(readFileChunks(path, label), maxBytes)
   if (bytes) return bytes
   throw invalidArgument(`${label} is larger than the limit of ${maxBytes} bytes`)
