@@ -44,6 +44,8 @@ export interface MessageExtraInfo {
 
 export interface TransportSendOptions {
   relatedRequestId?: RequestId | undefined
+  resumptionToken?: string | undefined
+  onresumptiontoken?: ((token: string) => void) | undefined
   requestSignal?: AbortSignal | undefined
   onRequestStreamEnd?: (() => void) | undefined
 }

@@ -1,6 +1,10 @@
 // The real core, with its scratch memory poisoned as it is reserved and its traps recorded.
-import { loadCore } from '#load-core'
+import { readFileSync } from 'node:fs'
 import { useCore } from '../../src/kernel/backend.js'
+import { instantiateCore } from '../../src/kernel/wasm/instantiate.js'
+
+// The file has every part in one module, so one instance is all there is to watch.
+const BINARY = readFileSync(new URL('../../pkg/sealwire_bg.wasm', import.meta.url))
 
 /** What a parser that reads past its input could take for more of it. */
 export const POISONS = [...Buffer.from('"\\019e.}]:, u\0\x01\x1b\x80\xbf\xf0\xff', 'latin1')]
@@ -30,7 +34,7 @@ function recordingTraps(call: any) {
 export const core = useCore(
   (imports) =>
     Object.fromEntries(
-      Object.entries(loadCore(imports)).map(([name, call]) => [name, recordingTraps(call)]),
+      Object.entries(instantiateCore(BINARY, imports)).map(([name, call]) => [name, recordingTraps(call)]),
     ) as any,
 ).core!
 

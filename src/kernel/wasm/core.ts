@@ -38,7 +38,7 @@ export function after(start: number, length: number): number {
   return (start + length + SPARE_BYTES + 15) & ~15
 }
 
-/** The one instance of the core, and views of its memory that stay current as it grows. */
+/** An instance of the core, and views of its memory that stay current as it grows. */
 export class Core {
   readonly exports: CoreExports
   /** Where scratch memory starts. */

@@ -10,7 +10,7 @@ import { instantiateCore } from './instantiate.js'
 
 export type SyncInitInput = BufferSource | WebAssembly.Module
 export type InitInput = SyncInitInput | RequestInfo | URL | Response
-export type InitOutput = CoreExports
+export type InitOutput = Pick<CoreExports, 'memory'>
 
 type Pending<T> = T | Promise<T>
 type Wrapped = { module_or_path: Pending<InitInput> }

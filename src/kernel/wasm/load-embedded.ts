@@ -1,10 +1,13 @@
 // The default loader: compiles the embedded binary, with no file read, fetch or top-level await.
-import { CORE_SHIFT, CORE_TEXT } from './binary.generated.js'
+import { CORE_SHIFT, CORE_TEXT, PARTS_TEXT } from './binary.generated.js'
 import type { CoreLoader } from './core.js'
 import { instantiateCore } from './instantiate.js'
 
-function embeddedBinary(): Uint8Array<ArrayBuffer> {
-  return new Uint8Array(CORE_TEXT.length).map((_, at) => CORE_TEXT.charCodeAt(at) - CORE_SHIFT)
-}
+const binaryOf = (text: string): Uint8Array<ArrayBuffer> =>
+  new Uint8Array(text.length).map((_, at) => text.charCodeAt(at) - CORE_SHIFT)
 
-export const loadCore: CoreLoader = (imports) => instantiateCore(embeddedBinary(), imports)
+/** The core without dictionaries and canonical JSON. */
+export const loadCore: CoreLoader = (imports) => instantiateCore(binaryOf(CORE_TEXT), imports)
+
+/** Those two, as a module of their own. */
+export const loadParts: CoreLoader = (imports) => instantiateCore(binaryOf(PARTS_TEXT), imports)

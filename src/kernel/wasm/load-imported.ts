@@ -4,3 +4,5 @@ import type { CoreLoader } from './core.js'
 import { instantiateCore } from './instantiate.js'
 
 export const loadCore: CoreLoader = (imports) => instantiateCore(compiled, imports)
+
+export const loadParts: CoreLoader = loadCore

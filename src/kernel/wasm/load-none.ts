@@ -8,3 +8,5 @@ export const loadCore: CoreLoader = () => {
     'This build has no WebAssembly core: load one through sealwire/wasm',
   )
 }
+
+export const loadParts: CoreLoader = loadCore
