@@ -84,7 +84,7 @@ function receiverFor(capability: string | undefined): BindingReceiver {
   return {
     async receive(receiver, wire, options) {
       checkReceiveOptions(options)
-      return pipelineOf(receiver).receive(wire, rulesFor(options))
+      return await pipelineOf(receiver).receive(wire, rulesFor(options))
     },
     async lease(receiver, wire, options) {
       checkLeaseOptions(options)

@@ -22,8 +22,10 @@ export type Encoded<F extends Format> = F extends JsonFormat ? string : Bytes
 export const isCodec = (format: unknown): boolean =>
   typeof (format as Partial<EnvelopeCodec> | null)?.encode === 'function'
 
+const FORMAT_NAMES = ['binary', 'frame', 'json', 'compact']
+
 export function checkFormat(format: Format): void {
-  if (['binary', 'frame', 'json', 'compact'].includes(format as string) || isCodec(format)) return
+  if (FORMAT_NAMES.includes(format as string) || isCodec(format)) return
   throw invalidArgument("format must be 'binary', 'json', 'compact', 'frame' or a codec such as cborFormat")
 }
 

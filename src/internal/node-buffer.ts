@@ -1,5 +1,7 @@
 import type { Bytes } from './bytes.js'
 
-/** Views bytes as a `Buffer`, without copying them, for Node code that expects one. */
-export const toBuffer = (bytes: Uint8Array): Bytes =>
-  (Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)) as Bytes
+/** For Node code that expects a `Buffer`. Bytes are viewed, not copied, and text becomes UTF-8. */
+export function toBuffer(data: string | Uint8Array): Bytes {
+  if (typeof data === 'string') return Buffer.from(data)
+  return (Buffer.isBuffer(data) ? data : Buffer.from(data.buffer, data.byteOffset, data.length)) as Bytes
+}

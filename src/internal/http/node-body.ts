@@ -54,7 +54,7 @@ export async function peekNodeBody(
   const chunks = new GrowingBuffer(maxBytes)
   return (
     drain(request, chunks, maxBytes) ??
-    new Promise((resolve) => {
+    (await new Promise<Bytes | Fault>((resolve) => {
       function onChange(): void {
         const outcome = drain(request, chunks, maxBytes)
         if (!outcome) return
@@ -66,6 +66,6 @@ export async function peekNodeBody(
       request.read(0)
       request.on('readable', onChange)
       request.on('close', onChange)
-    })
+    }))
   )
 }

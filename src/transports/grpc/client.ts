@@ -4,7 +4,6 @@ import { malformed } from '../../internal/fault.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { requireId } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
-import { encodeUtf8 } from '../../internal/utf8.js'
 import { CallQueue } from './call-queue.js'
 import type {
   CallStatus,
@@ -133,7 +132,7 @@ class SigningCall implements ClientCall {
     )
     if (this.#steps.isStopped) return
     this.#next = this.#connect()
-    this.#next.start(withEnvelope(this.#metadata, encodeUtf8(envelope)), {
+    this.#next.start(withEnvelope(this.#metadata, envelope), {
       onReceiveMetadata: (metadata) =>
         this.#steps.add(() => this.#steps.notify(() => this.#listener.onReceiveMetadata(metadata))),
       onReceiveMessage: (bytes) => this.#steps.add(() => this.#takeMessage(bytes as Uint8Array | null)),

@@ -32,12 +32,11 @@ const checkOptions = /* @__PURE__ */ optionChecker<NodeMiddlewareOptions>({
   onError: [],
 })
 
-const VERIFIED = Symbol.for('sealwire.http.verified')
-const GUARD = Symbol.for('sealwire.http.guard')
+const MARK = Symbol.for('sealwire.http.mark')
 
 interface Marked {
-  [VERIFIED]?: VerifiedRequest
-  [GUARD]?: Guard
+  /** One member for both, because adding a member to an Express request is slow. */
+  [MARK]?: { verified: VerifiedRequest; guard: Guard }
   raw?: Marked
 }
 
@@ -56,13 +55,12 @@ export class Guard {
 
   mark(request: object, verified: VerifiedRequest): void {
     const marked: Marked = request
-    marked[VERIFIED] = verified
-    marked[GUARD] = this
+    marked[MARK] = { verified, guard: this }
   }
 
   /** A request that meets the same middleware on a second route is not a replay. */
   hasPassed(request: object): boolean {
-    return (request as Marked)[GUARD] === this
+    return (request as Marked)[MARK]?.guard === this
   }
 }
 
@@ -72,7 +70,7 @@ export class Guard {
  */
 export function verifiedRequest(request: object): VerifiedRequest {
   const marked: Marked | undefined = request
-  const verified = marked?.[VERIFIED] ?? marked?.raw?.[VERIFIED]
-  if (verified) return verified
+  const mark = marked?.[MARK] ?? marked?.raw?.[MARK]
+  if (mark) return mark.verified
   throw invalidArgument("The request was not verified: mount Sealwire's middleware before this handler")
 }

@@ -67,27 +67,32 @@ class HeldResponse implements OutgoingResponse {
     this.#begin()
   }
 
-  write(chunk: unknown, encoding: unknown): boolean {
+  write(chunk: unknown, encoding: unknown, isLast = false): boolean {
     if (this.status === 0) this.#begin()
     if (!this.#isOpen) return false
     if (!chunk || typeof chunk === 'function' || !carriesBody(this.#request.method, this.status)) return true
-    // Always a copy: the writer may reuse its buffer as soon as it is called back.
-    const bytes = Buffer.from(
-      chunk as string,
-      typeof encoding === 'string' ? (encoding as BufferEncoding) : 'utf8',
-    )
+    // The writer may reuse its buffer once it is called back, and only `end` calls back after the bytes have gone.
+    const bytes =
+      isLast && chunk instanceof Uint8Array
+        ? chunk
+        : Buffer.from(chunk as string, typeof encoding === 'string' ? (encoding as BufferEncoding) : 'utf8')
     if (!this.#chunks.adopt(bytes)) this.#fail(this.#signer.tooLarge())
     return this.#isOpen
   }
 
   end(chunk: unknown, encoding: unknown, callback: (() => void) | undefined): void {
-    if (!this.write(chunk, encoding)) return callback && queueMicrotask(callback)
+    if (!this.write(chunk, encoding, true)) return callback && queueMicrotask(callback)
     this.#isOpen = false
     Object.defineProperty(this.#response, 'writableEnded', SHADOW_TRUE)
-    this.#signer
-      .sign(this, this.#request)
-      .then((envelope) => this.#send(envelope, callback))
-      .catch((error: unknown) => this.#fail(error))
+    void this.#signAndSend(callback)
+  }
+
+  async #signAndSend(callback: (() => void) | undefined): Promise<void> {
+    try {
+      this.#send(await this.#signer.sign(this, this.#request), callback)
+    } catch (error) {
+      this.#fail(error)
+    }
   }
 
   /** Frameworks ask `headersSent` before they answer a second time, as with an error page. */

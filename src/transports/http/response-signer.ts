@@ -67,7 +67,7 @@ export class ResponseSigner {
       const codings = response.header('content-encoding')
       body = codings ? await this.#decompress(response, codings) : response.body
     }
-    return signContent(
+    return await signContent(
       httpResponseBinding,
       this.#sender,
       { intent: 'RESULT', content, recipient, correlationId },
