@@ -16,8 +16,8 @@ import {
   type RecordSignerOptions,
   type RecordVerifier,
   type RecordVerifierOptions,
-  createRecordSigner,
-  createRecordVerifier,
+  StreamSigner,
+  StreamVerifier,
 } from './record-stream.js'
 
 export interface BindingOptions {
@@ -109,8 +109,8 @@ export function createBinding(name: string): Binding {
       return signer.sign(message, format, capability)
     },
     signEnvelope: async (sender, message) => signerOf(sender).signEnvelope(message, capability),
-    recordSigner: (sender, options) => createRecordSigner(sender, capability, options),
-    recordVerifier: (receiver, options) => createRecordVerifier(receiver, capability, options),
+    recordSigner: (sender, options) => new StreamSigner(sender, capability, options),
+    recordVerifier: (receiver, options) => new StreamVerifier(receiver, capability, options),
   }
 }
 

@@ -2,14 +2,14 @@
 // of its attachment. Results are plain values where nothing waits, since a promise for each record slows WebSockets.
 import type { CryptoProvider } from '../crypto/provider.js'
 import type { MessageBody } from '../envelope/create.js'
-import type { Format } from '../envelope/encode.js'
+import type { Wire } from '../envelope/decode.js'
+import type { Encoded, Format } from '../envelope/encode.js'
 import { NO_BYTES } from '../internal/bytes.js'
 import { type Fault, mismatch } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireId } from '../internal/options.js'
 import { SerialQueue, throwUncaught } from '../internal/serial-queue.js'
-import { encodeUtf8 } from '../internal/utf8.js'
 import type { Check } from '../messaging/checks.js'
 import type { Receiver } from '../messaging/receiver.js'
 import type { ReceiveResult } from '../messaging/result.js'
@@ -39,8 +39,14 @@ export interface RecordVerifierOptions {
 
 /** Numbers records in the order of the calls. Send them in that order too. Await each result. */
 export interface RecordSigner {
-  /** The format is `'frame'` if that is the sender's, and otherwise `'binary'` unless you choose one. */
-  sign(body: RecordBody, attachment?: Uint8Array, format?: Format): MaybePromise<SignedRecord>
+  /** The seal's format is `'frame'` if that is the sender's, and otherwise `'binary'`. */
+  sign(body: RecordBody, attachment?: Uint8Array): MaybePromise<SignedRecord>
+  /** For a seal that travels apart from its attachment, such as JSON in a header. */
+  sign<F extends Format>(
+    body: RecordBody,
+    attachment: Uint8Array | undefined,
+    format: F,
+  ): MaybePromise<SignedRecord<Encoded<F>>>
   /** Puts several messages in one record, under one signature. */
   signBatch(bodies: readonly RecordBody[], attachment?: Uint8Array): MaybePromise<SignedRecord>
 }
@@ -50,7 +56,7 @@ export interface RecordVerifier {
    * Gives a result for each message of the next record, or one refusal. After a refusal, every later record is
    * refused too. Calls may overlap, and they finish in order. Await each result.
    */
-  verify(record: SignedRecord): MaybePromise<ReceiveResult[]>
+  verify(record: SignedRecord<Wire>): MaybePromise<ReceiveResult[]>
 }
 
 const checkSignerOptions = /* @__PURE__ */ optionChecker<RecordSignerOptions>({
@@ -75,43 +81,58 @@ function labelOf(
     : andThen(digestOf(crypto, attachment), (digest) => `${position}.${digest}`)
 }
 
-export function createRecordSigner(
-  sender: Sender,
-  capability: string,
-  options: RecordSignerOptions,
-): RecordSigner {
-  checkSignerOptions(options)
-  const { crypto, format: senderFormat } = signerOf(sender).parts
-  const streamId = requireId('streamId', options?.streamId)
-  const recipient = requireId('recipient', options.recipient)
-  const defaultFormat = senderFormat === 'frame' ? 'frame' : 'binary'
-  let count = 0
+export class StreamSigner implements RecordSigner {
+  readonly #sender: Sender
+  readonly #capability: string
+  readonly #streamId: string
+  readonly #recipient: string
+  #count = 0
 
-  function signNext(
-    attachment: Uint8Array,
-    sign: (label: string) => MaybePromise<string | Uint8Array>,
-  ): MaybePromise<SignedRecord> {
-    return andThen(andThen(labelOf(crypto, streamId, count++, attachment), sign), (seal) => ({
-      seal: typeof seal === 'string' ? encodeUtf8(seal) : seal,
-      attachment,
-    }))
+  constructor(sender: Sender, capability: string, options: RecordSignerOptions) {
+    checkSignerOptions(options)
+    signerOf(sender)
+    this.#sender = sender
+    this.#capability = capability
+    this.#streamId = requireId('streamId', options?.streamId)
+    this.#recipient = requireId('recipient', options.recipient)
   }
 
-  return {
-    sign: ({ intent, content }, attachment = NO_BYTES, format = defaultFormat) =>
-      signNext(attachment, (correlationId) =>
-        signerOf(sender).sign({ intent, content, correlationId, recipient }, format, capability),
-      ),
-    signBatch: (bodies, attachment = NO_BYTES) =>
-      signNext(attachment, (label) => {
+  sign(body: RecordBody, attachment?: Uint8Array): MaybePromise<SignedRecord>
+  sign<F extends Format>(
+    body: RecordBody,
+    attachment: Uint8Array | undefined,
+    format: F,
+  ): MaybePromise<SignedRecord<Encoded<F>>>
+  sign<F extends Format>(
+    { intent, content }: RecordBody,
+    attachment: Uint8Array = NO_BYTES,
+    format?: F,
+  ): MaybePromise<SignedRecord<Encoded<F>>> {
+    const signer = signerOf(this.#sender)
+    const chosen = format ?? ((signer.parts.format === 'frame' ? 'frame' : 'binary') as F)
+    const sealed = andThen(
+      labelOf(signer.parts.crypto, this.#streamId, this.#count++, attachment),
+      (correlationId) =>
+        signer.sign({ intent, content, correlationId, recipient: this.#recipient }, chosen, this.#capability),
+    )
+    return andThen(sealed, (seal) => ({ seal, attachment }))
+  }
+
+  signBatch(bodies: readonly RecordBody[], attachment: Uint8Array = NO_BYTES): MaybePromise<SignedRecord> {
+    const signer = signerOf(this.#sender)
+    const sealed = andThen(
+      labelOf(signer.parts.crypto, this.#streamId, this.#count++, attachment),
+      (label) => {
         // One signature covers them all, so only the first needs the label.
         const messages = bodies.map(({ intent, content }, index) => ({
           intent,
           content,
           correlationId: index === 0 ? label : undefined,
         }))
-        return signerOf(sender).signBatch(messages, { recipient }, capability)
-      }),
+        return signer.signBatch(messages, { recipient: this.#recipient }, this.#capability)
+      },
+    )
+    return andThen(sealed, (seal) => ({ seal, attachment }))
   }
 }
 
@@ -119,59 +140,60 @@ const misplaced = (): Fault =>
   mismatch('The message is out of order, altered, or from another connection or call')
 const wrongPeer = (): Fault => mismatch('The message was signed by someone other than the peer')
 
-export function createRecordVerifier(
-  receiver: Receiver,
-  capability: string,
-  options: RecordVerifierOptions,
-): RecordVerifier {
-  checkVerifierOptions(options)
-  const { crypto } = pipelineOf(receiver).parts
-  const streamId = requireId('streamId', options?.streamId)
-  const { skipReplayStore = false } = options
-  if (typeof skipReplayStore !== 'boolean') throw invalidArgument('skipReplayStore must be true or false')
-  let peer = options.peer === undefined ? undefined : requireId('peer', options.peer)
-  const verdicts = new SerialQueue(throwUncaught)
-  let count = 0
-  let acceptedCount = 0
+export class StreamVerifier implements RecordVerifier {
+  readonly #receiver: Receiver
+  readonly #capability: string
+  readonly #streamId: string
+  readonly #skipsClaim: boolean
+  #peer: string | undefined
+  /** Made when the first record has to wait. */
+  #verdicts: SerialQueue | undefined
+  #count = 0
+  #acceptedCount = 0
 
-  function checkAt(index: number, attachment: Uint8Array): Check {
+  constructor(receiver: Receiver, capability: string, options: RecordVerifierOptions) {
+    checkVerifierOptions(options)
+    pipelineOf(receiver)
+    this.#receiver = receiver
+    this.#capability = capability
+    this.#streamId = requireId('streamId', options?.streamId)
+    const { peer, skipReplayStore = false } = options
+    if (typeof skipReplayStore !== 'boolean') throw invalidArgument('skipReplayStore must be true or false')
+    this.#skipsClaim = skipReplayStore
+    this.#peer = peer === undefined ? undefined : requireId('peer', peer)
+  }
+
+  verify({ seal, attachment = NO_BYTES }: SignedRecord<Wire>): MaybePromise<ReceiveResult[]> {
+    const pipeline = pipelineOf(this.#receiver)
+    const index = this.#count++
     let isLabelled = false
-    return ({ header, body }) => {
+    const check: Check = ({ header, body }) => {
       // The later messages of a signed batch are covered by the first one's label.
       if (isLabelled) return true
       isLabelled = true
-      if (header.sender !== (peer ?? header.sender)) return wrongPeer()
+      if (header.sender !== (this.#peer ?? header.sender)) return wrongPeer()
       return andThen(
-        labelOf(crypto, streamId, index, attachment),
+        labelOf(pipeline.parts.crypto, this.#streamId, index, attachment),
         (label) => label === body.correlationId || misplaced(),
       )
     }
+    const rules = { capability: this.#capability, check, isRecord: true, skipsClaim: this.#skipsClaim }
+    const results = pipeline.receiveBatch(seal, rules)
+    if (!isPending(results) && !this.#verdicts?.length) return this.#conclude(index, results)
+    // A failure is raised in its turn, and must not count as unhandled until then.
+    if (isPending(results)) results.then(undefined, () => {})
+    this.#verdicts ??= new SerialQueue(throwUncaught)
+    return this.#verdicts.run(async () => this.#conclude(index, await results))
   }
 
   /** Runs in order, so it knows whether every earlier record was accepted, and who signed the first. */
-  function conclude(index: number, results: ReceiveResult[]): ReceiveResult[] {
+  #conclude(index: number, results: ReceiveResult[]): ReceiveResult[] {
     const first = results[0]!
     if (!first.ok) return results
     const { sender } = first.envelope.header
-    if (index !== acceptedCount) return [refuse(receiver, misplaced())]
-    if (sender !== (peer ??= sender)) return [refuse(receiver, wrongPeer())]
-    acceptedCount++
+    if (index !== this.#acceptedCount) return [refuse(this.#receiver, misplaced())]
+    if (sender !== (this.#peer ??= sender)) return [refuse(this.#receiver, wrongPeer())]
+    this.#acceptedCount++
     return results
-  }
-
-  return {
-    verify({ seal, attachment }) {
-      const index = count++
-      const results = pipelineOf(receiver).receiveBatch(seal, {
-        capability,
-        check: checkAt(index, attachment),
-        isRecord: true,
-        skipsClaim: skipReplayStore,
-      })
-      if (!isPending(results) && verdicts.length === 0) return conclude(index, results)
-      // A failure is raised in its turn, and must not count as unhandled until then.
-      if (isPending(results)) results.then(undefined, () => {})
-      return verdicts.run(async () => conclude(index, await results))
-    },
   }
 }

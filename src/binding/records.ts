@@ -3,9 +3,9 @@ import { type Bytes, NO_BYTES } from '../internal/bytes.js'
 import { readUint32, writeUint32 } from '../kernel/frame-layout.js'
 
 /** One step of a signed stream. */
-export interface SignedRecord {
+export interface SignedRecord<Seal = Uint8Array> {
   /** A signed envelope or batch. It names the stream, the record's position and the attachment's digest. */
-  seal: Uint8Array
+  seal: Seal
   /** Raw bytes that travel beside the seal. It may be empty. */
   attachment: Uint8Array
 }

@@ -75,7 +75,7 @@ export function envelopeIn(metadata: MetadataLike | null | undefined, receiver: 
 }
 
 /** Leaves the user's metadata as it was: it may serve many calls. */
-export function withEnvelope(metadata: MetadataLike, json: string | Uint8Array): MetadataLike {
+export function withEnvelope(metadata: MetadataLike, json: string): MetadataLike {
   const signed = metadata.clone()
   signed.set(METADATA_KEY, toBuffer(json))
   return signed
