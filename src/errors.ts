@@ -18,9 +18,11 @@ export type RejectionCode =
   | 'key_lookup_failed'
   | 'bad_signature'
   | 'replayed'
+  | 'possibly_replayed'
   | 'in_progress'
   | 'store_full'
   | 'store_unavailable'
+  | 'audit_unavailable'
 
 /** AATP's error names, in snake case. */
 export type FrameErrorCode =

@@ -15,6 +15,8 @@ const REFUSALS = new Map<unknown, string>([
   ['too_large', 'the request exceeds its maxBytes'],
   ['policy_denied', 'its policy does not allow the request'],
   ['replayed', 'it has seen the request before'],
+  ['possibly_replayed', 'it may have run the request before; send it again only if that is safe'],
+  ['audit_unavailable', 'it cannot write its audit log; try again later'],
   ['key_lookup_failed', 'it could not look up the key; try again'],
   ['store_full', 'its replay store is full; try again later'],
   ['store_unavailable', 'its replay store is unavailable; try again'],

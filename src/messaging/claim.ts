@@ -1,6 +1,6 @@
 import { Fault } from '../internal/fault.js'
 import { MAX_TTL_MS } from '../internal/limits.js'
-import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
+import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
 import { type Clock, invalidArgument, requireInteger } from '../internal/options.js'
 import { randomHex } from '../internal/random.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../replay/store.js'
@@ -11,26 +11,41 @@ function faultOf(status: ClaimStatus): Fault | undefined {
   if (status === 'claimed') return undefined
   if (status === 'replayed') return new Fault('replayed', 'Replay detected for sender/messageId/nonce')
   if (status === 'leased') return new Fault('in_progress', 'Another copy of this message is being handled')
+  if (status === 'uncertain')
+    return new Fault(
+      'possibly_replayed',
+      'The message may have been accepted before: sign it again if that is safe',
+    )
   return status === 'full' ? new Fault('store_full', 'The replay store is full: try again later') : outage()
 }
 
-/** Gives `undefined` if the claim succeeded. Any other answer from the store, or an error, is a refusal. */
-export function claimEntry(
+/** Asks the store, and interprets its answer. An error counts as `unavailable`. */
+function ask<T>(
   store: ReplayStore,
   entry: ReplayEntry,
   nowMs: number,
-  lease?: Lease,
-): MaybePromise<Fault | undefined> {
+  lease: Lease | undefined,
+  interpret: (status: ClaimStatus) => T,
+): MaybePromise<T | Fault> {
   try {
     const status = store.claim(entry, nowMs, lease)
-    return isPending(status) ? status.then(faultOf, outage) : faultOf(status)
+    return isPending(status) ? status.then(interpret, outage) : interpret(status)
   } catch {
     return outage()
   }
 }
 
+/** Gives `undefined` if the claim succeeded. Any other answer from the store, or an error, is a refusal. */
+export const claimEntry = (
+  store: ReplayStore,
+  entry: ReplayEntry,
+  nowMs: number,
+): MaybePromise<Fault | undefined> => ask(store, entry, nowMs, undefined, faultOf)
+
 /** A claim that lapses unless it is committed, so that a process that dies loses no message. */
 export interface HeldLease {
+  /** Whether the store has lost claims, and so cannot rule out that the message was handled before. */
+  readonly mayBeRepeat: boolean
   /** Marks the message as handled. Rejects if the store cannot record that. */
   commit(): Promise<void>
   /** Lets the message be delivered again. It never rejects, since the lease lapses anyway. */
@@ -50,10 +65,11 @@ export function leaseEntry(
   const lease = { token: randomHex(12), untilMs: nowMs + leaseMs }
   const commit = async (): Promise<void> => store.commit(entry, now(), lease)
   const release = async (): Promise<void> => store.release(entry, now(), lease)
-  return andThen(
-    claimEntry(store, entry, nowMs, lease),
-    (fault) => fault ?? { commit, release: () => release().catch(() => {}) },
-  )
+  return ask(store, entry, nowMs, lease, (status) => {
+    const mayBeRepeat = status === 'claimed_uncertain'
+    const fault = mayBeRepeat ? undefined : faultOf(status)
+    return fault ?? { mayBeRepeat, commit, release: () => release().catch(() => {}) }
+  })
 }
 
 export function requireReplayStore(store: ReplayStore | undefined): ReplayStore {

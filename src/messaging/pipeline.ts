@@ -16,7 +16,7 @@ import { type BindingRules, CHECK_FAILED, type Check, POLICY_DENIED, runCheck } 
 import { type HeldLease, claimEntry, leaseEntry } from './claim.js'
 import type { KeyLookup } from './key-lookup.js'
 import { type Accepted, type ReceiveResult, type Rejection, toRejection } from './result.js'
-import { type Telemetry, report } from './telemetry.js'
+import { type Telemetry, report, reportDecoded } from './telemetry.js'
 
 export interface PipelineParts {
   crypto: CryptoProvider
@@ -41,6 +41,7 @@ const entryOf = ({ sender, messageId, nonce, timestampMs, ttlMs }: EnvelopeHeade
   sender,
   messageId,
   nonce,
+  timestampMs,
   expiresAtMs: timestampMs + ttlMs,
 })
 
@@ -91,7 +92,7 @@ export class Pipeline {
       return andThen(leaseEntry(store, entryOf(envelope.header), nowMs, { leaseMs, now }), (held) => {
         if (held instanceof Fault) return this.#reject(held, envelope, nowMs)
         this.#conclude(undefined, decoded, nowMs)
-        return { ok: true, envelope, commit: held.commit, release: held.release }
+        return { ok: true, envelope, ...held }
       })
     })
   }
@@ -126,8 +127,15 @@ export class Pipeline {
 
   /** Every step between decoding and the claim. */
   #authenticate(decoded: Decoded, binding: BindingRules, nowMs: number): MaybePromise<Verdict> {
-    const { rules, findKey, telemetry } = this.parts
-    if (telemetry) report(telemetry, 'decoded', nowMs, decoded.envelope, decoded.envelope.signature?.alg)
+    const { telemetry } = this.parts
+    const hold = telemetry && reportDecoded(telemetry, nowMs, decoded.envelope)
+    const verdict = this.#admitAndVerify(decoded, binding, nowMs)
+    // Only a genuine message waits, so that strangers cannot pile up here.
+    return hold ? andThen(verdict, (reason) => reason ?? hold()) : verdict
+  }
+
+  #admitAndVerify(decoded: Decoded, binding: BindingRules, nowMs: number): MaybePromise<Verdict> {
+    const { rules, findKey } = this.parts
     const fault = admissionFault(decoded, rules, binding, nowMs)
     if (fault) return fault
     const { header, signature } = decoded.envelope

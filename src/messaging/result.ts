@@ -35,6 +35,8 @@ const PHASES: Partial<Record<RejectionCode, RejectionPhase>> = {
   key_lookup_failed: 'rejected_missing_material',
   bad_signature: 'rejected_bad_signature',
   replayed: 'rejected_replay',
+  possibly_replayed: 'rejected_replay',
+  audit_unavailable: 'rejected_replay',
   in_progress: 'rejected_replay',
   store_full: 'rejected_replay',
   store_unavailable: 'rejected_replay',
@@ -45,6 +47,7 @@ const RETRYABLE: readonly RejectionCode[] = [
   'in_progress',
   'store_full',
   'store_unavailable',
+  'audit_unavailable',
 ]
 
 export function toRejection({ code, message }: Reason): Rejection {

@@ -1,5 +1,6 @@
 import type { RejectionCode } from '../errors.js'
-import { isPending } from '../internal/maybe-promise.js'
+import type { Reason } from '../internal/fault.js'
+import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
 import type { Algorithm, Envelope } from '../kernel/envelope-model.js'
 import type { Rejection, RejectionPhase } from './result.js'
 
@@ -43,4 +44,13 @@ export function report(
   } catch {
     // An observer must not change a verdict.
   }
+}
+
+/** Run before the claim. It waits until the hook has room for the message, or gives the reason to refuse it. */
+export type Hold = () => MaybePromise<Reason | undefined>
+
+/** Gives a `Hold` if the hook cannot record an accepted message now. */
+export function reportDecoded(telemetry: Telemetry, nowMs: number, envelope: Envelope): Hold | undefined {
+  report(telemetry, 'decoded', nowMs, envelope, envelope.signature?.alg)
+  return undefined
 }

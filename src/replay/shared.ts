@@ -1,4 +1,5 @@
 // What the stores that several nodes share have in common.
+import { MAX_TTL_MS } from '../internal/limits.js'
 import { requireInteger } from '../internal/options.js'
 import type { ReplayEntry } from './store.js'
 
@@ -7,6 +8,10 @@ import type { ReplayEntry } from './store.js'
  * and must find the entry.
  */
 export const CLOCK_GRACE_MS = 60_000
+
+/** An entry's date. One that gives none is taken to be as old as it can be. */
+export const dateOf = ({ timestampMs, expiresAtMs }: ReplayEntry): number =>
+  timestampMs ?? expiresAtMs - MAX_TTL_MS
 
 /** 7h3's key. It is ASCII, and has no braces that would choose a slot in a Redis Cluster. */
 export const replayKey = ({ sender, messageId, nonce }: ReplayEntry): string =>

@@ -18,6 +18,8 @@ export const internalError = (): Answer => errorAnswer(500, 'internal_error')
 export function refusalAnswer({ code, retryable }: { code: RejectionCode; retryable: boolean }): Answer {
   if (retryable) return errorAnswer(503, 'unavailable', { 'retry-after': '1' })
   if (code === 'policy_denied') return errorAnswer(403, 'forbidden')
+  // Only a genuine message gets this far, and its sender must learn that it may have to sign again.
+  if (code === 'possibly_replayed') return errorAnswer(409, code)
   if (code === 'too_large') return errorAnswer(413, 'too_large')
   return errorAnswer(401, 'unauthorized', { 'www-authenticate': 'Sealwire' })
 }

@@ -7,6 +7,7 @@ export const INTERNAL = 13
 const INVALID_ARGUMENT = 3
 const DEADLINE_EXCEEDED = 4
 const PERMISSION_DENIED = 7
+const ABORTED = 10
 const UNAVAILABLE = 14
 const UNAUTHENTICATED = 16
 
@@ -19,6 +20,7 @@ const NAMED: Partial<Record<RejectionCode, number>> = {
   clock_skew: DEADLINE_EXCEEDED,
   expired: DEADLINE_EXCEEDED,
   policy_denied: PERMISSION_DENIED,
+  possibly_replayed: ABORTED,
 }
 
 /** Thrown by a step of a call, to end the call with this rejection. */
