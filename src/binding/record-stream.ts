@@ -107,7 +107,7 @@ export class StreamSigner implements RecordSigner {
     { intent, content }: RecordBody,
     attachment: Uint8Array = NO_BYTES,
     format?: F,
-  ): MaybePromise<SignedRecord<Encoded<F>>> {
+  ): MaybePromise<SignedRecord<Wire>> {
     const signer = signerOf(this.#sender)
     const chosen = format ?? ((signer.parts.format === 'frame' ? 'frame' : 'binary') as F)
     const sealed = andThen(
