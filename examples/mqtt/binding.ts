@@ -19,9 +19,9 @@ export async function publish(client: MqttClient, sender: Sender, message: Publi
 }
 
 export interface Subscription {
-  /** It may have MQTT's wildcards. */
-  filter: string
-  onMessage(envelope: Envelope, topic: string): unknown
+  /** One topic, with no wildcards. */
+  topic: string
+  onMessage(envelope: Envelope): unknown
   onRejection(rejection: Rejection): unknown
   onError(error: unknown): void
 }
@@ -33,13 +33,17 @@ export async function subscribe(client: MqttClient, receiver: Receiver, hooks: S
     const result = await mqtt.lease(receiver, wire, { leaseMs: 30_000, check })
     if (!result.ok) return hooks.onRejection(result)
     try {
-      await hooks.onMessage(result.envelope, topic)
+      await hooks.onMessage(result.envelope)
     } catch (error) {
       await result.release()
       throw error
     }
     return result.commit()
   }
-  client.on('message', (topic, wire) => void take(topic, wire).catch(hooks.onError))
-  await client.subscribeAsync(hooks.filter, { qos: 1 })
+  // A client gives every listener the messages of all its subscriptions.
+  client.on(
+    'message',
+    (topic, wire) => void (topic === hooks.topic && take(topic, wire).catch(hooks.onError)),
+  )
+  await client.subscribeAsync(hooks.topic, { qos: 1 })
 }

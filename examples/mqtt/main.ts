@@ -8,9 +8,9 @@ const { client: planner, server: worker } = await createTestPair({ clientId: 'pl
 const client = await connectAsync(url, { reconnectPeriod: 0 })
 
 await subscribe(client, worker.receiver, {
-  filter: 'jobs/+',
-  onMessage({ header, body }, topic) {
-    console.log(`${header.sender} on ${topic}: ${body.content}`)
+  topic: 'jobs/reports',
+  onMessage({ header, body }) {
+    console.log(`${header.sender} on ${body.correlationId}: ${body.content}`)
     client.end()
   },
   onRejection: ({ code }) => console.log(`refused: ${code}`),

@@ -84,6 +84,8 @@ function receiverFor(capability: string | undefined): BindingReceiver {
   return {
     async receive(receiver, wire, options) {
       checkReceiveOptions(options)
+      if (options && 'leaseMs' in options)
+        throw invalidArgument('receive() uses the message up: for leaseMs, call lease()')
       return await pipelineOf(receiver).receive(wire, rulesFor(options))
     },
     async lease(receiver, wire, options) {
@@ -96,8 +98,9 @@ function receiverFor(capability: string | undefined): BindingReceiver {
 /** Receives plain messages, which belong to no binding. 7h3's peers and `sender.sign` make those. */
 export const unbound: BindingReceiver = /* @__PURE__ */ receiverFor(undefined)
 
-export function createBinding(name: string): Binding {
+export function createBinding(name: string, recordName = name): Binding {
   const capability = RESERVED_PREFIX + name
+  const recordCapability = RESERVED_PREFIX + recordName
   return {
     ...receiverFor(capability),
     capability,
@@ -109,8 +112,8 @@ export function createBinding(name: string): Binding {
       return signer.sign(message, format, capability)
     },
     signEnvelope: async (sender, message) => signerOf(sender).signEnvelope(message, capability),
-    recordSigner: (sender, options) => new StreamSigner(sender, capability, options),
-    recordVerifier: (receiver, options) => new StreamVerifier(receiver, capability, options),
+    recordSigner: (sender, options) => new StreamSigner(sender, recordCapability, options),
+    recordVerifier: (receiver, options) => new StreamVerifier(receiver, recordCapability, options),
   }
 }
 
@@ -129,8 +132,9 @@ const MAX_NAME_LENGTH = 256
 export function defineBinding(options: BindingOptions): Binding {
   checkBindingOptions(options)
   const name: unknown = options?.name
+  // Records get a capability of their own, so that one can never pass as a single message, or the reverse.
   if (typeof name === 'string' && name.length <= MAX_NAME_LENGTH && NAME.test(name))
-    return createBinding(name)
+    return createBinding(name, `${name}#record`)
   throw invalidArgument(
     `name must be like 'acme.mqtt': your organisation, a dot and the transport, in at most ${MAX_NAME_LENGTH} ` +
       'ASCII letters, digits or . _ - : /',

@@ -1,5 +1,5 @@
-// The bindings of Sealwire's own transports. They differ from users' bindings only in their names, which have no
-// dot. Each name is part of a wire format.
+// The bindings of Sealwire's own transports. Their names have no dot, so no user's binding can have one of them.
+// Each name is part of a wire format. gRPC's records share its capability, and their content tells them apart.
 import { type Binding, createBinding } from './binding.js'
 
 export const httpRequestBinding: Binding = /* @__PURE__ */ createBinding('http-request/1')

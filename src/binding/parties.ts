@@ -2,7 +2,7 @@
 import type { CryptoProvider } from '../crypto/provider.js'
 import type { Format } from '../envelope/encode.js'
 import type { Reason } from '../internal/fault.js'
-import { type Clock, invalidArgument } from '../internal/options.js'
+import { type Clock, describeValue, invalidArgument, isRecord } from '../internal/options.js'
 import { LINK, type Linked } from '../messaging/link.js'
 import type { Pipeline } from '../messaging/pipeline.js'
 import type { Receiver } from '../messaging/receiver.js'
@@ -11,11 +11,14 @@ import type { Sender } from '../messaging/sender.js'
 import type { MessageSigner } from '../messaging/signer.js'
 
 /** A binding cannot run a wrapper's methods. So it refuses the wrapper, and never goes around it. */
-const notOriginal = (role: string, factory: string): Error =>
-  invalidArgument(
+function unfit(role: string, factory: string, given: unknown): Error {
+  if (!isRecord(given))
+    return invalidArgument(`${role} must come from ${factory}(), got ${describeValue(given)}`)
+  return invalidArgument(
     `${role} must come from ${factory}() unchanged, because a transport cannot call a wrapper's methods. ` +
       `To add a rule of your own, use ${factory}({ ..., policy: (envelope) => boolean })`,
   )
+}
 
 export function signerOf(sender: Sender): MessageSigner {
   const link = (sender as Linked<Sender, MessageSigner> | undefined)?.[LINK]
@@ -23,7 +26,7 @@ export function signerOf(sender: Sender): MessageSigner {
     const { id, sign, signBatch } = link.original
     if (sender.id === id && sender.sign === sign && sender.signBatch === signBatch) return link.inner
   }
-  throw notOriginal('sender', 'createSender')
+  throw unfit('sender', 'createSender', sender)
 }
 
 export function pipelineOf(receiver: Receiver): Pipeline {
@@ -33,7 +36,7 @@ export function pipelineOf(receiver: Receiver): Pipeline {
     if (receiver.id === id && receiver.receive === receive && receiver.receiveBatch === receiveBatch)
       return link.inner
   }
-  throw notOriginal('receiver', 'createReceiver')
+  throw unfit('receiver', 'createReceiver', receiver)
 }
 
 export interface SenderSettings {

@@ -3,9 +3,10 @@
 import type { CryptoProvider } from '../crypto/provider.js'
 import type { MessageBody } from '../envelope/create.js'
 import type { Wire } from '../envelope/decode.js'
-import type { Encoded, Format } from '../envelope/encode.js'
-import { NO_BYTES } from '../internal/bytes.js'
-import { type Fault, mismatch } from '../internal/fault.js'
+import { type Encoded, type Format, checkFormat } from '../envelope/encode.js'
+import { SealwireError } from '../errors.js'
+import { NO_BYTES, requireBytes } from '../internal/bytes.js'
+import { type Fault, malformed, mismatch } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireId } from '../internal/options.js'
@@ -37,7 +38,10 @@ export interface RecordVerifierOptions {
   skipReplayStore?: boolean
 }
 
-/** Numbers records in the order of the calls. Send them in that order too. Await each result. */
+/**
+ * Numbers records in the order of the calls. Send them in that order too. Await each result. After a failure, every
+ * later call fails too, since the peer would find a record missing.
+ */
 export interface RecordSigner {
   /** The seal's format is `'frame'` if that is the sender's, and otherwise `'binary'`. */
   sign(body: RecordBody, attachment?: Uint8Array): MaybePromise<SignedRecord>
@@ -54,9 +58,10 @@ export interface RecordSigner {
 export interface RecordVerifier {
   /**
    * Gives a result for each message of the next record, or one refusal. After a refusal, every later record is
-   * refused too. Calls may overlap, and they finish in order. Await each result.
+   * refused too. Calls may overlap, and they finish in order. Await each result. It also takes what `readRecord`
+   * gives for a cut record, and refuses that.
    */
-  verify(record: SignedRecord<Wire>): MaybePromise<ReceiveResult[]>
+  verify(record: SignedRecord<Wire> | undefined): MaybePromise<ReceiveResult[]>
 }
 
 const checkSignerOptions = /* @__PURE__ */ optionChecker<RecordSignerOptions>({
@@ -65,7 +70,7 @@ const checkSignerOptions = /* @__PURE__ */ optionChecker<RecordSignerOptions>({
 })
 const checkVerifierOptions = /* @__PURE__ */ optionChecker<RecordVerifierOptions>({
   streamId: ['id'],
-  peer: ['from'],
+  peer: ['from', 'sender', 'peerId'],
   skipReplayStore: ['skipReplayCache'],
 })
 
@@ -87,6 +92,7 @@ export class StreamSigner implements RecordSigner {
   readonly #streamId: string
   readonly #recipient: string
   #count = 0
+  #hasFailed = false
 
   constructor(sender: Sender, capability: string, options: RecordSignerOptions) {
     checkSignerOptions(options)
@@ -109,30 +115,49 @@ export class StreamSigner implements RecordSigner {
     format?: F,
   ): MaybePromise<SignedRecord<Wire>> {
     const signer = signerOf(this.#sender)
-    const chosen = format ?? ((signer.parts.format === 'frame' ? 'frame' : 'binary') as F)
-    const sealed = andThen(
-      labelOf(signer.parts.crypto, this.#streamId, this.#count++, attachment),
-      (correlationId) =>
-        signer.sign({ intent, content, correlationId, recipient: this.#recipient }, chosen, this.#capability),
+    const chosen = format ?? (signer.parts.format === 'frame' ? 'frame' : 'binary')
+    if (format) checkFormat(format)
+    return this.#signNext(signer.parts.crypto, attachment, (correlationId) =>
+      signer.sign({ intent, content, correlationId, recipient: this.#recipient }, chosen, this.#capability),
     )
-    return andThen(sealed, (seal) => ({ seal, attachment }))
   }
 
   signBatch(bodies: readonly RecordBody[], attachment: Uint8Array = NO_BYTES): MaybePromise<SignedRecord> {
     const signer = signerOf(this.#sender)
-    const sealed = andThen(
-      labelOf(signer.parts.crypto, this.#streamId, this.#count++, attachment),
-      (label) => {
-        // One signature covers them all, so only the first needs the label.
-        const messages = bodies.map(({ intent, content }, index) => ({
-          intent,
-          content,
-          correlationId: index === 0 ? label : undefined,
-        }))
-        return signer.signBatch(messages, { recipient: this.#recipient }, this.#capability)
-      },
-    )
-    return andThen(sealed, (seal) => ({ seal, attachment }))
+    return this.#signNext(signer.parts.crypto, attachment, (label) => {
+      // One signature covers them all, so only the first needs the label.
+      const messages = bodies.map(({ intent, content }, index) => ({
+        intent,
+        content,
+        correlationId: index === 0 ? label : undefined,
+      }))
+      return signer.signBatch(messages, { recipient: this.#recipient }, this.#capability)
+    })
+  }
+
+  #signNext<Seal>(
+    crypto: CryptoProvider,
+    given: Uint8Array,
+    sign: (label: string) => MaybePromise<Seal>,
+  ): MaybePromise<SignedRecord<Seal>> {
+    const attachment = requireBytes('attachment', given)
+    if (this.#hasFailed)
+      throw new SealwireError('closed', 'An earlier record could not be signed: start a new stream')
+    try {
+      const seal = andThen(labelOf(crypto, this.#streamId, this.#count++, attachment), sign)
+      if (!isPending(seal)) return { seal, attachment }
+      return seal.then(
+        (late) => ({ seal: late, attachment }),
+        (error: unknown) => this.#fail(error),
+      )
+    } catch (error) {
+      return this.#fail(error)
+    }
+  }
+
+  #fail(error: unknown): never {
+    this.#hasFailed = true
+    throw error
   }
 }
 
@@ -163,8 +188,9 @@ export class StreamVerifier implements RecordVerifier {
     this.#peer = peer === undefined ? undefined : requireId('peer', peer)
   }
 
-  verify({ seal, attachment = NO_BYTES }: SignedRecord<Wire>): MaybePromise<ReceiveResult[]> {
+  verify(record: SignedRecord<Wire> | undefined): MaybePromise<ReceiveResult[]> {
     const pipeline = pipelineOf(this.#receiver)
+    const attachment = requireBytes('attachment', record?.attachment ?? NO_BYTES)
     const index = this.#count++
     let isLabelled = false
     const check: Check = ({ header, body }) => {
@@ -178,7 +204,9 @@ export class StreamVerifier implements RecordVerifier {
       )
     }
     const rules = { capability: this.#capability, check, isRecord: true, skipsClaim: this.#skipsClaim }
-    const results = pipeline.receiveBatch(seal, rules)
+    const results = record
+      ? pipeline.receiveBatch(record.seal, rules)
+      : [pipeline.refuse(malformed('The record is cut short'))]
     if (!isPending(results) && !this.#verdicts?.length) return this.#conclude(index, results)
     // A failure is raised in its turn, and must not count as unhandled until then.
     if (isPending(results)) results.then(undefined, () => {})

@@ -35,6 +35,12 @@ const checkOptions = /* @__PURE__ */ optionChecker<ReplayGuardOptions>({
   now: ['clock'],
 })
 
+/** A store would forget such an entry at once, and accept it again. */
+const expiryFault = ({ expiresAtMs }: ReplayEntry, nowMs: number): Fault | undefined =>
+  expiresAtMs >= nowMs
+    ? undefined
+    : new Fault('expired', 'The entry has expired (both times are in milliseconds)')
+
 /** Replay protection, codes and telemetry for a scheme that signs something other than envelopes, as webhooks do. */
 export function createReplayGuard(options: ReplayGuardOptions): ReplayGuard {
   checkOptions(options)
@@ -52,9 +58,11 @@ export function createReplayGuard(options: ReplayGuardOptions): ReplayGuard {
 
   return {
     refuse,
-    claim: (entry, nowMs) => andThen(claimEntry(store, entry, nowMs), conclude),
+    claim: (entry, nowMs) => andThen(expiryFault(entry, nowMs) ?? claimEntry(store, entry, nowMs), conclude),
     async lease(entry, nowMs, leaseMs) {
-      const held = await leaseEntry(store, entry, nowMs, { leaseMs: requireLease(leaseMs), now })
+      const held =
+        expiryFault(entry, nowMs) ??
+        (await leaseEntry(store, entry, nowMs, { leaseMs: requireLease(leaseMs), now }))
       if (held instanceof Fault) return refuse(held)
       tell('accepted')
       return { ok: true, ...held }

@@ -30,10 +30,10 @@ export interface EnvelopeInput extends MessageBody {
 /** What `sign` and `createEnvelope` both take. */
 export const MESSAGE_FIELDS: OptionNames<Omit<EnvelopeInput, 'sender' | 'nonce' | 'nowMs'>> = {
   intent: [],
-  content: ['payload', 'body', 'message', 'context'],
+  content: ['payload', 'body', 'message', 'context', 'contentSize'],
   capability: [],
   correlationId: [],
-  recipient: ['to', 'recipientId'],
+  recipient: ['to', 'receiver', 'recipientId'],
   ttlMs: ['expiresIn'],
   messageId: [],
 }

@@ -29,7 +29,7 @@ export interface DecodeOptions {
 }
 
 export const DECODE_OPTIONS: OptionNames<DecodeOptions> = {
-  maxBytes: ['maxFrameBytes', 'maxMessageBytes', 'maxLength'],
+  maxBytes: ['maxFrameBytes', 'maxMessageBytes', 'maxBodyBytes', 'maxLength'],
   dictionary: ['dictionaries'],
   formats: ['format', 'codecs'],
 }

@@ -6,6 +6,7 @@ import { describeValue, invalidArgument } from './options.js'
 export type OptionNames<Options> = Record<keyof Options, readonly string[]>
 
 const UNIT = /(in)?(ms|millis|(milli)?seconds|secs?|minutes|mins?|hours|days|bytes|[km]i?b|size|s)$/
+const RULES = ['policy', 'check']
 const NAMES_REMEMBERED = 64
 
 /** Drops letter case, separators and the unit: `ttl`, `TTL_SECONDS` and `ttlMs` all give `ttl`. */
@@ -51,6 +52,11 @@ export function optionChecker<Options>(names: OptionNames<Options>): (options: u
       const option = guesses.get(name) ?? guess(name)
       if (option && !(option in options && known[option]!.includes(name)))
         throw invalidArgument(`Unknown option ${name}: did you mean ${option}?`)
+      // Ignoring a rule would let in what the user meant to refuse.
+      if (RULES.includes(name) && typeof options[name as keyof object] === 'function')
+        throw invalidArgument(
+          `${name} has no effect here: pass it as policy to createReceiver() or createSender()`,
+        )
     }
   }
 }

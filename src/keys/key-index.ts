@@ -33,6 +33,11 @@ export function indexTrustedKeys<Entry extends KeyLabel>(
     const entry = toEntry(key)
     requireId(`keys[${at}].sender`, key.sender)
     requireId(`keys[${at}].keyId`, key.keyId)
+    const { status, notAfterMs } = key as { status?: unknown; notAfterMs?: unknown }
+    if (status === 'revoked' || notAfterMs !== undefined)
+      throw invalidArgument(
+        `keys[${at}] is revoked or has an end, which a list ignores: use createKeyring(records).resolve`,
+      )
     if (index.find(key.sender, key))
       throw invalidArgument(`keys[${at}] repeats an earlier key: same sender, keyId and alg`)
     index.add(key.sender, entry)

@@ -7,7 +7,7 @@ import { type Clock, checkedClock, optionalFunction, requireId } from '../intern
 import type { KeyResolver, TrustedKey } from '../keys/types.js'
 import type { ReplayStore } from '../replay/store.js'
 import { admissionRules } from './admission.js'
-import { type Check, PLAIN } from './checks.js'
+import { type BindingRules, type Check, PLAIN } from './checks.js'
 import { requireReplayStore } from './claim.js'
 import { createKeyLookup } from './key-lookup.js'
 import { link } from './link.js'
@@ -51,7 +51,7 @@ export const PIPELINE_OPTIONS: OptionNames<PipelineOptions> = {
   ...DECODE_OPTIONS,
   replayCache: ['replayStore', 'store'],
   crypto: ['cryptoProvider'],
-  policy: ['check', 'authorize'],
+  policy: ['check', 'authorize', 'policies'],
   telemetry: ['onTelemetry'],
   maxClockSkewMs: ['clockSkewMs', 'clockSkew', 'maxSkewMs', 'clockTolerance'],
   maxTtlMs: ['maxAgeMs', 'maxAge'],
@@ -63,6 +63,14 @@ const checkOptions = /* @__PURE__ */ optionChecker<ReceiverOptions>({
   keys: ['key', 'keyRegistry', 'signatureResolver', 'secretResolver'],
   now: ['clock'],
 })
+
+const checkNoOptions = /* @__PURE__ */ optionChecker<object>({})
+
+/** Unlike a binding's `receive`, a receiver's takes no `check`. `wires.map(receiver.receive)` passes a number. */
+function plainRules(extra: unknown): BindingRules {
+  if (typeof extra === 'object') checkNoOptions(extra)
+  return PLAIN
+}
 
 export function createPipeline(
   options: PipelineOptions & Pick<ReceiverOptions, 'keys' | 'now'> & { id: string | undefined },
@@ -89,8 +97,8 @@ export function createReceiver(options: ReceiverOptions): Receiver {
   return link<Receiver>(
     {
       id,
-      receive: async (wire) => pipeline.receive(wire, PLAIN),
-      receiveBatch: async (wire) => pipeline.receiveBatch(wire, PLAIN),
+      receive: async (wire, extra?: unknown) => pipeline.receive(wire, plainRules(extra)),
+      receiveBatch: async (wire, extra?: unknown) => pipeline.receiveBatch(wire, plainRules(extra)),
     },
     pipeline,
   )

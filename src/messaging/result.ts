@@ -50,7 +50,7 @@ const RETRYABLE: readonly RejectionCode[] = [
 export function toRejection({ code, message }: Reason): Rejection {
   return {
     ok: false,
-    phase: PHASES[code] ?? 'rejected_validation',
+    phase: Object.hasOwn(PHASES, code) ? PHASES[code]! : 'rejected_validation',
     code,
     message,
     retryable: RETRYABLE.includes(code),

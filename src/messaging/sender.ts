@@ -52,10 +52,10 @@ const checkOptions = /* @__PURE__ */ optionChecker<SenderOptions>({
   id: ['sender', 'agentId', 'selfAgentId'],
   key: ['keys', 'privateKey', 'secret', 'outboundSecret'],
   format: ['formats', 'wireFormat'],
-  ttlMs: ['expiresIn'],
+  ttlMs: ['expiresIn', 'defaultTtlMs'],
   dictionary: [],
   crypto: ['cryptoProvider'],
-  policy: ['check'],
+  policy: ['check', 'policies'],
   now: ['clock'],
 })
 const checkBatchOptions = /* @__PURE__ */ optionChecker<BatchOptions>(MESSAGE_FIELDS)

@@ -52,12 +52,12 @@ export interface TestPair<F extends Format = Format> {
 }
 
 const checkOptionNames = /* @__PURE__ */ optionChecker<TestPairOptions>({
-  alg: ['algorithm'],
+  alg: ['algorithm', 'algo'],
   clientId: ['client'],
   serverId: ['server'],
   clock: ['now', 'nowMs'],
   senderOptions: ['sender', 'format', 'ttlMs'],
-  receiverOptions: ['receiver', 'replayCache', 'telemetry'],
+  receiverOptions: ['receiver', 'replayCache', 'telemetry', 'policy'],
 })
 
 async function generateKey(sender: string, alg: Algorithm): Promise<TestKey> {

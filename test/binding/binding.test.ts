@@ -119,9 +119,12 @@ describe.each(PROVIDERS)('on $name', ({ crypto }) => {
     let nowMs = Date.now()
     const receiver = worker({ now: () => nowMs })
     const check = async () => (nowMs += 120_000) > 0
-    for (const take of [mqtt.receive, mqtt.lease]) {
+    for (const [take, more] of [
+      [mqtt.receive, {}],
+      [mqtt.lease, { leaseMs: 1000 }],
+    ] as any) {
       const wire = await mqtt.sign(planner({ now: () => nowMs }), task)
-      expect(await take(receiver, wire, { check, leaseMs: 1000 })).toMatchObject({ code: 'expired' })
+      expect(await take(receiver, wire, { check, ...more })).toMatchObject({ code: 'expired' })
     }
   })
 
@@ -169,6 +172,8 @@ describe('mistakes', () => {
     ['format must', () => mqtt.sign(sender, task, { format: 'xml' } as any)],
     ['check must', () => mqtt.receive(receiver, '', { check: true } as any)],
     ['leaseMs must', () => mqtt.lease(receiver, '', undefined as any)],
+    ['call lease()', () => mqtt.receive(receiver, '', { leaseMs: 1000 } as any)],
+    ['got undefined', () => mqtt.receive(undefined as any, '')],
     ['reserved', () => sender.sign({ ...task, capability: mqtt.capability })],
     ['createSender()', () => mqtt.sign(receiver as any, task)],
     ['createReceiver()', () => mqtt.receive(sender as any, '')],
@@ -218,4 +223,16 @@ test('a replay guard claims and leases entries of any scheme', async () => {
   await held.commit()
   expect(await guard.claim(entry('b'), nowMs)).toMatchObject({ code: 'replayed' })
   expect(phases).toEqual(['accepted', 'rejected_replay', 'accepted', 'rejected_replay', 'rejected_replay'])
+})
+
+test('a replay guard refuses an entry that a store would forget at once', async () => {
+  const guard = createReplayGuard({ replayCache: createMemoryReplayStore() })
+  const inSeconds = {
+    sender: 'a',
+    messageId: 'b',
+    nonce: 'c',
+    expiresAtMs: Math.floor(Date.now() / 1000) + 60,
+  }
+  expect(await guard.claim(inSeconds, Date.now())).toMatchObject({ code: 'expired' })
+  expect(await guard.lease(inSeconds, Date.now(), 1000)).toMatchObject({ code: 'expired' })
 })

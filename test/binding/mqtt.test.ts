@@ -46,15 +46,16 @@ describe.skipIf(!mosquitto)('the MQTT example, on Mosquitto', () => {
     expect(await worker.receiver.receive(wire)).toMatchObject({ code: 'wrong_capability' })
 
     const log: string[] = []
-    await subscribe(subscriber, worker.receiver, {
-      filter: 'jobs/#',
-      onMessage({ body }, topic) {
-        if (!log.includes('failed')) throw new Error('failed')
-        log.push(`${topic} ${body.content}`)
-      },
-      onRejection: ({ code }) => log.push(code),
-      onError: (error: any) => log.push(error.message),
-    })
+    for (const topic of ['jobs/b', 'jobs/a'])
+      await subscribe(subscriber, worker.receiver, {
+        topic,
+        onMessage({ body }) {
+          if (!log.includes('failed')) throw new Error('failed')
+          log.push(`${topic} ${body.content}`)
+        },
+        onRejection: ({ code }) => log.push(code),
+        onError: (error: any) => log.push(error.message),
+      })
     const plain = await planner.sender.sign({
       recipient: worker.id,
       intent: 'TASK',

@@ -157,3 +157,19 @@ test("a sender's policy stops every way of signing", async () => {
   for (const sign of ways('worker')) await expect(sign()).resolves.toBeDefined()
   for (const sign of ways('stranger')) await expect(sign()).rejects.toMatchObject({ code: 'policy_denied' })
 })
+
+test.each(['policy', 'check'])('a %s that is given to the wrong function is not ignored', async (name) => {
+  const { sender, receiver } = party('worker', 'planner')
+  const rule: any = { [name]: () => false }
+  const calls = [
+    ...Object.values(BOTH).map((use) => () => use({ sender, receiver, ...rule })),
+    () => http.verifyRequest(receiver, request(), rule),
+    () => createQueueConsumer(receiver, { ...hooks, ...rule }),
+    () => binding.recordVerifier(receiver, { streamId: 's', ...rule }),
+    () => (receiver as any).receive('', rule),
+    () => (receiver as any).receiveBatch('', rule),
+  ]
+  for (const call of calls)
+    await expect(async () => call()).rejects.toThrow(/as policy to createReceiver|authorizeMethod/)
+  expect(await Promise.all([''].map(receiver.receive))).toMatchObject([{ code: 'malformed' }])
+})

@@ -64,6 +64,32 @@ describe.each(PROVIDERS)('on $name', ({ crypto }) => {
     expect(await verifyAll(records, {}, receiver)).toEqual(['replayed', 'replayed'])
   })
 
+  test('a record is no single message, and the reverse', async () => {
+    const [[record], receiver] = [await signAll('a'), worker()]
+    expect(await binding.receive(receiver, record!.seal)).toMatchObject({ code: 'wrong_capability' })
+    const message = { ...body('a'), recipient: 'worker', correlationId: 's1.0' }
+    const seal = await binding.sign(party('planner', 'worker').sender, message)
+    expect(await verifyAll([{ seal }], {}, receiver)).toEqual(['wrong_capability'])
+  })
+
+  test('a cut record is refused, and ends the stream', async () => {
+    const [a, b] = await signAll('ab')
+    expect(await verifyAll([readRecord(encodeRecords([a!]).subarray(0, 20)), b])).toEqual([
+      'malformed',
+      'binding_mismatch',
+    ])
+  })
+
+  test('a mistaken attachment or format loses no position, and a failure to sign ends the stream', async () => {
+    const signer = signerFor()
+    const sign = async (...args: any[]) => (signer as any).sign(...args)
+    await expect(sign(body('a'), 'text')).rejects.toThrow('attachment must')
+    await expect(sign(body('a'), undefined, 'jsn')).rejects.toThrow('format must')
+    expect(await verifyAll([await sign(body('a'), new ArrayBuffer(2))])).toEqual(['a'])
+    await expect(sign(body('\ud800'), Uint8Array.of(1))).rejects.toThrow('surrogate')
+    await expect(sign(body('b'))).rejects.toMatchObject({ code: 'closed' })
+  })
+
   test('a slow refusal still stops the faster record behind it', async () => {
     const policy = async ({ body }: any) => body.content !== 'a' || sleep(20, false)
     expect(await verifyAll(await signAll('ab'), {}, worker({ policy }))).toEqual([

@@ -105,3 +105,7 @@ test('a spread party, a parsed key file and unrelated members are fine', async (
 test('a value in place of options is refused', () => {
   expect(() => sealwire.createMemoryReplayStore(1000 as any)).toThrow('options must be an object')
 })
+
+test.each([{ status: 'revoked' }, { notAfterMs: 1 }])('a list of keys does not ignore %j', (more) => {
+  expect(() => party('a', 'b', {}, { keys: [{ sender: 'b', ...key, ...more }] })).toThrow('createKeyring')
+})

@@ -4,7 +4,7 @@ import { SealwireError } from '../../errors.js'
 import { decodeBase64Url, encodeBase64Url } from '../../internal/base64.js'
 import { isRecord } from '../../internal/options.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
-import { requireJson, parseShape, refuseNewer } from './parse.js'
+import { parseShape, refuseNewer, requireJson } from './parse.js'
 import * as shapes from './shapes.js'
 
 const MAX_TOKEN_LENGTH = 8192

@@ -2,7 +2,7 @@ import { type ErrorCode, SealwireError } from '../../errors.js'
 import { parseJson } from '../../internal/json.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
-import { printable, requireJson } from './parse.js'
+import { requireJson, shortAscii } from './parse.js'
 import { MAX_MEMBERS, MAX_PAYLOAD_BYTES, messageBytes } from './shapes.js'
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>
@@ -89,7 +89,7 @@ export function replyJson({ status, body }: Reply): unknown {
     CODES_BY_STATUS[status] ?? (status >= 500 || status === 408 ? 'host_unavailable' : 'malformed')
   throw new SealwireError(
     status === 403 && code === 'policy_denied' ? code : byStatus,
-    `The host answered ${status}${typeof error === 'string' ? `: ${printable(error)}` : ''}`,
+    `The host answered ${status}${typeof error === 'string' ? `: ${shortAscii(error)}` : ''}`,
   )
 }
 

@@ -12,7 +12,7 @@ export function parseShape<T>(
   const result = z.safeParse(shape, value)
   if (result.success) return result.data
   const issue = result.error.issues[0]!
-  const place = issue.path.length > 0 ? `${what}: ${printable(issue.path.join('.'))}` : what
+  const place = issue.path.length > 0 ? `${what}: ${shortAscii(issue.path.join('.'))}` : what
   const fault = issue.code === 'unrecognized_keys' ? 'has an unknown field' : 'is missing or not valid'
   throw new SealwireError(code, `${place} ${fault}`)
 }
@@ -24,7 +24,7 @@ export function requireJson(bytes: Uint8Array | undefined, what: string): unknow
 }
 
 /** Makes a peer's text fit for a log or a terminal. */
-export function printable(text: string): string {
+export function shortAscii(text: string): string {
   return text.slice(0, 200).replace(/[^ -~]/g, '?')
 }
 

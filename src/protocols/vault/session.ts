@@ -1,10 +1,10 @@
 import type * as z from 'zod/mini'
 import { decodeBase64 } from '../../internal/base64.js'
 import type { Clock } from '../../internal/options.js'
-import { MAX_ATTEMPTS, backoffMs, pause, retryAfterMs } from './retry.js'
 import { type Reply, type Transport, exchange, replyJson } from './http.js'
 import type { Member } from './identity.js'
 import { parseShape } from './parse.js'
+import { MAX_ATTEMPTS, backoffMs, pause, retryAfterMs } from './retry.js'
 import { challengeResponse, tokenResponse } from './shapes.js'
 
 const RENEWAL_MARGIN_MS = 30_000

@@ -144,7 +144,7 @@ class SigningCall implements ClientCall {
   async #takeMessage(bytes: Uint8Array | null): Promise<void> {
     if (!bytes) return
     if (!this.#method.responseStream && !this.#response) {
-      // Its signature comes with the status, which a second response would hold up if it stayed unread.
+      // The signature comes with the status. Keep reading, because an unread second response would block that.
       this.#response = bytes
       return this.#next!.startRead()
     }

@@ -1,5 +1,6 @@
 // What every middleware shares: its options, and the mark that it leaves on a request.
-import type { Receiver, Sender } from '../../binding/index.js'
+import type { Receiver, Rejection, Sender } from '../../binding/index.js'
+import { refusalAnswer, toResponse } from '../../internal/http/answer.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { type ErrorHook, invalidArgument } from '../../internal/options.js'
 import { requireOneParty } from './content.js'
@@ -73,4 +74,9 @@ export function verifiedRequest(request: object): VerifiedRequest {
   const mark = marked?.[MARK] ?? marked?.raw?.[MARK]
   if (mark) return mark.verified
   throw invalidArgument("The request was not verified: mount Sealwire's middleware before this handler")
+}
+
+/** What the middleware answers to a refused request: 401, 403 if the policy refused it, 413, or 503 when it may be sent again. */
+export function refusalResponse(rejection: Rejection): Response {
+  return toResponse(refusalAnswer(rejection))
 }

@@ -1,5 +1,4 @@
-import { Guard, type MiddlewareOptions } from './guard.js'
-import { refusalResponse } from './refusal.js'
+import { Guard, type MiddlewareOptions, refusalResponse } from './guard.js'
 import { describeRequest } from './request.js'
 import { signWith } from './response.js'
 

@@ -1,9 +1,13 @@
 export type { VerifiedBody } from './content.js'
-export { type MiddlewareOptions, type NodeMiddlewareOptions, verifiedRequest } from './guard.js'
+export {
+  type MiddlewareOptions,
+  type NodeMiddlewareOptions,
+  refusalResponse,
+  verifiedRequest,
+} from './guard.js'
 export { honoMiddleware } from './hono.js'
 export { keepRawBody } from '../../internal/http/node-body.js'
 export { expressMiddleware, fastifyHook, nodeHandler } from './node-middleware.js'
-export { refusalResponse } from './refusal.js'
 export {
   type RequestResult,
   type SignRequestOptions,

@@ -17,7 +17,7 @@ export interface ResponseOptions {
   maxResponseBytes?: number
 }
 
-export const RESPONSE_OPTIONS: OptionNames<ResponseOptions> = { maxResponseBytes: [] }
+export const RESPONSE_OPTIONS: OptionNames<ResponseOptions> = { maxResponseBytes: ['maxBytes'] }
 
 export const responseLimit = (options: ResponseOptions): number =>
   requireBodyLimit('maxResponseBytes', options.maxResponseBytes ?? DEFAULT_MAX_RESPONSE_BYTES)

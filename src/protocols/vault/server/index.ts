@@ -1,4 +1,4 @@
-export { requireMemberId } from './member-id.js'
+export { requireMemberId } from './settings.js'
 export { type VaultServer, createVaultServer } from './server.js'
 export type { VaultLimits, VaultServerOptions } from './settings.js'
 export type { Grant, GrantKind, RepoQuota, StoredRepo, VaultStorage } from './storage.js'

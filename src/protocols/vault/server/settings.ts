@@ -3,7 +3,8 @@ import { requireProvider } from '../../../crypto/web-crypto.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 import { optionChecker } from '../../../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../../internal/options.js'
-import { MAX_MEMBERS, MAX_PAYLOAD_BYTES } from '../shapes.js'
+import { parseShape } from '../parse.js'
+import { MAX_MEMBERS, MAX_PAYLOAD_BYTES, memberId } from '../shapes.js'
 import type { VaultStorage } from './storage.js'
 
 const DAY_MS = 86_400_000
@@ -86,4 +87,9 @@ export function readSettings<Env>(options: VaultServerOptions<Env>): Settings {
     crypto: requireProvider(options.crypto),
     now: checkedClock(options.now),
   }
+}
+
+/** Checks a member id from a server's own settings, such as a list for `mayCreate`. Its error starts with `name`. */
+export function requireMemberId(name: string, id: unknown): string {
+  return parseShape(memberId, id, name, 'invalid_argument')
 }
