@@ -5,6 +5,7 @@ import { type BytesLike, copyBytes, viewBytes } from '../internal/bytes.js'
 import { describeValue, isRecord } from '../internal/options.js'
 import { decodeUtf8, encodeUtf8 } from '../internal/utf8.js'
 import { CURVE_KEY_BYTES, toPkcs8, toSpki, unwrapEd25519 } from './der.js'
+import { describeForeignKey, holdsAsymmetricKey } from './foreign-keys.js'
 import type { CryptoKeyLike, KeyMaterial } from './provider.js'
 
 export interface Jwk {
@@ -48,9 +49,12 @@ function identifyDer(der: Uint8Array | undefined): [KeyType, Uint8Array] | undef
 const identifyBytes = (bytes: Uint8Array): [KeyType, Uint8Array] | undefined =>
   identifyDer(bytes) ?? identifyDer(decodePasted(decodeUtf8(bytes) ?? ''))
 
+const bytesOf = (key: unknown): Uint8Array | undefined =>
+  typeof key === 'string' ? encodeUtf8(key) : viewBytes(key)
+
 function identifyEd25519(key: unknown): [string, KeyMaterial] | undefined {
   if (isCryptoKey(key)) return key.algorithm.name === 'Ed25519' ? [key.type, key] : undefined
-  const bytes = typeof key === 'string' ? encodeUtf8(key) : viewBytes(key)
+  const bytes = bytesOf(key)
   if (bytes || !isRecord(key)) return bytes && identifyBytes(copyBytes(bytes))
   const member = key.d ?? key.x
   const raw =
@@ -58,12 +62,17 @@ function identifyEd25519(key: unknown): [string, KeyMaterial] | undefined {
   return raw && raw.length === CURVE_KEY_BYTES ? [key.d === undefined ? 'public' : 'private', raw] : undefined
 }
 
+function refuseUnreadable(key: unknown, wanted: KeyType): never {
+  const bytes = bytesOf(key)
+  const found = bytes && describeForeignKey(bytes)
+  const detail = found
+    ? `, but is ${found}`
+    : ` as base64url DER, PEM, a JWK or a CryptoKey, got ${describeValue(key)}`
+  refuse(`${wanted}Key must be an Ed25519 key${detail}`)
+}
+
 export function readEd25519Key(key: unknown, wanted: KeyType): KeyMaterial {
-  const [type, material] =
-    identifyEd25519(key) ??
-    refuse(
-      `${wanted}Key must be an Ed25519 key as base64url DER, PEM, a JWK or a CryptoKey, got ${describeValue(key)}`,
-    )
+  const [type, material] = identifyEd25519(key) ?? refuseUnreadable(key, wanted)
   if (type !== wanted) refuse(`${wanted}Key is a ${type} key: pass the ${wanted} half of the pair`)
   if (isCryptoKey(material)) requireUsage(material, wanted === 'public' ? 'verify' : 'sign')
   return material
@@ -100,7 +109,7 @@ export function readSecret(secret: unknown, lenient = false): KeyMaterial {
   if (bytes.length < minBytes) refuse(tooShort)
   if (bytes.length > MAX_KEY_LENGTH) refuse(`secret must have at most ${MAX_KEY_LENGTH} bytes`)
   // Anyone could sign with a public key that was taken for a secret.
-  if (/-----BEGIN |"kty"/.test(String.fromCharCode(...bytes)) || identifyBytes(bytes)) {
+  if (holdsAsymmetricKey(bytes)) {
     refuse(
       "secret is an asymmetric key, not an HMAC secret: use alg 'ED25519', or make one with generateSecret()",
     )

@@ -1,14 +1,29 @@
 import { SealwireError } from '../errors.js'
 import { encodeBase64Url } from '../internal/base64.js'
 import { BoundedMap } from '../internal/bounded-map.js'
+import { type Bytes, NO_BYTES, copyBytes, viewBytes } from '../internal/bytes.js'
 import { randomBytes } from '../internal/random.js'
 import { generateRawKeyPair } from './curves.js'
 import { toPkcs8, toSpki } from './der.js'
 import { createEd25519Verifier } from './ed25519.js'
-import { type KeyInput, isCryptoKey, readEd25519Key, readSecret, requireUsage } from './key-formats.js'
+import {
+  type Jwk,
+  type KeyInput,
+  isCryptoKey,
+  readEd25519Key,
+  readSecret,
+  requireUsage,
+} from './key-formats.js'
 import type { CryptoProvider, KeyMaterial, Signer, Verifier } from './provider.js'
 
-export type SigningMaterial = { alg: 'HS256'; secret: KeyInput } | { alg: 'ED25519'; privateKey: KeyInput }
+export type SigningMaterial =
+  | { alg: 'HS256'; secret: KeyInput }
+  | {
+      alg: 'ED25519'
+      privateKey: KeyInput
+      /** If it is given, nothing is signed unless it is the other half of `privateKey`. */
+      publicKey?: KeyInput
+    }
 export type VerificationMaterial =
   { alg: 'HS256'; secret: KeyInput } | { alg: 'ED25519'; publicKey: KeyInput }
 
@@ -43,13 +58,14 @@ class ImportCache<T> {
   get(key: unknown): T {
     const known = this.#byText.get(key)
     if (known) return known
-    const material = this.#read(key)
     // Bytes and JWKs can change in place, so their identity says nothing.
+    const bytes = viewBytes(key)
+    const { kty, crv, k, x, d } = Object(key) as Jwk
     const [cache, id] =
       typeof key === 'string' || isCryptoKey(key)
         ? [this.#byText, key]
-        : [this.#byContent, encodeBase64Url(material as Uint8Array)]
-    const imported = cache.get(id) ?? this.#import(material)
+        : [this.#byContent, bytes ? encodeBase64Url(bytes) : [kty, crv, k, x, d].join()]
+    const imported = cache.get(id) ?? this.#import(this.#read(key))
     cache.set(id, imported)
     return imported
   }
@@ -64,6 +80,8 @@ export class KeyImporter {
   readonly #secrets: ImportCache<Signer & Verifier>
   readonly #privateKeys: ImportCache<Signer>
   readonly #publicKeys: ImportCache<Verifier>
+  /** Halves that were found to match. */
+  readonly #pairs = new WeakMap<Signer, Verifier>()
 
   constructor(provider: CryptoProvider, { lenientSecrets = false } = {}) {
     this.#secrets = new ImportCache(
@@ -81,7 +99,13 @@ export class KeyImporter {
   }
 
   signer(key: SigningMaterial): Signer {
-    if (key?.alg === 'ED25519') return this.#privateKeys.get(key.privateKey)
+    if (key?.alg === 'ED25519') {
+      const signer = this.#privateKeys.get(key.privateKey)
+      // A private JWK has the public half in `x`.
+      const jwk = key.privateKey as Jwk
+      const publicKey = key.publicKey ?? (jwk.x && { ...jwk, d: undefined })
+      return publicKey ? this.#paired(signer, this.#publicKeys.get(publicKey)) : signer
+    }
     if (key?.alg !== 'HS256') unknownAlgorithm()
     if (isCryptoKey(key.secret)) requireUsage(key.secret, 'sign')
     return this.#secrets.get(key.secret)
@@ -91,4 +115,24 @@ export class KeyImporter {
     if (key?.alg === 'ED25519') return this.#publicKeys.get(key.publicKey)
     return key?.alg === 'HS256' ? this.#secrets.get(key.secret) : unknownAlgorithm()
   }
+
+  /** Verifies the first signature before giving it out. Unlike deriving the public key, this works for a CryptoKey. */
+  #paired(signer: Signer, verifier: Verifier): Signer {
+    const signAndVerify = async (data: Uint8Array): Promise<Bytes> => {
+      const signature = await signer.sign(data)
+      if (!(await verifier.verify(data, signature)))
+        throw new SealwireError('invalid_key', 'publicKey and privateKey are not one pair')
+      this.#pairs.set(signer, verifier)
+      return signature
+    }
+    return {
+      sign: (data) =>
+        this.#pairs.get(signer) === verifier ? signer.sign(data) : signAndVerify(copyBytes(data)),
+    }
+  }
+}
+
+/** Rejects with `invalid_key` if the key has two halves that do not match. */
+export async function requireMatchingHalves(key: SigningMaterial, importer: KeyImporter): Promise<void> {
+  if (key.alg === 'ED25519') await importer.signer(key).sign(NO_BYTES)
 }

@@ -1,4 +1,4 @@
-import { type Bytes, copyBytes, equalBytes } from '../internal/bytes.js'
+import { type Bytes, copyBytes, equalBytes, isBytes } from '../internal/bytes.js'
 import { invalidArgument } from '../internal/options.js'
 import { toPkcs8 } from './der.js'
 import type { CryptoProvider, KeyMaterial } from './provider.js'
@@ -16,7 +16,7 @@ class LazyKey {
   #importing: Promise<CryptoKey> | undefined
 
   constructor(material: KeyMaterial, importRaw: (raw: Bytes) => Promise<CryptoKey>) {
-    if (!(material instanceof Uint8Array)) this.#key = material as CryptoKey
+    if (!isBytes(material)) this.#key = material as CryptoKey
     this.#import = async () => (this.#key = await importRaw(material as Bytes))
   }
 
@@ -58,7 +58,7 @@ const open: KeyedOperation<Bytes | undefined> = (key, iv, sealed, additionalData
 export const webCrypto: CryptoProvider = {
   hmac(secret) {
     const key = new LazyKey(secret, (raw) => crypto.subtle.importKey('raw', raw, HMAC, false, ['sign']))
-    const check = secret instanceof Uint8Array || secret.usages.includes('sign') ? recomputeHmac : verify
+    const check = isBytes(secret) || secret.usages.includes('sign') ? recomputeHmac : verify
     return {
       sign: (data) => key.run(signHmac, data),
       verify: (data, signature) => key.run(check, data, signature),

@@ -8,6 +8,10 @@ export type BytesLike = ArrayBufferView | ArrayBuffer
 
 export const NO_BYTES: Bytes = /* @__PURE__ */ new Uint8Array(0)
 
+/** Use it in place of `instanceof`, which fails for bytes from another realm, as under Jest's jsdom. */
+export const isBytes = (value: unknown): value is Uint8Array =>
+  ArrayBuffer.isView(value) && (value as Uint8Array)[Symbol.toStringTag] === 'Uint8Array'
+
 /** Views any byte source, from any realm, without copying it. */
 export function viewBytes(value: unknown): Uint8Array | undefined {
   if (value instanceof Uint8Array) return value

@@ -1,4 +1,4 @@
-import { type Bytes, NO_BYTES } from '../bytes.js'
+import { type Bytes, NO_BYTES, isBytes } from '../bytes.js'
 import { type Fault, tooLarge } from '../fault.js'
 import { GrowingBuffer } from '../growing-buffer.js'
 import { toBuffer } from '../node-buffer.js'
@@ -12,7 +12,7 @@ export function keepRawBody(request: object, _response: unknown, body: Uint8Arra
 
 function keptBody({ rawBody, body, headers }: NodeRequest, maxBytes: number): Bytes | Fault {
   const kept = rawBody ?? body
-  if (!(kept instanceof Uint8Array)) {
+  if (!isBytes(kept)) {
     throw bodyConsumed('mount Sealwire before the body parser, or use express.json({ verify: keepRawBody })')
   }
   if ((headers['content-encoding'] ?? 'identity') !== 'identity')

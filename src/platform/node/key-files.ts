@@ -2,10 +2,12 @@
 import { basename } from 'node:path'
 import { type KeyInput, readEd25519Key, readSecret } from '../../crypto/key-formats.js'
 import {
+  KeyImporter,
   type SigningMaterial,
   type VerificationMaterial,
   generateKeyPair,
   generateSecret,
+  requireMatchingHalves,
 } from '../../crypto/keys.js'
 import { SealwireError } from '../../errors.js'
 import {
@@ -18,6 +20,7 @@ import {
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, isRecord, requireId } from '../../internal/options.js'
 import type { Algorithm } from '../../kernel/envelope-model.js'
+import { nodeCrypto } from './node-crypto.js'
 
 const KEY_FILE_VERSION = 1
 const DEFAULT_VARIABLE = 'SEALWIRE_KEY'
@@ -100,7 +103,7 @@ type Fields = Partial<Record<keyof KeyFile, unknown>>
 
 function fieldsOf(text: string, label: string, alg: string | undefined): Fields {
   const bare = (key: unknown, isSecret: boolean): Fields =>
-    isSecret ? { alg: 'HS256', secret: key } : { alg: 'ED25519', publicKey: key, privateKey: key }
+    isSecret ? { alg: 'HS256', secret: key } : { alg: 'ED25519', privateKey: key }
   if (!text.startsWith('{')) return bare(text, alg === 'HS256')
   const json = parseJsonFileText(text, label)
   if (isRecord(json) && 'kty' in json) return { ...bare(json, json.kty === 'oct'), keyId: json.kid }
@@ -131,9 +134,12 @@ async function loadKey(source: KeySource, half: 'public' | 'private'): Promise<u
     throw invalidArgument(`${label} does not hold an ${source.alg} key`)
   try {
     const keyId = source.keyId ?? fields.keyId ?? DEFAULT_KEY_ID
-    return { ...materialOf(fields, half), keyId, sender: fields.sender }
+    const material = materialOf(fields, half)
+    if (half === 'private')
+      await requireMatchingHalves({ ...fields, ...material } as SigningMaterial, new KeyImporter(nodeCrypto))
+    return { ...material, keyId, sender: fields.sender }
   } catch (error) {
-    const mayBeSecret = source.alg === undefined && !/^(\{|-----|MC)/.test(text)
+    const mayBeSecret = source.alg === undefined && !/^(\{|-----|MC|ssh-|ecdsa-)/.test(text)
     const hint = mayBeSecret ? '. If it is an HMAC secret, set alg to HS256' : ''
     throw new SealwireError('invalid_key', `${label}: ${(error as Error).message}${hint}`)
   }

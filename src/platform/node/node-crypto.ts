@@ -1,7 +1,7 @@
 import * as native from 'node:crypto'
 import { toPkcs8, toSpki } from '../../crypto/der.js'
 import type { Cipher, CryptoKeyLike, CryptoProvider, Signer, Verifier } from '../../crypto/provider.js'
-import type { Bytes } from '../../internal/bytes.js'
+import { type Bytes, isBytes } from '../../internal/bytes.js'
 
 const BLOCK_BYTES = 64
 const DIGEST_BYTES = 32
@@ -87,25 +87,23 @@ function createCipher(key: native.KeyObject): Cipher {
 
 /** The same bytes as the default provider, without WebCrypto's trip through Node's thread pool. */
 export const nodeCrypto: CryptoProvider = {
-  hmac: (secret) => createHmac(secret instanceof Uint8Array ? secret : toKeyObject(secret).export()),
+  hmac: (secret) => createHmac(isBytes(secret) ? secret : toKeyObject(secret).export()),
 
   ed25519Signer(seed) {
-    const key =
-      seed instanceof Uint8Array
-        ? native.createPrivateKey({
-            key: Buffer.from(toPkcs8('Ed25519', seed)),
-            format: 'der',
-            type: 'pkcs8',
-          })
-        : toKeyObject(seed)
+    const key = isBytes(seed)
+      ? native.createPrivateKey({
+          key: Buffer.from(toPkcs8('Ed25519', seed)),
+          format: 'der',
+          type: 'pkcs8',
+        })
+      : toKeyObject(seed)
     return { sign: (data) => native.sign(null, data, key) }
   },
 
   ed25519Verifier(point) {
-    const key =
-      point instanceof Uint8Array
-        ? native.createPublicKey({ key: Buffer.from(toSpki('Ed25519', point)), format: 'der', type: 'spki' })
-        : toKeyObject(point)
+    const key = isBytes(point)
+      ? native.createPublicKey({ key: Buffer.from(toSpki('Ed25519', point)), format: 'der', type: 'spki' })
+      : toKeyObject(point)
     return { verify: (data, signature) => native.verify(null, data, key, signature) }
   },
 
