@@ -10,10 +10,12 @@ import {
   MAX_DOCUMENT_BYTES,
   type PublishedKey,
   WELL_KNOWN_KEYS_PATH,
+  identityOf,
   invalidDocument,
   parseWellKnownKeys,
 } from './key-document.js'
 import { KeyIndex } from './key-index.js'
+import { isJobDate } from './key-record.js'
 import type { KeyResolver } from './types.js'
 
 export interface FetchKeysOptions {
@@ -99,15 +101,33 @@ export async function fetchWellKnownKeys(host: string, options: FetchKeysOptions
 
 type DiscoveredKey = PublishedKey & { alg: 'ED25519' }
 
-/** Leaves out revoked keys. A key that is revoked under one label is revoked under all. */
-function indexDocument({ keys }: KeyDocument): KeyIndex<DiscoveredKey> {
-  const revoked = new Set(keys.filter((key) => key.revoked).map((key) => key.publicKey))
+/** Leaves out unreadable and revoked keys. A key that is revoked under one label or spelling is revoked under all. */
+function indexKeys(
+  keys: PublishedKey[],
+  isRevoked: (key: PublishedKey) => boolean | undefined,
+): KeyIndex<DiscoveredKey> {
+  const revoked = new Set(keys.filter(isRevoked).map((key) => identityOf(key.publicKey)))
   const index = new KeyIndex<DiscoveredKey>()
-  for (const key of keys)
-    if (key.algorithm === 'Ed25519' && !revoked.has(key.publicKey))
-      index.add(key.id, { ...key, alg: 'ED25519' })
+  for (const key of keys) {
+    const identity = key.algorithm === 'Ed25519' && identityOf(key.publicKey)
+    if (identity && !revoked.has(identity)) index.add(key.id, { ...key, alg: 'ED25519' })
+  }
   return index
 }
+
+interface DocumentIndex {
+  current: KeyIndex<DiscoveredKey>
+  /** For delayed jobs. */
+  withRetired: KeyIndex<DiscoveredKey>
+}
+
+const isOnlyRetired = ({ retired, expires, revokedAt }: PublishedKey): boolean =>
+  retired === true && expires !== undefined && revokedAt === expires
+
+const indexDocument = ({ keys }: KeyDocument): DocumentIndex => ({
+  current: indexKeys(keys, (key) => key.revoked),
+  withRetired: indexKeys(keys, (key) => key.revoked && !isOnlyRetired(key)),
+})
 
 /**
  * Finds Ed25519 keys as 7h3 does: the host is what follows `@` in the sender, or else its last two labels.
@@ -131,16 +151,33 @@ export function createWellKnownResolver(options: WellKnownResolverOptions): KeyR
     now,
   })
 
-  return async (signature, sender) => {
+  return async (signature, sender, signedAtMs) => {
     const at = sender.lastIndexOf('@')
     const host = at >= 0 ? sender.slice(at + 1) : sender.split('.').slice(-2).join('.')
     if (signature.alg !== 'ED25519' || !hosts.has(host)) return undefined
 
-    function find(index: KeyIndex<DiscoveredKey>): { alg: 'ED25519'; publicKey: string } | undefined {
-      const nowMs = now()
+    function findIn(
+      index: KeyIndex<DiscoveredKey>,
+      isUsable: (key: DiscoveredKey) => boolean,
+    ): DiscoveredKey | undefined {
       // A document may list `planner@example.com` as just `planner`.
       const id = at >= 0 && !index.has(sender) ? sender.slice(0, at) : sender
-      const key = index.find(id, signature, ({ expires = Infinity }) => nowMs < expires)
+      return index.find(id, signature, isUsable)
+    }
+    function find({
+      current,
+      withRetired,
+    }: DocumentIndex): { alg: 'ED25519'; publicKey: string } | undefined {
+      const nowMs = now()
+      const earlier = isJobDate(signedAtMs, nowMs)
+        ? findIn(
+            withRetired,
+            // Entries without a keyId are told apart by their dates alone.
+            ({ keyId, created, expires = Infinity }) =>
+              signedAtMs < expires && (keyId !== undefined || created <= signedAtMs),
+          )
+        : undefined
+      const key = earlier ?? findIn(current, ({ expires = Infinity }) => nowMs < expires)
       return key && { alg: key.alg, publicKey: key.publicKey }
     }
     // An unknown key may be newer than the cached document, so look again in a recent one.

@@ -1,10 +1,14 @@
 // 7h3's /.well-known/7h3-keys.
+import { isSoundPublicKey } from '../crypto/ed25519.js'
+import { readEd25519Key } from '../crypto/key-formats.js'
 import { PROTOCOL_VERSION } from '../envelope/create.js'
 import { SealwireError } from '../errors.js'
+import { encodeBase64Url } from '../internal/base64.js'
 import { parseJson } from '../internal/json.js'
 import { invalidArgument, isRecord } from '../internal/options.js'
+import { encodeUtf8 } from '../internal/utf8.js'
 import { spellPublicKey } from './fingerprint.js'
-import { type KeyRecord, hasEnded, isSigner, signsFrom } from './key-record.js'
+import { type KeyRecord, hasEnded, isRetired, isSigner, signsFrom } from './key-record.js'
 import type { Keyring } from './keyring.js'
 
 export const WELL_KNOWN_KEYS_PATH = '/.well-known/7h3-keys'
@@ -21,6 +25,8 @@ export interface PublishedKey {
   expires?: number
   revoked?: boolean
   revokedAt?: number
+  /** Sealwire's addition. 7h3 marks every ended key as `revoked`; this says that it only reached `expires`. */
+  retired?: boolean
 }
 
 export interface KeyDocument {
@@ -42,9 +48,54 @@ const isPublishedKey = (key: unknown): key is PublishedKey =>
   isOptional(key.keyId, 'string') &&
   isOptional(key.expires, 'number') &&
   isOptional(key.revoked, 'boolean') &&
-  isOptional(key.revokedAt, 'number')
+  isOptional(key.revokedAt, 'number') &&
+  isOptional(key.retired, 'boolean')
 
-/** Throws `invalid_key_document` unless every entry is well formed: one that was skipped could be a revocation. */
+/** The same text for one Ed25519 key in any spelling, or `undefined` for anything else. */
+export function identityOf(publicKey: unknown): string | undefined {
+  try {
+    const point = readEd25519Key(publicKey, 'public') as Uint8Array
+    return isSoundPublicKey(point) ? encodeBase64Url(point) : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** A sender and the part before its `@` can name the same party. */
+const isSameParty = (one: string, other: string): boolean =>
+  one === other || one.startsWith(`${other}@`) || other.startsWith(`${one}@`)
+
+/**
+ * Marks the keys that an entry we cannot use may have been meant to revoke. It names them by its key, or else by its
+ * `keyId`, or else by its sender.
+ */
+function applyRevocations(keys: PublishedKey[], entries: unknown[]): PublishedKey[] {
+  const publicKeys = new Set<unknown>()
+  const labels: { id: unknown; keyId: unknown }[] = []
+  for (const entry of entries) {
+    if (!isRecord(entry) || !(entry.revoked || entry.revokedAt)) continue
+    const { id, keyId, publicKey, algorithm } = entry
+    const identity = identityOf(publicKey)
+    const isOtherAlgorithm = typeof algorithm === 'string' && !/^(ed25519|eddsa)$/i.test(algorithm)
+    if (identity && isPublishedKey(entry)) continue
+    if (!isPublishedKey(entry) || entry.revoked) publicKeys.add(identity ?? publicKey)
+    if (!identity && !isOtherAlgorithm && (keyId != null || publicKey == null)) labels.push({ id, keyId })
+  }
+  if (publicKeys.size === 0) return keys
+  const isNamed = (key: PublishedKey): boolean =>
+    publicKeys.has(identityOf(key.publicKey) ?? '') ||
+    labels.some(({ id, keyId }) => {
+      const isOwner = typeof id === 'string' && isSameParty(id, key.id)
+      if (keyId == null) return isOwner
+      return (
+        (typeof keyId === 'number' ? String(keyId) : keyId) === key.keyId &&
+        (isOwner || typeof id !== 'string')
+      )
+    })
+  return keys.map((key) => (isNamed(key) ? { ...key, revoked: true, retired: false } : key))
+}
+
+/** Skips an entry that it cannot read. If that entry looks like a revocation, the keys it names are marked revoked. */
 export function parseWellKnownKeys(text: string): KeyDocument {
   if (typeof text !== 'string') throw invalidArgument('parseWellKnownKeys takes the text of the document')
   if (text.length > MAX_DOCUMENT_BYTES) throw invalidDocument(`is over ${MAX_DOCUMENT_BYTES} bytes`)
@@ -55,9 +106,7 @@ export function parseWellKnownKeys(text: string): KeyDocument {
   const { updated, keys } = document
   if (typeof updated !== 'number' || !Array.isArray(keys))
     throw invalidDocument('needs a time in updated and a list of keys')
-  const faulty = keys.findIndex((key) => !isPublishedKey(key))
-  if (faulty >= 0) throw invalidDocument(`has a missing or mistyped member in keys[${faulty}]`)
-  return { version: PROTOCOL_VERSION, updated, keys }
+  return { version: PROTOCOL_VERSION, updated, keys: applyRevocations(keys.filter(isPublishedKey), keys) }
 }
 
 async function publish(record: KeyRecord & { alg: 'ED25519' }, nowMs: number): Promise<PublishedKey> {
@@ -65,8 +114,22 @@ async function publish(record: KeyRecord & { alg: 'ED25519' }, nowMs: number): P
   const publicKey = await spellPublicKey(record.publicKey)
   const key: PublishedKey = { id, keyId, algorithm: 'Ed25519', publicKey, created: signsFrom(record) }
   if (expires !== undefined) key.expires = expires
+  if (isRetired(record, nowMs)) return { ...key, revoked: true, revokedAt: expires, retired: true }
   if (hasEnded(record, nowMs)) return { ...key, revoked: true, revokedAt: expires }
   return record.status === 'revoked' ? { ...key, revoked: true } : key
+}
+
+/** Receivers refuse a document that is too large, so the keys that retired first make way. */
+function fitToSize(document: KeyDocument): KeyDocument {
+  const sizeOf = (value: unknown): number => encodeUtf8(JSON.stringify(value)).length
+  let excess = sizeOf(document) - MAX_DOCUMENT_BYTES
+  const dropped = new Set<PublishedKey>()
+  for (const key of document.keys.filter(({ retired }) => retired).sort((a, b) => a.expires! - b.expires!)) {
+    if (excess <= 0) break
+    dropped.add(key)
+    excess -= sizeOf(key)
+  }
+  return { ...document, keys: document.keys.filter((key) => !dropped.has(key)) }
 }
 
 function requireSenders(senders: readonly string[]): void {
@@ -89,7 +152,7 @@ export async function createWellKnownKeys(
     .filter((record) => record.alg === 'ED25519')
     .sort((left, right) => rank(left) - rank(right))
   const keys = await Promise.all(records.map((record) => publish(record, nowMs)))
-  return { version: PROTOCOL_VERSION, updated: nowMs, keys }
+  return fitToSize({ version: PROTOCOL_VERSION, updated: nowMs, keys })
 }
 
 /** A handler for `WELL_KNOWN_KEYS_PATH`. It reads the keyring for each request, and answers 404 on other paths. */

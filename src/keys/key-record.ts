@@ -45,6 +45,17 @@ export const hasEnded = ({ notAfterMs = Infinity }: KeyRecord, nowMs: number): b
 export const verifiesAt = (record: KeyRecord, nowMs: number): boolean =>
   record.status !== 'revoked' && nowMs >= (record.notBeforeMs ?? 0) && !hasEnded(record, nowMs)
 
+/** How long ago a delayed job may have been signed: 30 days of delay, and a day of life. */
+const MAX_JOB_AGE_MS = 31 * 86_400_000
+
+/** Whether a waiting job could have been signed then. A time in the future must not bring a key forward. */
+export const isJobDate = (signedAtMs: number | undefined, nowMs: number): signedAtMs is number =>
+  signedAtMs !== undefined && signedAtMs <= nowMs && nowMs - signedAtMs <= MAX_JOB_AGE_MS
+
+/** Whether it has ended without being revoked, and a delayed job that it signed may still be waiting. */
+export const isRetired = (record: KeyRecord, nowMs: number): boolean =>
+  record.status !== 'revoked' && hasEnded(record, nowMs) && !hasEnded(record, nowMs - MAX_JOB_AGE_MS)
+
 /** Whether it signs now or will later. */
 export const isSigner = (record: KeyRecord, nowMs: number): boolean =>
   (record.status ?? 'active') === 'active' &&

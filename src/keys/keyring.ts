@@ -1,4 +1,4 @@
-import { KeyImporter, generateKeyPair } from '../crypto/keys.js'
+import { KeyImporter, generateKeyPair, requireMatchingHalves } from '../crypto/keys.js'
 import { webCrypto } from '../crypto/web-crypto.js'
 import { DEFAULT_MAX_CLOCK_SKEW_MS } from '../envelope/validate.js'
 import { SealwireError } from '../errors.js'
@@ -12,6 +12,8 @@ import {
   type KeyringMaterial,
   checkedRecord,
   hasEnded,
+  isJobDate,
+  isRetired,
   isSameKey,
   isSigner,
   signsFrom,
@@ -37,6 +39,11 @@ export interface Keyring extends SigningKeySource {
   /** The active key that most recently began to sign. Throws `no_signing_key` if there is none. */
   signingKey(sender: string, nowMs?: number): SigningKey
   add(record: KeyRecord): void
+  /**
+   * Swaps every key for these in one step, or throws and changes nothing. A key that is revoked here stays revoked,
+   * so that an older list cannot bring it back.
+   */
+  replace(records: readonly KeyRecord[]): void
   /** Stops a key from signing and verifying, in this keyring. Throws if it holds no such key. */
   revoke(sender: string, keyId: string): void
   /** Adds the sender's next key and sets an end to the present ones. Gives the newest key. */
@@ -59,19 +66,32 @@ const checkRotateOptions = /* @__PURE__ */ optionChecker<RotateOptions>({
   maxAgeMs: ['intervalMs', 'rotateAfterMs'],
 })
 
+const asRevoked = (record: KeyRecord): KeyRecord => Object.freeze({ ...record, status: 'revoked' })
+
+/** An ended key only verifies. Its private half could still sign a backdated job, so it is not kept. */
+function withoutPrivateHalf(record: KeyRecord): KeyRecord {
+  const copy = { ...record }
+  if (copy.alg === 'ED25519') delete copy.privateKey
+  return Object.freeze(copy)
+}
+
 class MemoryKeyring implements Keyring {
   readonly now: Clock
   readonly #importer = new KeyImporter(webCrypto)
   /** Each list has the latest signer first. */
-  readonly #bySender = new KeyIndex<KeyRecord>()
+  #bySender = new KeyIndex<KeyRecord>()
 
   constructor(now: Clock) {
     this.now = now
   }
 
-  readonly resolve: KeyResolver = (signature, sender) => {
+  readonly resolve: KeyResolver = (signature, sender, signedAtMs) => {
     const record = this.#bySender.find(sender, signature)
-    return record && verifiesAt(record, this.now()) ? record : undefined
+    if (!record) return undefined
+    const nowMs = this.now()
+    const verifies =
+      verifiesAt(record, nowMs) || (isJobDate(signedAtMs, nowMs) && verifiesAt(record, signedAtMs))
+    return verifies ? record : undefined
   }
 
   signingKey(sender: string, nowMs = this.now()): SigningKey {
@@ -90,15 +110,26 @@ class MemoryKeyring implements Keyring {
     this.#insert(added, this.records(added.sender))
   }
 
+  replace(records: readonly KeyRecord[]): void {
+    if (!Array.isArray(records)) throw invalidArgument('replace takes a list of keys')
+    const next = new MemoryKeyring(this.now)
+    for (const record of records as readonly KeyRecord[]) {
+      const added = checkedRecord(record, this.#importer)
+      const isRevoked = this.records(added.sender).some(
+        (known) => known.status === 'revoked' && known.alg === added.alg && isSameKey(known, added),
+      )
+      next.#insert(isRevoked ? asRevoked(added) : added, next.records(added.sender))
+    }
+    this.#bySender = next.#bySender
+  }
+
   revoke(sender: string, keyId: string): void {
     const records = this.records(sender)
     if (!records.some((record) => record.keyId === keyId))
       throw invalidArgument('The keyring has no key with that sender and keyId')
     this.#bySender.set(
       sender,
-      records.map((record) =>
-        record.keyId === keyId ? Object.freeze({ ...record, status: 'revoked' }) : record,
-      ),
+      records.map((record) => (record.keyId === keyId ? asRevoked(record) : record)),
     )
   }
 
@@ -110,6 +141,8 @@ class MemoryKeyring implements Keyring {
     if (maxAgeMs !== undefined) requireInteger('maxAgeMs', maxAgeMs, { ...DURATION, min: 1 })
     // Await before reading the keyring. Otherwise two calls at once could both decide that a rotation is due.
     const key = options.key ?? { alg: 'ED25519', ...(await generateKeyPair()) }
+    if (key.alg === 'ED25519' && key.privateKey !== undefined)
+      await requireMatchingHalves({ ...key, privateKey: key.privateKey }, this.#importer)
 
     const nowMs = this.now()
     const kept = this.records(sender).filter(
@@ -142,7 +175,14 @@ class MemoryKeyring implements Keyring {
             notAfterMs: Math.min(record.notAfterMs ?? Infinity, signFromMs + overlapMs),
           })
         : record
-    this.#insert(added, kept.map(retire))
+    // Ended keys stay for delayed jobs, but never block a rotation: not by their number, their keyId or their key.
+    const retired = this.records(sender).filter(
+      (record) =>
+        isRetired(record, nowMs) &&
+        (record.alg !== added.alg || (record.keyId !== keyId && !isSameKey(record, added))),
+    )
+    const excess = Math.max(0, retired.length + kept.length + 1 - MAX_KEYS_PER_SENDER)
+    this.#insert(added, [...retired.slice(excess).map(withoutPrivateHalf), ...kept.map(retire)])
     return added
   }
 

@@ -24,6 +24,8 @@ interface Verdict {
 interface KnownKey {
   fingerprint?: string
   bySender: Map<string, Verdict>
+  /** For each sender, the last revoked label that stood for this key, even if its revocation has lapsed. */
+  lastLabels: Map<string, string>
 }
 
 function resolverOf(keys: readonly TrustedKey[]): KeyResolver {
@@ -57,21 +59,40 @@ class RevocationCheck {
     if (!this.#labels.has(revocations))
       this.#labels.set(revocations, new Set(revocations.map(({ keyId }) => keyId)))
     if (this.#labels.get(revocations)!.has(signature.keyId)) return true
-    const { bySender } = this.#knownKey(key)
+    const { bySender, lastLabels } = this.#knownKey(key)
     const last = bySender.get(sender)
     const atMs = Date.now()
     if (last?.revocations === revocations && Math.abs(atMs - last.atMs) < VERDICT_MS)
       return last.revokedAs !== undefined
     return this.#findLabel(key, signature, sender, revocations, last?.revokedAs).then((revokedAs) => {
       bySender.set(sender, { revocations, atMs, revokedAs })
+      if (revokedAs !== undefined) lastLabels.set(sender, revokedAs)
       return revokedAs !== undefined
     })
+  }
+
+  /** For a delayed job. No verdict is reused, since it depends on `signedAtMs`. */
+  async wasRevoked(
+    key: VerificationMaterial,
+    signature: Signature,
+    sender: string,
+    revocations: readonly Revocation[],
+    signedAtMs: number,
+  ): Promise<boolean> {
+    if (revocations.length === 0) return false
+    if (revocations.some(({ keyId }) => keyId === signature.keyId)) return true
+    const earlier = this.#knownKey(key).lastLabels.get(sender)
+    // A revoked label may have stood for this key only then, or only now.
+    for (const atMs of [signedAtMs, undefined])
+      if ((await this.#findLabel(key, signature, sender, revocations, earlier, atMs)) !== undefined)
+        return true
+    return false
   }
 
   #knownKey(key: VerificationMaterial): KnownKey {
     const identity = this.#importer.verifier(key)
     let known = this.#keys.get(identity)
-    if (!known) this.#keys.set(identity, (known = { bySender: new Map() }))
+    if (!known) this.#keys.set(identity, (known = { bySender: new Map(), lastLabels: new Map() }))
     return known
   }
 
@@ -85,19 +106,20 @@ class RevocationCheck {
     sender: string,
     revocations: readonly Revocation[],
     earlier: string | undefined,
+    signedAtMs?: number,
   ): Promise<string | undefined> {
     const fingerprint = await this.#fingerprint(key)
     const named = revocations.find((revocation) => revocation.fingerprint === fingerprint)
     if (named) return named.keyId
 
-    const labels = new Set(this.#labels.get(revocations))
+    const labels = new Set(revocations.map(({ keyId }) => keyId))
     // A revocation that has a fingerprint was compared above, so the resolver is not asked about it.
     for (const { keyId, fingerprint: known } of revocations) if (known) labels.delete(keyId)
     // Keep an earlier match: the resolver may have dropped the revoked keyId, and kept another for the same key.
     if (earlier !== undefined && labels.has(earlier)) return earlier
     const matches = await Promise.all(
       [...labels].map(async (keyId) => {
-        const revoked = await this.#resolve({ ...signature, keyId }, sender)
+        const revoked = await this.#resolve({ ...signature, keyId }, sender, signedAtMs)
         return revoked?.alg === key.alg && (await this.#fingerprint(revoked)) === fingerprint
           ? keyId
           : undefined
@@ -120,10 +142,23 @@ export function withRevocationCheck(
     throw invalidArgument('store must be a revocation store, such as createMemoryRevocationStore()')
   const check = new RevocationCheck(resolve)
 
+  /** A revocation that has lapsed since the job was signed still counts: it was often set to end with its key. */
+  async function resolveDelayed(
+    signature: Signature,
+    sender: string,
+    signedAtMs: number,
+  ): Promise<VerificationMaterial | undefined> {
+    const key = await resolve(signature, sender, signedAtMs)
+    if (!key) return undefined
+    const lists = await Promise.all([store.list(sender), store.list(sender, signedAtMs)])
+    return (await check.wasRevoked(key, signature, sender, lists.flat(), signedAtMs)) ? undefined : key
+  }
+
   // The resolver goes first, so that invented senders never reach the store. `andThen` keeps a cached check
   // synchronous: it runs for every message, and bench/suites/stores.ts measures it.
-  return (signature, sender) =>
-    andThen(resolve(signature, sender), (key) =>
+  return (signature, sender, signedAtMs) => {
+    if (signedAtMs !== undefined) return resolveDelayed(signature, sender, signedAtMs)
+    return andThen(resolve(signature, sender), (key) =>
       key
         ? andThen(store.list(sender), (revocations) =>
             revocations.length === 0
@@ -134,4 +169,5 @@ export function withRevocationCheck(
           )
         : undefined,
     )
+  }
 }

@@ -69,6 +69,7 @@ test('rotation loses no message, however long-lived or late', async () => {
   expect(await receiver.receive(next)).toMatchObject({ envelope: { signature: { keyId: second.keyId } } })
   nowMs += 60_001
   expect(keyring.resolve(label(first.keyId, 'ED25519'), 'planner')).toBeUndefined()
+  nowMs += 31 * DAY_MS
   await keyring.rotate('planner')
   expect(keyring.records().map(({ keyId }) => keyId)).not.toContain(first.keyId)
 })
@@ -118,4 +119,25 @@ test('mistakes are refused, and change nothing', async () => {
     'privateKey',
   )
   expect(keyring.records()).toEqual([known])
+})
+
+test('replace swaps every record in one step, so a handover ends the keys that it leaves out', () => {
+  const [old, next] = [hmac('old'), hmac('next')]
+  const keyring = createKeyring([old, { ...hmac('other'), sender: 'other' }])
+  const { resolve } = keyring
+  for (const faulty of [[next, { ...hmac('short'), secret: 'x' }], [next, next], 'text'])
+    expect(() => keyring.replace(faulty as any)).toThrow()
+  expect(keyring.signingKey('planner').keyId).toBe('old')
+  keyring.replace([next])
+  expect(keyring.records()).toEqual([next])
+  expect(resolve(label('old'), 'planner')).toBeUndefined()
+  expect(resolve(label('next'), 'planner')).toEqual(next)
+})
+
+test('replace does not bring back a key that was revoked here', () => {
+  const key = hmac('k1')
+  const keyring = createKeyring([key])
+  keyring.revoke('planner', 'k1')
+  keyring.replace([{ ...key, keyId: 'renamed' }])
+  expect(keyring.resolve(label('renamed'), 'planner')).toBeUndefined()
 })

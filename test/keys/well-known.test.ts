@@ -115,7 +115,7 @@ test('the document has only public keys of the named senders, and the one that s
   nowMs = 1020
   expect((await createWellKnownKeys(keyring, [PLANNER])).keys).toEqual([
     next,
-    { ...old, revoked: true, revokedAt: 1020 },
+    { ...old, revoked: true, revokedAt: 1020, retired: true },
   ])
 
   const handle = serveWellKnownKeys(keyring, [PLANNER])
@@ -178,13 +178,48 @@ test.each<[string, () => Response, string]>([
   ['a body without end', () => endless(16_384), '262144'],
   ['invalid UTF-8', () => new Response(Uint8Array.of(0xff)), 'UTF-8'],
   ['another version', () => Response.json({ ...document([]), version: '7h3/0.2' }), 'version'],
-  ['a mistyped revocation', () => Response.json(document([entry('a', 'b', { revoked: 'yes' })])), 'keys[0]'],
 ])('%s is refused', async (_, respond, text) => {
   const { served, options } = await host(respond)
   await expect(fetchWellKnownKeys('agents.test', options)).rejects.toEqual(
     coded('invalid_key_document', text),
   )
   expect(served).toHaveLength(1)
+})
+
+test('an entry that cannot be read is skipped, and spoils no other', async () => {
+  const [good, other] = [(await generateKeyPair()).publicKey, (await generateKeyPair()).publicKey]
+  const keys = [
+    null,
+    'text',
+    { id: 'planner', algorithm: 'ML-DSA', jwk: {}, revoked: true },
+    entry('planner', 'not a key'),
+    entry('planner', other, { created: 'yesterday' }),
+    entry('planner', other, { keyId: 'old', revoked: 'yes' }),
+    { id: 'someone else', keyId: 'any', revoked: true },
+    entry('planner', good, { keyId: 'any' }),
+  ]
+  const resolve = createWellKnownResolver((await host(() => Response.json(document(keys)))).options)
+  expect(await resolve(label(), PLANNER)).toEqual({ alg: 'ED25519', publicKey: good })
+})
+
+test('a revocation that cannot be read still holds', async () => {
+  const { publicKey } = await generateKeyPair()
+  const pem = `-----BEGIN PUBLIC KEY-----\n${publicKey}=\n-----END PUBLIC KEY-----`
+  for (const revocation of [
+    entry('planner', publicKey, { revoked: 'yes' }),
+    entry('planner', pem, { revoked: true }),
+    entry('planner', publicKey.slice(0, 30), { keyId: 'k1', revoked: true }),
+    { publicKey: pem, revokedAt: 'today' },
+    { id: PLANNER, keyId: 'k1', revoked: true },
+    { keyId: 'k1', revoked: 1 },
+    { id: 'planner', revoked: true },
+  ]) {
+    const keys = [entry('planner', publicKey, { keyId: 'k1' }), entry('planner', publicKey), revocation]
+    const resolve = createWellKnownResolver((await host(() => Response.json(document(keys)))).options)
+    for (const signedAtMs of [undefined, Date.now() - 1000])
+      for (const keyId of ['k1', 'other'])
+        expect(await resolve(label(keyId), PLANNER, signedAtMs)).toBeUndefined()
+  }
 })
 
 test('a body that stalls meets the deadline', async () => {
