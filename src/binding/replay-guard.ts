@@ -1,5 +1,5 @@
 import { Fault, type Reason } from '../internal/fault.js'
-import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, optionalFunction } from '../internal/options.js'
 import {
@@ -10,7 +10,7 @@ import {
   requireReplayStore,
 } from '../messaging/claim.js'
 import { type Rejection, toRejection } from '../messaging/result.js'
-import { type Telemetry, report } from '../messaging/telemetry.js'
+import { type Hold, type Subject, type Telemetry, auditHooks, report } from '../messaging/telemetry.js'
 import type { ReplayEntry, ReplayStore } from '../replay/store.js'
 
 export interface ReplayGuardOptions {
@@ -35,6 +35,9 @@ const checkOptions = /* @__PURE__ */ optionChecker<ReplayGuardOptions>({
   now: ['clock'],
 })
 
+const expiredWhileWaiting = (): Fault =>
+  new Fault('audit_unavailable', 'The message expired while it waited for the audit log: send it again')
+
 /** Replay protection, codes and telemetry for a scheme that signs something other than envelopes, as webhooks do. */
 export function createReplayGuard(options: ReplayGuardOptions): ReplayGuard {
   checkOptions(options)
@@ -42,22 +45,57 @@ export function createReplayGuard(options: ReplayGuardOptions): ReplayGuard {
   const telemetry = optionalFunction('telemetry', options.telemetry)
   const now = checkedClock(options.now)
 
-  function tell<Outcome extends 'accepted' | Rejection>(outcome: Outcome): Outcome {
-    if (telemetry) report(telemetry, outcome, now(), undefined, undefined)
-    return outcome
+  /** Only a hook that ends in an audit log hears of `decoded`. A user's own is found out at its first event. */
+  function tell(outcome: 'decoded' | 'accepted' | Rejection, subject?: Subject): Hold | undefined {
+    const hold = telemetry && report(telemetry, outcome, now(), subject, undefined)
+    if (hold) auditHooks.add(telemetry)
+    return hold
   }
-  const refuse = (reason: Reason): Rejection => tell(toRejection(reason))
-  const conclude = (fault: Fault | undefined): Rejection | undefined =>
-    fault ? refuse(fault) : void tell('accepted')
+
+  function refuse(reason: Reason, subject?: Subject): Rejection {
+    const rejection = toRejection(reason)
+    tell(rejection, subject)
+    return rejection
+  }
+
+  /** Waits for room in the audit log, if there is one. Gives the time to claim at, or the reason to refuse. */
+  function awaitAudit(subject: { header: ReplayEntry }, nowMs: number): MaybePromise<number | Reason> {
+    const verdict = telemetry && auditHooks.has(telemetry) ? tell('decoded', subject)?.() : undefined
+    if (!isPending(verdict)) return verdict ?? nowMs
+    return verdict.then((reason) => {
+      const laterMs = now()
+      // An entry that expired during the wait may already have left the store.
+      return reason ?? (laterMs > subject.header.expiresAtMs ? expiredWhileWaiting() : laterMs)
+    })
+  }
+
+  /** Refuses after all if the log lost the entry, which can happen before a hook is found out. */
+  const accept = (subject: Subject): MaybePromise<Rejection | undefined> =>
+    andThen(tell('accepted', subject)?.(), (reason) => reason && refuse(reason, subject))
 
   return {
-    refuse,
-    claim: (entry, nowMs) => andThen(claimEntry(store, entry, nowMs), conclude),
+    refuse: (reason) => refuse(reason),
+    claim(entry, nowMs) {
+      if (!telemetry) return andThen(claimEntry(store, entry, nowMs), (fault) => fault && toRejection(fault))
+      const subject = { header: entry }
+      return andThen(awaitAudit(subject, nowMs), (atMs) =>
+        typeof atMs === 'number'
+          ? andThen(claimEntry(store, entry, atMs), (fault) =>
+              fault ? refuse(fault, subject) : accept(subject),
+            )
+          : refuse(atMs, subject),
+      )
+    },
     async lease(entry, nowMs, leaseMs) {
-      const held = await leaseEntry(store, entry, nowMs, { leaseMs: requireLease(leaseMs), now })
-      if (held instanceof Fault) return refuse(held)
-      tell('accepted')
-      return { ok: true, ...held }
+      requireLease(leaseMs)
+      const subject = { header: entry }
+      const atMs = await awaitAudit(subject, nowMs)
+      if (typeof atMs !== 'number') return refuse(atMs, subject)
+      const held = await leaseEntry(store, entry, atMs, { leaseMs, now })
+      if (held instanceof Fault) return refuse(held, subject)
+      const rejection = await accept(subject)
+      if (rejection) await held.release()
+      return rejection ?? { ok: true, ...held }
     },
   }
 }

@@ -1,8 +1,11 @@
 // Each signature covers the hash of the one before, so entries are signed one at a time. They are stored in
 // groups, and the next group is signed while the last is on its way to disk.
 import type { Signer } from '../../crypto/provider.js'
+import { SealwireError } from '../../errors.js'
 import { encodeBase64Url } from '../../internal/base64.js'
-import { type AuditHead, linkHash, transientBytes } from './chain.js'
+import { type AuditHead, GENESIS, auditEntryHash, linkHash, transientBytes } from './chain.js'
+import { parseEntry } from './entry.js'
+import { Heartbeat } from './heartbeat.js'
 import type { AuditStore } from './store.js'
 
 export interface Waiter {
@@ -19,6 +22,14 @@ interface Job {
   waiter: Waiter | undefined
   prevHash: string
   signature: string
+}
+
+/** Signed jobs on their way to the store. */
+interface Write {
+  group: Job[]
+  lines: string[]
+  /** Of the last line. */
+  hash: string
 }
 
 export interface WriterParts {
@@ -52,7 +63,10 @@ export class ChainWriter {
   /** Every job that is not yet stored, oldest first. The first `#taken` are being signed or stored. */
   readonly #jobs: Job[] = []
   #taken = 0
-  #isRunning = false
+  /** Stands for the loop that is writing. A loop that finds another here has been replaced, and stops. */
+  #running: Heartbeat | undefined
+  #writing: Write | undefined
+  #isResuming = false
 
   constructor(parts: WriterParts) {
     this.#parts = parts
@@ -63,27 +77,70 @@ export class ChainWriter {
     if (this.failure) return waiter?.reject(this.failure.error)
     this.#jobs.push({ draft, waiter, prevHash: '', signature: '' })
     this.backlogBytes += backlogBytesOf(draft)
-    if (this.#isRunning) return
-    this.#isRunning = true
-    // Entries added in the same tick share a group.
-    queueMicrotask(() => void this.#run())
+    if (!this.#running || this.#running.hasStopped()) this.#start()
   }
 
-  async #run(): Promise<void> {
+  /** Whether the request that was writing has ended, and no later one has stored anything yet. Only on Workers. */
+  get isInterrupted(): boolean {
+    return this.#isResuming || !!this.#running?.isSilent
+  }
+
+  /** For a caller that waits on the log. On Workers, its request takes over if the one that was writing has ended. */
+  watch<T>(waiting: Promise<T>): Promise<T> {
+    return Heartbeat.poll(waiting, () => {
+      if (this.#running?.hasStopped()) this.#start()
+    })
+  }
+
+  #start(): void {
+    this.#isResuming = !!this.#running && this.#jobs.length > 0
+    const running = (this.#running = new Heartbeat())
+    this.#taken = 0
+    // Entries added in the same tick share a group.
+    queueMicrotask(() => {
+      void this.#run(running)
+        .catch((error: unknown) => this.#running === running && this.#fail(error))
+        .finally(() => running.end())
+    })
+  }
+
+  async #run(running: Heartbeat): Promise<void> {
+    const interrupted = this.#writing
+    if (interrupted) {
+      const missing = await this.#linesMissingFrom(interrupted)
+      if (this.#running !== running) return
+      this.#taken = interrupted.group.length
+      await this.#store(interrupted, missing, running)
+    }
     let { hash } = this.head
     let storing: Promise<void> | undefined
-    while (this.#jobs.length > 0 || storing) {
+    while (this.#running === running && (this.#jobs.length > 0 || storing)) {
       const group = this.#jobs.slice(this.#taken, this.#taken + GROUP_SIZE)
       this.#taken += group.length
       const lines: string[] = []
       const signing = this.#sign(group, hash, lines)
       const [signed, stored] = await Promise.allSettled([signing, storing])
-      if (stored.status === 'rejected') return this.#fail(stored.reason)
-      if (signed.status === 'rejected') return this.#fail(signed.reason)
+      if (this.#running !== running) return
+      if (stored.status === 'rejected') throw stored.reason
+      if (signed.status === 'rejected') throw signed.reason
       hash = signed.value
-      storing = group.length > 0 ? this.#store(group, lines, hash) : undefined
+      storing = group.length > 0 ? this.#store({ group, lines, hash }, lines, running) : undefined
     }
-    this.#isRunning = false
+    if (this.#running === running) this.#running = undefined
+  }
+
+  /** An interrupted write may have stored all of its lines, some or none. The store's last line tells which. */
+  async #linesMissingFrom({ lines }: Write): Promise<string[]> {
+    let last = ''
+    for await (const line of this.#parts.store.lines()) last = line.trim() || last
+    const stored = lines.indexOf(last) + 1
+    const entry = parseEntry(last)
+    const lastHash = last ? entry && auditEntryHash(entry) : GENESIS.hash
+    if (stored > 0 || lastHash === this.head.hash) return lines.slice(stored)
+    throw new SealwireError(
+      'audit_damaged',
+      'A write was interrupted, and the store does not end where the log does',
+    )
   }
 
   /** Fills `lines`, and gives the hash of the last. */
@@ -101,9 +158,13 @@ export class ChainWriter {
     return hash
   }
 
-  async #store(group: Job[], lines: string[], hash: string): Promise<void> {
-    const appending = lines.length > 0 ? this.#parts.store.append(lines) : undefined
+  async #store(write: Write, missing: string[], running: Heartbeat): Promise<void> {
+    const { group, lines, hash } = (this.#writing = write)
+    const appending = missing.length > 0 ? this.#parts.store.append(missing) : undefined
     if (appending) await appending
+    if (this.#running !== running) return
+    this.#writing = undefined
+    this.#isResuming = false
     this.head = { length: this.head.length + lines.length, hash }
     this.#jobs.splice(0, group.length)
     this.#taken -= group.length
@@ -116,6 +177,7 @@ export class ChainWriter {
 
   #fail(error: unknown): void {
     this.failure = { error }
+    this.#running = undefined
     for (const { waiter } of this.#jobs.splice(0)) waiter?.reject(error)
     this.#parts.onError(error)
   }
