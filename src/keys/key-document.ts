@@ -106,7 +106,11 @@ export function parseWellKnownKeys(text: string): KeyDocument {
   const { updated, keys } = document
   if (typeof updated !== 'number' || !Array.isArray(keys))
     throw invalidDocument('needs a time in updated and a list of keys')
-  return { version: PROTOCOL_VERSION, updated, keys: applyRevocations(keys.filter(isPublishedKey), keys) }
+  const readable = keys.filter(isPublishedKey)
+  // With no other entry to spare, an error says more than an empty list.
+  if (keys.length > 0 && readable.length === 0)
+    throw invalidDocument('has no readable entry: a member is missing or mistyped in keys[0]')
+  return { version: PROTOCOL_VERSION, updated, keys: applyRevocations(readable, keys) }
 }
 
 async function publish(record: KeyRecord & { alg: 'ED25519' }, nowMs: number): Promise<PublishedKey> {

@@ -178,6 +178,7 @@ test.each<[string, () => Response, string]>([
   ['a body without end', () => endless(16_384), '262144'],
   ['invalid UTF-8', () => new Response(Uint8Array.of(0xff)), 'UTF-8'],
   ['another version', () => Response.json({ ...document([]), version: '7h3/0.2' }), 'version'],
+  ['no readable entry', () => Response.json(document([entry('a', 'b', { revoked: 'yes' })])), 'keys[0]'],
 ])('%s is refused', async (_, respond, text) => {
   const { served, options } = await host(respond)
   await expect(fetchWellKnownKeys('agents.test', options)).rejects.toEqual(
