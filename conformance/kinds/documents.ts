@@ -33,9 +33,11 @@ export const documentKinds: Kinds = {
     return result.ok ? result.head : { error: result.reason }
   },
 
-  'key-document'(given: KeyCase, { testKeys, nowMs }: Setup) {
+  async 'key-document'(given: KeyCase, { testKeys, nowMs }: Setup) {
     const records = Object.values(testKeys).map((key) => ({ ...key, ...given }))
-    return createWellKnownKeys(createKeyring(records, { now: () => nowMs }), [given.sender])
+    const document = await createWellKnownKeys(createKeyring(records, { now: () => nowMs }), [given.sender])
+    // `retired` is optional, so the vectors do not ask for it.
+    return { ...document, keys: document.keys.map(({ retired, ...key }) => key) }
   },
 
   'read-key-document': ({ text }: { text: string }) => parseWellKnownKeys(text),
