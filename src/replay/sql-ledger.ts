@@ -15,14 +15,21 @@ const ROWS_PER_SWEEP = 5000
 const EXPIRED = `FROM claims WHERE held_through < ? ORDER BY held_through, key LIMIT ${ROWS_PER_SWEEP}`
 
 export interface LedgerRequest {
-  action: 'claim' | 'commit' | 'release'
+  action: 'claim' | 'commit' | 'renew' | 'release'
   key: string
   nowMs: number
   expiresAtMs: number
   /** Names the claim, so that it can be released. */
   token?: string | undefined
   leasedUntilMs?: number | undefined
+  /** The answer may get lost on its way, so the claim counts as accepted only once a commit follows. */
+  needsConfirming?: boolean
+  /** The store has lost claims, and this entry may have been among them. */
+  mayBeLost?: boolean
 }
+
+export const isClaimed = (status: ClaimStatus): boolean =>
+  status === 'claimed' || status === 'claimed_uncertain'
 
 export function ledgerRequest(
   action: LedgerRequest['action'],
@@ -47,29 +54,68 @@ export interface Sql {
   write(statement: string, ...values: (string | number)[]): void
 }
 
-type ClaimRow = [key: string, heldThroughMs: number, leased: 0 | 1, token: string | null]
+/**
+ * `state` is the column `leased`. Below zero, it marks a claim that was never confirmed, and so may or may not have
+ * been accepted: it is then minus the end of the lease that was taken on top of it, or `UNCONFIRMED` without one.
+ */
+type ClaimRow = [key: string, heldThroughMs: number, state: number, token: string | null]
 type SenderRow = [sender: string, entries: number, forgottenThroughMs: number]
+
+const COMMITTED = 0
+const LEASED = 1
+const UNCONFIRMED = -1
 
 const senderOf = (key: string): string => key.slice(0, key.indexOf('|'))
 
+const isUnconfirmed = (row: ClaimRow | undefined): row is ClaimRow => row !== undefined && row[2] < 0
+
+function leaseEndOf(row: ClaimRow | undefined): number | undefined {
+  if (row?.[2] === LEASED) return row[1]
+  return row && row[2] < UNCONFIRMED ? -row[2] : undefined
+}
+
 function verdict(
-  { nowMs, expiresAtMs }: LedgerRequest,
+  { nowMs, expiresAtMs, leasedUntilMs, mayBeLost }: LedgerRequest,
   held: ClaimRow | undefined,
   [, entries, forgottenThroughMs]: SenderRow,
   senderCapacity: number,
 ): ClaimStatus {
-  const [, heldThroughMs = -1, leased] = held ?? []
-  if (held && !leased) return 'replayed'
+  if (held?.[2] === COMMITTED) return 'replayed'
   // The caller's clock is so far behind that the message may have been seen and since forgotten. It may also be
   // new, and a queue drops a replay as handled.
   if (expiresAtMs <= forgottenThroughMs) return 'unavailable'
-  if (nowMs <= heldThroughMs) return 'leased'
-  return held || entries < senderCapacity ? 'claimed' : 'full'
+  if (nowMs <= (leaseEndOf(held) ?? -1)) return 'leased'
+  const isUncertain = mayBeLost === true || isUnconfirmed(held)
+  if (isUncertain && leasedUntilMs === undefined) return 'uncertain'
+  if (!held && entries >= senderCapacity) return 'full'
+  return isUncertain ? 'claimed_uncertain' : 'claimed'
 }
 
-function claimRow({ action, key, expiresAtMs, token, leasedUntilMs }: LedgerRequest): ClaimRow {
-  if (action === 'commit') return [key, expiresAtMs, 0, null]
-  return [key, leasedUntilMs ?? expiresAtMs, leasedUntilMs === undefined ? 0 : 1, token ?? null]
+function claimedRow(request: LedgerRequest, held: ClaimRow | undefined): ClaimRow {
+  const { key, expiresAtMs, token = null, leasedUntilMs, needsConfirming } = request
+  if (leasedUntilMs === undefined) return [key, expiresAtMs, needsConfirming ? UNCONFIRMED : COMMITTED, token]
+  return isUnconfirmed(held) ? [key, held[1], -leasedUntilMs, token] : [key, leasedUntilMs, LEASED, token]
+}
+
+/** Gives the answer to a request, and the entry's row after it. */
+function decide(
+  request: LedgerRequest,
+  held: ClaimRow | undefined,
+  sender: SenderRow,
+  senderCapacity: number,
+): [ClaimStatus, ClaimRow | undefined] {
+  const { action, key, token } = request
+  if (action === 'claim') {
+    const status = verdict(request, held, sender, senderCapacity)
+    return [status, isClaimed(status) ? claimedRow(request, held) : held]
+  }
+  if (action === 'commit') return ['claimed', [key, request.expiresAtMs, COMMITTED, null]]
+  const isOwn = held !== undefined && held[3] === token
+  const isLeased = leaseEndOf(held) !== undefined
+  if (action === 'renew') return isOwn && isLeased ? ['claimed', claimedRow(request, held)] : ['leased', held]
+  if (!isOwn) return ['claimed', held]
+  // The end of a lease does not settle what became of the claim beneath it.
+  return ['claimed', isLeased && isUnconfirmed(held) ? [key, held[1], UNCONFIRMED, null] : undefined]
 }
 
 function load<Row extends ClaimRow | SenderRow>(sql: Sql, source: string, ids: string[]): Map<string, Row> {
@@ -80,7 +126,10 @@ function load<Row extends ClaimRow | SenderRow>(sql: Sql, source: string, ids: s
   return new Map((rows as Row[]).map((row) => [row[0], row]))
 }
 
-/** Applies requests in order. Call it inside a transaction. A commit or a release always gives `claimed`. */
+/**
+ * Applies requests in order. Call it inside a transaction. A commit or a release always gives `claimed`, and a
+ * renewal does if the lease was still its own.
+ */
 export function applyRequests(sql: Sql, requests: LedgerRequest[], senderCapacity: number): ClaimStatus[] {
   const keys = requests.map(({ key }) => key)
   const names = keys.map(senderOf)
@@ -94,20 +143,19 @@ export function applyRequests(sql: Sql, requests: LedgerRequest[], senderCapacit
     if (!senders.has(name)) senders.set(name, [name, 0, -1])
     const sender = senders.get(name)!
     const held = claims.get(request.key)
-    const status = request.action === 'claim' ? verdict(request, held, sender, senderCapacity) : 'claimed'
-    if (request.action === 'release') {
-      if (!held || held[3] !== request.token) return status
-      claims.delete(request.key)
-      released.push(request.key)
-    } else if (status === 'claimed') {
-      const row = claimRow(request)
-      claims.set(request.key, row)
-      written.add(row)
-      sender[1]++
-    } else return status
+    const [status, row] = decide(request, held, sender, senderCapacity)
+    if (row === held) return status
     if (held) {
       written.delete(held)
       sender[1]--
+    }
+    if (row) {
+      claims.set(request.key, row)
+      written.add(row)
+      sender[1]++
+    } else {
+      claims.delete(request.key)
+      released.push(request.key)
     }
     return status
   })
@@ -133,7 +181,7 @@ export function sweepLedger(sql: Sql, nowMs: number): number | undefined {
     `UPDATE senders SET entries = entries - dropped, forgotten_through = max(forgotten_through, latest)
      FROM (
        SELECT substr(key, 1, instr(key, '|') - 1) AS name, count(*) AS dropped,
-         max(CASE WHEN leased THEN -1 ELSE held_through END) AS latest
+         max(CASE WHEN leased = ${LEASED} THEN -1 ELSE held_through END) AS latest
        FROM (SELECT * ${EXPIRED}) GROUP BY name
      ) WHERE sender = name`,
     cutoffMs,

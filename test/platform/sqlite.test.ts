@@ -11,6 +11,7 @@ import { ROOT, temporaryFolder } from '../support/programs.js'
 import { replayContract } from './contract.js'
 import { coded, newEntry, newLease, tally } from './fixtures.js'
 import { expectFourProcessesToAgree, signMany, startNode } from './fleet.js'
+import { leaseChecks } from './sql-leases.js'
 
 const folder = temporaryFolder()
 afterAll(folder.remove)
@@ -29,6 +30,7 @@ const count = (path: string) =>
 describe('contract', () => {
   const path = newPath()
   replayContract(() => open(path))
+  leaseChecks(() => open(path))
 })
 
 test('four processes given the same 20,000 messages accept 20,000 in all', () =>

@@ -1,5 +1,9 @@
 export { nodeCrypto } from './node-crypto.js'
-export * from './sqlite-replay-store.js'
+export {
+  type SqliteReplayStore,
+  type SqliteReplayStoreOptions,
+  createSqliteReplayStore,
+} from './sqlite-replay-store.js'
 export * from './audit-file.js'
 export * from './sqlite-vault-storage.js'
 export { auditLines as readAuditLines } from './audit-lines.js'

@@ -1,29 +1,34 @@
 import { SealwireError } from '../../errors.js'
 import { requireTimeout } from '../../internal/deadline.js'
 import { optionChecker } from '../../internal/option-names.js'
-import { requireSenderCapacity } from '../../replay/shared.js'
+import { optionalFunction } from '../../internal/options.js'
+import { dateOf, requireSenderCapacity } from '../../replay/shared.js'
 import {
-  LEDGER_SCHEMA,
-  LEDGER_VERSION,
   type LedgerRequest,
   type Sql,
   applyRequests,
+  isClaimed,
   ledgerRequest,
   sweepLedger,
 } from '../../replay/sql-ledger.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../../replay/store.js'
-import { type Database, type Statement, inTransaction, isBusy, openDatabase } from './sqlite.js'
+import { hasCode, isBusy } from './sqlite-driver.js'
+import { ReplayFile } from './sqlite-replay-file.js'
+import { slotOf } from './sqlite-witness.js'
 
 export interface SqliteReplayStoreOptions {
   /** Entries for any one sender. Default 16 million. */
   senderCapacity?: number
   /** How long a claim waits for another process's lock. Default 5 seconds. */
   timeoutMs?: number
+  /** Hears that the file has lost claims, because it was emptied, deleted or replaced. Default: the console. */
+  onDegraded?: (error: SealwireError) => void
 }
 
 export interface SqliteReplayStore extends ReplayStore {
   claim(entry: ReplayEntry, nowMs: number, lease?: Lease): Promise<ClaimStatus>
   commit(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<void>
+  renew(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<boolean>
   release(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<void>
   /** Writes what is waiting and closes the file. Later claims are `unavailable`. */
   close(): void
@@ -31,20 +36,14 @@ export interface SqliteReplayStore extends ReplayStore {
 
 interface Waiter {
   request: LedgerRequest
+  slot: number
+  dateMs: number
   /** Set when it first meets a lock. */
   giveUpAt?: number
   resolve(status: ClaimStatus): void
   reject(error: unknown): void
 }
 
-const FORMAT = {
-  name: 'replay store',
-  applicationId: 'SWrp',
-  version: LEDGER_VERSION,
-  schema: LEDGER_SCHEMA,
-  // Longer waits are on a timer, which leaves the thread free.
-  busyTimeoutMs: 10,
-}
 const RETRY_MS = 2
 const REQUESTS_PER_TRANSACTION = 2000
 const SWEEP_INTERVAL_MS = 1000
@@ -52,61 +51,64 @@ const SWEEP_INTERVAL_MS = 1000
 const checkStoreOptions = /* @__PURE__ */ optionChecker<SqliteReplayStoreOptions>({
   senderCapacity: ['capacity', 'maxEntries'],
   timeoutMs: ['busyTimeout', 'busyTimeoutMs'],
+  onDegraded: ['onError'],
 })
 
-function preparedSql(database: Database): Sql {
-  const statements = new Map<string, Statement>()
-  function prepared(text: string): Statement {
-    if (!statements.has(text)) statements.set(text, database.prepare(text))
-    return statements.get(text)!
-  }
-  return {
-    read: (text, ...values) => prepared(text).raw().all(values),
-    write: (text, ...values) => void prepared(text).run(values),
-  }
-}
+const warnOnConsole = ({ message }: SealwireError): void => console.warn(`sealwire: ${message}`)
 
 const statusOfFailure = (error: Error): ClaimStatus =>
-  (error.cause as { code?: string } | undefined)?.code === 'SQLITE_FULL' ? 'full' : 'unavailable'
+  hasCode(error.cause, 'SQLITE_FULL') ? 'full' : 'unavailable'
 
-class FileStore implements SqliteReplayStore {
-  readonly #database: Database
-  readonly #sql: Sql
+export class FileStore implements SqliteReplayStore {
+  readonly #file: ReplayFile
   readonly #senderCapacity: number
   readonly #timeoutMs: number
   #waiting: Waiter[] = []
   #sweepAtMs = 0
+  #isOpen = true
 
-  constructor(database: Database, senderCapacity: number, timeoutMs: number) {
-    this.#database = database
-    this.#sql = preparedSql(database)
+  constructor(file: ReplayFile, senderCapacity: number, timeoutMs: number) {
+    this.#file = file
     this.#senderCapacity = senderCapacity
     this.#timeoutMs = timeoutMs
   }
 
   claim(entry: ReplayEntry, nowMs: number, lease?: Lease): Promise<ClaimStatus> {
-    return this.#submit(ledgerRequest('claim', entry, nowMs, lease)).catch(statusOfFailure)
+    return this.#submit(entry, ledgerRequest('claim', entry, nowMs, lease)).catch(statusOfFailure)
+  }
+
+  /** A claim without a lease that `release` can still undo, given the same token. It needs no second write. */
+  claimWithToken(entry: ReplayEntry, nowMs: number, token: string): Promise<ClaimStatus> {
+    const request = ledgerRequest('claim', entry, nowMs, undefined)
+    request.token = token
+    return this.#submit(entry, request).catch(statusOfFailure)
   }
 
   async commit(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<void> {
-    await this.#submit(ledgerRequest('commit', entry, nowMs, lease))
+    await this.#submit(entry, ledgerRequest('commit', entry, nowMs, lease))
+  }
+
+  async renew(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<boolean> {
+    return (await this.#submit(entry, ledgerRequest('renew', entry, nowMs, lease))) === 'claimed'
   }
 
   async release(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<void> {
-    await this.#submit(ledgerRequest('release', entry, nowMs, lease))
+    await this.#submit(entry, ledgerRequest('release', entry, nowMs, lease))
   }
 
   close(): void {
-    if (!this.#database.open) return
-    this.#database.exec(`PRAGMA busy_timeout = ${this.#timeoutMs}`)
+    if (!this.#isOpen) return
+    this.#isOpen = false
+    if (this.#waiting.length > 0) this.#file.setBusyTimeout(this.#timeoutMs)
     while (this.#waiting.length > 0) this.#write(false)
-    this.#database.close()
+    this.#file.close()
   }
 
-  #submit(request: LedgerRequest): Promise<ClaimStatus> {
+  #submit(entry: ReplayEntry, request: LedgerRequest): Promise<ClaimStatus> {
     return new Promise((resolve, reject) => {
-      if (!this.#database.open) throw new SealwireError('closed', 'The replay store is closed')
-      if (this.#waiting.push({ request, resolve, reject }) === 1) setImmediate(() => this.#flush())
+      if (!this.#isOpen) throw new SealwireError('closed', 'The replay store is closed')
+      const waiter = { request, slot: slotOf(entry.sender), dateMs: dateOf(entry), resolve, reject }
+      if (this.#waiting.push(waiter) === 1) setImmediate(() => this.#flush())
     })
   }
 
@@ -120,9 +122,15 @@ class FileStore implements SqliteReplayStore {
     const batch = this.#waiting.slice(0, REQUESTS_PER_TRANSACTION)
     const requests = batch.map(({ request }) => request)
     try {
-      const statuses = inTransaction(this.#database, () => {
-        this.#sweep(requests[0]!.nowMs)
-        return applyRequests(this.#sql, requests, this.#senderCapacity)
+      const statuses = this.#file.transaction((sql, lostThrough, latest) => {
+        this.#sweep(sql, requests[0]!.nowMs)
+        if (lostThrough)
+          for (const { request, slot, dateMs } of batch) request.mayBeLost = dateMs <= lostThrough[slot]!
+        const statuses = applyRequests(sql, requests, this.#senderCapacity)
+        batch.forEach(({ slot, dateMs }, index) => {
+          if (dateMs > latest[slot]! && isClaimed(statuses[index]!)) latest[slot] = dateMs
+        })
+        return statuses
       })
       this.#waiting.splice(0, batch.length)
       batch.forEach((waiter, index) => waiter.resolve(statuses[index]!))
@@ -145,10 +153,10 @@ class FileStore implements SqliteReplayStore {
    * Drops expired entries. It uses the earlier of the caller's clock and the system's, so that a fast clock cannot
    * drop entries that others need.
    */
-  #sweep(callerMs: number): void {
+  #sweep(sql: Sql, callerMs: number): void {
     const nowMs = Math.min(callerMs, Date.now())
     if (nowMs < this.#sweepAtMs) return
-    const isBehind = (sweepLedger(this.#sql, nowMs) ?? Infinity) <= nowMs
+    const isBehind = (sweepLedger(sql, nowMs) ?? Infinity) <= nowMs
     this.#sweepAtMs = isBehind ? 0 : nowMs + SWEEP_INTERVAL_MS
   }
 }
@@ -164,5 +172,11 @@ export function createSqliteReplayStore(
   checkStoreOptions(options)
   const senderCapacity = requireSenderCapacity(options.senderCapacity)
   const timeoutMs = requireTimeout(options.timeoutMs ?? 5000)
-  return new FileStore(openDatabase(path, FORMAT), senderCapacity, timeoutMs)
+  const onDegraded = optionalFunction('onDegraded', options.onDegraded) ?? warnOnConsole
+  // Later, so that the hook can use the store, and nothing that it throws can fail a transaction.
+  const report = (error: SealwireError): void =>
+    void Promise.resolve(error)
+      .then(onDegraded)
+      .catch(() => warnOnConsole(error))
+  return new FileStore(new ReplayFile(path, report), senderCapacity, timeoutMs)
 }

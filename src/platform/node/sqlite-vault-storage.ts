@@ -1,5 +1,6 @@
 import type { Grant, VaultStorage } from '../../protocols/vault/server/storage.js'
-import { type DatabaseFormat, type Statement, inTransaction, openDatabase } from './sqlite.js'
+import type { Statement } from './sqlite-driver.js'
+import { type DatabaseFormat, inTransaction, openDatabase } from './sqlite.js'
 
 export { type SqliteVaultState, createSqliteVaultState } from './sqlite-vault-state.js'
 
