@@ -1,6 +1,6 @@
 import type { Miniflare } from 'miniflare'
 import { execFile } from 'node:child_process'
-import { readdirSync } from 'node:fs'
+import { copyFileSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { createDurableReplayStore } from 'sealwire/cloudflare'
@@ -8,8 +8,9 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { SECRET, party } from '../support/parties.js'
 import { ROOT, temporaryFolder } from '../support/programs.js'
 import { startWorker } from '../support/workerd.js'
+import { leaseChecks } from './sql-leases.js'
 import { replayContract, revocationContract } from './contract.js'
-import { coded, eventually, newEntry, tally } from './fixtures.js'
+import { coded, eventually, newEntry, newLease, tally } from './fixtures.js'
 
 const folder = temporaryFolder()
 const sqlite = (className: string) => ({ className, useSQLite: true })
@@ -44,12 +45,13 @@ function remote(target: string, ...methods: string[]): any {
 }
 
 const [replay, single, lossy] = ['replay', 'single', 'lossy'].map((name) =>
-  remote(name, 'claim', 'commit', 'release'),
+  remote(name, 'claim', 'commit', 'renew', 'release'),
 )
 const revocation = remote('revocation', 'revoke', 'isRevoked', 'list')
-const { everyShard, loseReply } = remote('test', 'everyShard', 'loseReply')
+const { everyShard, fail, overload } = remote('test', 'everyShard', 'fail', 'overload')
 
 describe('Durable Object replay store', () => replayContract(() => replay))
+describe('Durable Object leases', () => leaseChecks(() => replay))
 describe('Durable Object revocation store', () => revocationContract(() => revocation))
 
 test("one sender's entries spread over every shard", async () => {
@@ -84,12 +86,44 @@ test('both stores survive eviction and a restart', async () => {
 
 test('a lost reply is an outage, and the retry is accepted', async () => {
   const entry = newEntry()
-  await loseReply()
+  await fail('silence')
   expect(await lossy.claim(entry, Date.now())).toBe('unavailable')
   expect([await replay.claim(entry, Date.now()), await replay.claim(entry, Date.now())]).toEqual([
     'claimed',
     'replayed',
   ])
+})
+
+test('a claim whose reply and release are both lost is never called a replay', async () => {
+  const [entry, first, second] = [newEntry(), newLease(), newLease()]
+  await fail('reply', 'request')
+  expect(await lossy.claim(entry, Date.now())).toBe('unavailable')
+  expect(await lossy.claim(entry, Date.now())).toBe('uncertain')
+
+  expect(await replay.claim(entry, Date.now(), first)).toBe('claimed_uncertain')
+  expect(await replay.renew(entry, Date.now(), first)).toBe(true)
+  expect(await replay.claim(entry, Date.now(), second)).toBe('leased')
+  await replay.release(entry, Date.now(), first)
+  expect(await replay.claim(entry, Date.now(), second)).toBe('claimed_uncertain')
+  await replay.commit(entry, Date.now(), second)
+  expect(await replay.claim(entry, Date.now())).toBe('replayed')
+})
+
+test('a message whose confirmation is lost is accepted once', async () => {
+  const entry = newEntry()
+  await fail('none', 'request')
+  expect([await lossy.claim(entry, Date.now()), await lossy.claim(entry, Date.now())]).toEqual([
+    'claimed',
+    'uncertain',
+  ])
+})
+
+test('an overloaded object is left alone for a while, and a commit waits for it', async () => {
+  const entry = newEntry()
+  const { statuses, callsAtOnce, waitedMs } = await overload(entry, newLease())
+  expect([statuses, callsAtOnce]).toEqual([['unavailable', 'unavailable'], 1])
+  expect(waitedMs).toBeGreaterThan(100)
+  expect(await replay.claim(entry, Date.now())).toBe('replayed')
 })
 
 test("an alarm drops what has expired and nothing else, which restores the sender's share", async () => {
@@ -126,15 +160,38 @@ test('storage of a newer version, swapped bindings and a missing binding are ref
   )
 })
 
+const wrangler = join(ROOT, 'node_modules/wrangler/bin/wrangler.js')
+const env = {
+  ...process.env,
+  WRANGLER_SEND_METRICS: 'false',
+  WRANGLER_HIDE_BANNER: 'true',
+  XDG_CONFIG_HOME: folder.path,
+}
+
+test('the example compiles, with no cast, against the types that Wrangler generates', async () => {
+  const cwd = join(folder.path, 'typed')
+  mkdirSync(join(cwd, 'node_modules'), { recursive: true })
+  symlinkSync(ROOT, join(cwd, 'node_modules/sealwire'))
+  for (const name of ['worker.ts', 'wrangler.jsonc'])
+    copyFileSync(join(ROOT, 'examples/cloudflare-worker', name), join(cwd, name))
+  writeFileSync(join(cwd, '.dev.vars'), 'PEER_SECRET=secret')
+  const compilerOptions = {
+    target: 'es2024',
+    lib: ['es2024'],
+    module: 'preserve',
+    types: [],
+    strict: true,
+    noEmit: true,
+  }
+  writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions }))
+  const run = (...args: string[]) => promisify(execFile)(process.execPath, args, { cwd, env })
+  await run(wrangler, 'types')
+  const { stdout } = await run(join(ROOT, 'node_modules/typescript/bin/tsc')).catch((error) => error)
+  expect(stdout).toBe('')
+})
+
 test('examples/cloudflare-worker, as Wrangler bundles it, accepts a task once and honours a revocation', async () => {
   const out = join(folder.path, 'bundle')
-  const env = {
-    ...process.env,
-    WRANGLER_SEND_METRICS: 'false',
-    WRANGLER_HIDE_BANNER: 'true',
-    XDG_CONFIG_HOME: folder.path,
-  }
-  const wrangler = join(ROOT, 'node_modules/wrangler/bin/wrangler.js')
   const { stdout } = await promisify(execFile)(
     process.execPath,
     [wrangler, 'deploy', '--dry-run', '--outdir', out],

@@ -10,7 +10,7 @@ import {
   sweepLedger,
 } from '../../replay/sql-ledger.js'
 import type { ClaimStatus, ReplayStore } from '../../replay/store.js'
-import { type DurableNamespace, type ShardOptions, Shards } from './shards.js'
+import { type CallOptions, type DurableNamespace, type ShardOptions, Shards, sleep } from './shards.js'
 import { type DurableState, SqlObject } from './sql-object.js'
 
 export interface DurableReplayStoreOptions extends ShardOptions {
@@ -27,6 +27,7 @@ const checkStoreOptions = /* @__PURE__ */ optionChecker<DurableReplayStoreOption
 type Message = [request: LedgerRequest, senderCapacity: number]
 
 const KIND = 'replay'
+const FIRST_WAIT_MS = 20
 
 /** One shard of the replay store. Export it from the Worker, and bind it. */
 export class ReplayObject extends SqlObject<Message> {
@@ -48,26 +49,45 @@ export class ReplayObject extends SqlObject<Message> {
 export function createDurableReplayStore(
   namespace: DurableNamespace,
   options: DurableReplayStoreOptions = {},
-): ReplayStore {
+): Required<ReplayStore> {
   checkStoreOptions(options)
   const shards = new Shards(namespace, KIND, options)
   const senderCapacity = requireSenderCapacity(options.senderCapacity ?? 1_000_000)
-  const send = (request: LedgerRequest): Promise<ClaimStatus> =>
-    shards.call(request.key, [request, senderCapacity] satisfies Message)
+  const send = (request: LedgerRequest, options?: CallOptions): Promise<ClaimStatus> =>
+    shards.call(request.key, [request, senderCapacity] satisfies Message, options)
+
+  /** A copy that meets an unconfirmed claim asks again, since the confirmation is usually on its way. */
+  async function askUntilCertain(request: LedgerRequest): Promise<ClaimStatus> {
+    let status = await send(request)
+    for (let waitMs = FIRST_WAIT_MS; status === 'uncertain' && waitMs <= shards.timeoutMs / 4; waitMs *= 2) {
+      await sleep(waitMs)
+      status = await send(request)
+    }
+    return status
+  }
 
   return {
     async claim(entry, nowMs, lease) {
       const request = ledgerRequest('claim', entry, nowMs, lease)
       request.token ??= randomHex(8)
+      // The object cannot know whether its answer arrived. A lease settles that by its commit.
+      request.needsConfirming = !lease
+      let status: ClaimStatus
       try {
-        return await send(request)
+        status = await askUntilCertain(request)
       } catch {
-        // The claim may have arrived, and would make the retry look like a replay.
+        // The claim may have arrived. Unless it is released, the retry is `uncertain`.
         await send({ ...request, action: 'release' }).catch(() => {})
         return 'unavailable'
       }
+      // The message is ours even if this fails. Its copies are then `uncertain`, and not `replayed`.
+      if (status === 'claimed' && !lease) await send({ ...request, action: 'commit' }).catch(() => {})
+      return status
     },
-    commit: async (entry, nowMs, lease) => void (await send(ledgerRequest('commit', entry, nowMs, lease))),
+    commit: async (entry, nowMs, lease) =>
+      void (await send(ledgerRequest('commit', entry, nowMs, lease), { waitsOutOverload: true })),
+    renew: async (entry, nowMs, lease) =>
+      (await send(ledgerRequest('renew', entry, nowMs, lease), { query: '?renew' })) === 'claimed',
     release: async (entry, nowMs, lease) => void (await send(ledgerRequest('release', entry, nowMs, lease))),
   }
 }

@@ -79,7 +79,8 @@ export function createDurableRevocationStore(
 ): RevocationStore {
   checkStoreOptions(options)
   const shards = new Shards(namespace, KIND, { timeoutMs: options.timeoutMs })
-  const send = (message: Message): Promise<Revocation[]> => shards.call(message.sender, message)
+  const send = (message: Message): Promise<Revocation[]> =>
+    shards.call(message.sender, message, { waitsOutOverload: message.added !== undefined })
   return createSharedRevocationStore(
     {
       read: (sender) => send({ sender }),

@@ -23,6 +23,8 @@ const ALARM_STEP_MS = 5000
 
 /** An object whose whole state is in its SQLite storage, so that eviction loses nothing. */
 export abstract class SqlObject<Message> {
+  /** A type only. What `wrangler types` generates requires it of every bound class. */
+  declare readonly __DURABLE_OBJECT_BRAND: never
   protected readonly sql: Sql
   readonly #storage: DurableState['storage']
   readonly #format: ObjectFormat
@@ -56,7 +58,7 @@ export abstract class SqlObject<Message> {
   async fetch(request: Request): Promise<Response> {
     const { kind, version } = this.#format
     const message = (await request.json()) as Message
-    const refusal = !request.url.endsWith(`/${kind}`)
+    const refusal = !new URL(request.url).pathname.endsWith(`/${kind}`)
       ? `This binding is for the ${kind} store: are the two bindings swapped?`
       : !this.#isReadable && `The ${kind} storage is not of version ${version}: upgrade Sealwire`
     if (refusal) return new Response(refusal, { status: WRONG_FORMAT })
