@@ -1,3 +1,5 @@
+import { writeSync } from 'node:fs'
+
 // Control characters, line separators, lone surrogates and the marks that reverse the direction of text.
 const UNPRINTABLE = /[\p{Cc}\p{Cs}\p{Bidi_Control}\u2028\u2029]/gu
 
@@ -29,4 +31,44 @@ export function writeOut(data: string | Uint8Array): Promise<void> {
   return new Promise((resolve, reject) => {
     process.stdout.write(data, (error) => (error ? reject(error) : resolve()))
   })
+}
+
+/** How many of these lines lie within the first bytes of their text. A line counts even without its line end. */
+function linesWithin(lines: readonly string[], bytes: number): number {
+  let end = -1
+  const first = lines.findIndex((line) => (end += Buffer.byteLength(line) + 1) > bytes)
+  return bytes === 0 ? 0 : first === -1 ? lines.length : first
+}
+
+/** Writes as much as standard output takes at once, which is nothing if it is a full pipe. */
+function writeSome(bytes: Uint8Array): number {
+  try {
+    return writeSync(process.stdout.fd, bytes)
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EAGAIN') return 0
+    throw error
+  }
+}
+
+/** As `writeOut`, but before it rejects it tells `onFailure` how many lines were written. A stream would not say. */
+export async function writeLines(
+  lines: readonly string[],
+  onFailure: (written: number) => Promise<void>,
+): Promise<void> {
+  const text = Buffer.from(`${lines.join('\n')}\n`)
+  let offset = 0
+  try {
+    // A terminal needs the stream, which converts the text on Windows.
+    if (process.stdout.isTTY) return await writeOut(text)
+    while (offset < text.length) {
+      const count = writeSome(text.subarray(offset))
+      // The stream can wait for room, and a single byte is written whole or not at all.
+      if (count === 0) await writeOut(text.subarray(offset, offset + 1))
+      offset += count || 1
+    }
+  } catch (error) {
+    await onFailure(linesWithin(lines, offset))
+    const { code } = error as NodeJS.ErrnoException
+    throw Object.assign(new Error(`Cannot write the output (${code})`, { cause: error }), { code })
+  }
 }

@@ -3,6 +3,8 @@ import { type Envelope, type TrustedKey, createMemoryReplayStore } from '../../i
 import { requireId } from '../../internal/options.js'
 import {
   type KeySource,
+  type StreamResult,
+  type VerifiedStream,
   createSqliteReplayStore,
   loadVerificationKey,
   verifiedEnvelopeToJson,
@@ -59,6 +61,18 @@ function reportTally({ good, refused }: Tally, { json, quiet }: OutputOptions): 
   return good > 0 && refused === 0 ? EXIT.good : EXIT.failed
 }
 
+type Unprinted = StreamResult<Envelope>[]
+
+async function giveBack(verified: VerifiedStream, unprinted: Unprinted): Promise<void> {
+  const usedUp = await verified.giveBack(unprinted)
+  const [first] = usedUp
+  if (first)
+    warn(
+      `${first.unit} ${first.number}: ${usedUp.length} unwritten messages stay used up, ` +
+        'because part of their signed batch was written or the store failed',
+    )
+}
+
 export default defineCommand({
   usage: '[options] [FILE]',
   details:
@@ -66,7 +80,8 @@ export default defineCommand({
     'line of JSON, and reports the others by number. Without --replay-db it notices replays within one run.',
   example:
     'sealwire verify --key planner.pub --id worker --replay-db seen.db signed.jsonl\n' +
-    'sealwire verify --key planner.pub --id worker --at any --quiet archive.jsonl',
+    'sealwire verify --key planner.pub --id worker --at any --quiet archive.jsonl\n' +
+    'sealwire verify --key planner.pub --id worker --at any --queue dead-letters.jsonl',
   operands: [0, 1],
   options: {
     ...KEY_OPTIONS,
@@ -75,6 +90,7 @@ export default defineCommand({
     id: { value: 'ID', help: 'The recipient. Without it, only unaddressed messages pass' },
     at: { value: 'TIME', help: "Judge expiry at an ISO 8601 time or Unix milliseconds; 'any' ignores it" },
     'replay-db': { value: 'FILE', help: 'Remember accepted messages between runs, in SQLite' },
+    queue: { help: "Read a queue's jobs, such as dead letters, and leave them usable" },
     dictionary: DICTIONARY_OPTION,
     ...MAX_BYTES_OPTION,
     raw: { help: 'Write only the content' },
@@ -102,8 +118,11 @@ export default defineCommand({
         dictionary,
         formats: [cborFormat],
         replayCache: database ?? createMemoryReplayStore(),
+        queue: options.queue,
+        giveBack: database !== undefined,
       })
-      return reportTally(await printResults(verified, format, options.json), options)
+      const onUnprinted = database && ((results: Unprinted) => giveBack(verified, results))
+      return reportTally(await printResults(verified, format, options.json, onUnprinted), options)
     } finally {
       database?.close()
     }

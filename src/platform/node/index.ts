@@ -18,6 +18,7 @@ export {
   loadVerificationKey,
 } from './key-files.js'
 export { canonicalizeFile, canonicalizeStream } from './stream/canonicalize.js'
+export type { VerifiedStream } from './stream/give-back.js'
 export { type InspectStreamOptions, type Inspection, inspectStream } from './stream/inspect.js'
 export type { ResultStream, StreamPosition, StreamResult } from './stream/results.js'
 export {

@@ -1,7 +1,16 @@
+import { join } from 'node:path'
 import { Readable } from 'node:stream'
 import { createMemoryReplayStore, generateSecret } from 'sealwire'
-import { type ResultStream, inspectStream, readContentStream, signStream, verifyStream } from 'sealwire/node'
-import { expect, test } from 'vitest'
+import {
+  type ResultStream,
+  createSqliteReplayStore,
+  inspectStream,
+  readContentStream,
+  signStream,
+  verifyStream,
+} from 'sealwire/node'
+import { describe, expect, onTestFinished, test } from 'vitest'
+import { temporaryFolder } from '../../support/programs.js'
 
 const key = { alg: 'HS256', keyId: 'k1', secret: generateSecret() } as const
 const streamOf = (...chunks: (string | Uint8Array)[]) =>
@@ -63,4 +72,39 @@ test.each<[string, () => unknown]>([
 
 test('refuses a stream of text', async () => {
   await expect(all(inspectStream(Readable.from(['text'])))).rejects.toThrow('must give bytes')
+})
+
+describe.each(['memory', 'SQLite'])('a reader that stops early, on the %s store', (kind) => {
+  async function setUp() {
+    const folder = temporaryFolder()
+    const file = createSqliteReplayStore(join(folder.path, 'replay.db'))
+    onTestFinished(() => (file.close(), folder.remove()))
+    const options = { ...receiving(), ...(kind === 'SQLite' && { replayCache: file }) }
+    const lines = (await signed('a\nb\nc\n')).map((line) => `${line}\n`)
+    const open = () => verifyStream(streamOf(lines.join('') + lines[0]), options)
+    const verdicts = async () => (await all(open())).map((result) => (result.ok ? 'ok' : result.code))
+    return { open, verdicts }
+  }
+
+  test('uses up only what it has read', async () => {
+    const { open, verdicts } = await setUp()
+    let list: unknown[] = []
+    reading: for await (const results of open()) {
+      list = results
+      for (const result of results) if (result.ok) break reading
+    }
+    expect(list).toHaveLength(1)
+    expect(await verdicts()).toEqual(['replayed', 'ok', 'ok', 'replayed'])
+    expect(await verdicts()).toEqual(['replayed', 'replayed', 'replayed', 'replayed'])
+  })
+
+  test('can give back what it has read and could not handle', async () => {
+    const { open, verdicts } = await setUp()
+    const stream = open()
+    for await (const results of stream) {
+      expect(results.map((result) => result.ok || result.code)).toEqual([true, true, true, 'replayed'])
+      expect(await stream.giveBack(results.slice(2))).toEqual([])
+    }
+    expect(await verdicts()).toEqual(['replayed', 'replayed', 'ok', 'replayed'])
+  })
 })

@@ -7,10 +7,15 @@ import { type Clock, requireId, requireInteger } from '../../../internal/options
 import type { Envelope } from '../../../kernel/envelope-model.js'
 import type { TrustedKey } from '../../../keys/types.js'
 import { type BindingRules, PLAIN } from '../../../messaging/checks.js'
+import { requireReplayStore } from '../../../messaging/claim.js'
 import { PIPELINE_OPTIONS, type PipelineOptions, createPipeline } from '../../../messaging/receiver.js'
+import type { Rejection } from '../../../messaging/result.js'
 import type { ReplayStore } from '../../../replay/store.js'
 import { nodeCrypto } from '../node-crypto.js'
-import { type ResultStream, accepted, mapRecords, refused, requireMaxBytes } from './results.js'
+import { type VerifiedStream, withGiveBack } from './give-back.js'
+import { PendingClaims } from './pending-claims.js'
+import { apartFromConsumers, queueCapability, queueCapabilityOf } from './queue-jobs.js'
+import { accepted, mapRecords, refused, requireMaxBytes } from './results.js'
 
 export interface VerifyStreamOptions extends PipelineOptions {
   /** The recipient. Without it, only messages that name no recipient pass. */
@@ -20,6 +25,10 @@ export interface VerifyStreamOptions extends PipelineOptions {
   replayCache: ReplayStore
   /** Judges a stored stream at this time in Unix milliseconds. `'any'` skips the checks of time. Default: now. */
   atMs?: number | 'any'
+  /** Reads a queue's jobs of any topic, such as dead letters, in place of plain messages. Consumers can still take them. */
+  queue?: boolean
+  /** Whether stopping early frees the messages that were not read. Default true. With a store that ends with the stream, `false` is faster. */
+  giveBack?: boolean
 }
 
 const checkOptions = /* @__PURE__ */ optionChecker<VerifyStreamOptions>({
@@ -27,6 +36,8 @@ const checkOptions = /* @__PURE__ */ optionChecker<VerifyStreamOptions>({
   id: ['recipient'],
   keys: [],
   atMs: ['now', 'nowMs'],
+  queue: ['deadLetter', 'deadLetters'],
+  giveBack: [],
 })
 
 const UNADDRESSED_ONLY: BindingRules = {
@@ -45,31 +56,49 @@ function clockAt(atMs: VerifyStreamOptions['atMs']): Clock {
 
 /**
  * Verifies JSON Lines, frames, or one envelope in any format. A signed batch gives a result for each message.
- * A bad message is refused, and the rest go on.
+ * A bad message is refused, and the rest go on. If you stop early, the results that you have not read are not used up.
  *
  * @example
  * for await (const results of verifyStream(process.stdin, { id: 'worker', keys, replayCache }))
  *   for (const result of results) console.log(result.ok ? result.value.body.content : result.code)
  */
-export function verifyStream(
-  input: AsyncIterable<Uint8Array>,
-  options: VerifyStreamOptions,
-): ResultStream<Envelope> {
+export function verifyStream(input: AsyncIterable<Uint8Array>, options: VerifyStreamOptions): VerifiedStream {
   checkOptions(options)
   const maxBytes = requireMaxBytes(options?.maxBytes)
   const id = options?.id === undefined ? undefined : requireId('id', options.id)
+  const now = clockAt(options?.atMs)
+  const given = requireReplayStore(options?.replayCache)
+  const { queue = false, giveBack = typeof given.release === 'function' } = options
+  const store = queue ? apartFromConsumers(given) : given
+  const claims = giveBack ? new PendingClaims(store, now) : undefined
   // Not a receiver, which needs an id and would make a promise for each record.
   const pipeline = createPipeline(
-    { crypto: nodeCrypto, ...options, id, now: clockAt(options?.atMs) },
+    { crypto: nodeCrypto, ...options, id, now, replayCache: claims ?? store },
     (provider) => new KeyImporter(provider),
   )
   if (options.atMs === 'any') pipeline.parts.rules.maxClockSkewMs = Infinity
-  const rules = id === undefined ? UNADDRESSED_ONLY : PLAIN
-  return mapRecords(input, 'wire', maxBytes, (record, position) =>
-    andThen(pipeline.receiveBatch(record, rules), (results) =>
-      results.map((result) => (result.ok ? accepted(position, result.envelope) : refused(position, result))),
+  const { decoder } = pipeline.parts
+  const plain = id === undefined ? UNADDRESSED_ONLY : PLAIN
+
+  const rulesFor = (record: Uint8Array): BindingRules =>
+    queue ? { ...plain, capability: queueCapabilityOf(decoder, record) ?? queueCapability() } : plain
+
+  function explain(reason: Rejection, record: Uint8Array): Pick<Rejection, 'code' | 'message'> {
+    const { code } = reason
+    if (code !== 'wrong_capability') return reason
+    if (queue) return { code, message: "The message is not a queue's job, as required by the queue option" }
+    const isJob = queueCapabilityOf(decoder, record) !== undefined
+    return isJob ? { code, message: "The message is a queue's job: read it with the queue option" } : reason
+  }
+
+  const results = mapRecords(input, 'wire', maxBytes, (record, position) =>
+    andThen(pipeline.receiveBatch(record, rulesFor(record)), (results) =>
+      results.map((result) =>
+        result.ok ? accepted(position, result.envelope) : refused(position, explain(result, record)),
+      ),
     ),
   )
+  return withGiveBack(results, claims)
 }
 
 /** Writes an envelope from `verifyStream` as JSON. It is faster than `encodeEnvelope`, which checks it again. */
