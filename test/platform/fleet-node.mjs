@@ -5,7 +5,7 @@ import { createRedisReplayStore } from 'sealwire/redis'
 
 const { path, port, secret } = JSON.parse(process.argv[2])
 const replayCache = path
-  ? createSqliteReplayStore(path, { timeoutMs: 30_000, onDegraded() {} })
+  ? createSqliteReplayStore(path, { timeoutMs: 30_000 })
   : createRedisReplayStore(new (await import('ioredis')).Redis(port, '127.0.0.1'), { timeoutMs: 30_000 })
 const keys = [{ sender: 'planner', alg: 'HS256', keyId: 'k1', secret }]
 const receiver = createReceiver({ id: 'worker', keys, replayCache, crypto: nodeCrypto })

@@ -1,5 +1,14 @@
-import { chmodSync, statSync } from 'node:fs'
+import { chmodSync } from 'node:fs'
 import { isBusy, loadDriver } from './sqlite-driver.js'
+
+function setMode(path: string, mode: number): void {
+  try {
+    chmodSync(path, mode)
+  } catch (error) {
+    // Only the owner may change the mode, and others may share the lock.
+    if ((error as NodeJS.ErrnoException).code !== 'EPERM') throw error
+  }
+}
 
 /**
  * Takes an operating-system lock on an empty file, and gives the function that frees it, or nothing if it is
@@ -12,9 +21,7 @@ export function tryLock(absolutePath: string, mode = 0o600): (() => void) | unde
   try {
     // Not EXCLUSIVE: that waits for readers, so two who start together could both lose.
     database.exec('PRAGMA busy_timeout = 0; PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE')
-    const stats = statSync(absolutePath)
-    // Only the owner may change the mode, and others may share the lock.
-    if (stats.uid === (process.geteuid?.() ?? stats.uid)) chmodSync(absolutePath, mode)
+    setMode(absolutePath, mode)
   } catch (error) {
     database.close()
     if (isBusy(error)) return undefined

@@ -3,7 +3,7 @@
 // After a loss the path always gets a new file, with new side files. Other processes may still have the old ones
 // open, and SQLite would mix an old log into whatever file it finds. It leaves a file alone once that has moved.
 import { randomInt } from 'node:crypto'
-import { type Stats, chmodSync, renameSync, rmSync, statSync } from 'node:fs'
+import { type Stats, chmodSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { tryLock } from './file-lock.js'
 import { hasCode } from './sqlite-driver.js'
@@ -88,6 +88,7 @@ class Opening {
   readonly #previous: OpenedFile | undefined
   #witness: Witness | undefined
   #database: Database | undefined
+  #inodes = ''
 
   constructor(file: string, mode: number, previous: OpenedFile | undefined) {
     this.#file = file
@@ -99,13 +100,11 @@ class Opening {
     try {
       this.#witness = Witness.open(`${this.#file}-witness`)
       this.#previous?.witness.refresh()
-      const inode = inodeOf(this.#file)
       const whole = this.#openIfWhole(isDamaged)
       const database = whole ?? this.#startAgain(lostByMs)
-      const inodes = inodesOf(this.#file, whole && inode)
       const witness = this.#updateWitness(database)
       const hasLostClaims = !whole || (this.#previous?.witness.id ?? witness.id) !== witness.id
-      return { database, witness, inodes, openedAtMs: Date.now(), hasLostClaims }
+      return { database, witness, inodes: this.#inodes, openedAtMs: Date.now(), hasLostClaims }
     } catch (error) {
       this.#database?.abandon()
       this.#witness?.close()
@@ -116,6 +115,15 @@ class Opening {
   /** The witness on disk, and the one that this process had, which may have been deleted since. */
   get #witnesses(): Witness[] {
     return [this.#witness, this.#previous?.witness].filter((witness) => witness !== undefined)
+  }
+
+  /** Notes the file's inode first. If the file is swapped meanwhile, the first check then fails, as it must. */
+  #open(): Database {
+    if (!statOf(this.#file)) writeFileSync(this.#file, '', { flag: 'a', mode: OWNER_ONLY })
+    const inode = inodeOf(this.#file)
+    this.#database = openDatabase(this.#file, REPLAY_FORMAT)
+    this.#inodes = inodesOf(this.#file, inode)
+    return this.#database
   }
 
   #openIfWhole(isDamaged: boolean): Database | undefined {
@@ -133,7 +141,7 @@ class Opening {
     if (previous && previous.witness.id === id && (isDamaged || previous.inodes !== inodesOf(file)))
       return undefined
 
-    const database = (this.#database = openDatabase(file, REPLAY_FORMAT))
+    const database = this.#open()
     const history = historyOf(database)
     const isWhole = witnesses.every(({ id, commits }) => history?.[0] === id && history[1] >= commits)
     return isWhole ? database : undefined
@@ -147,7 +155,7 @@ class Opening {
     // Without a witness, a crash from here on would leave what looks like a new store.
     this.#witness ??= Witness.create(`${file}-witness`, randomInt(1, 2 ** 48), this.#mode)
     for (const suffix of ['-wal', '-shm', '-journal']) rmSync(file + suffix, { force: true })
-    const database = (this.#database = openDatabase(file, REPLAY_FORMAT))
+    const database = this.#open()
     for (const suffix of ['', '-wal', '-shm']) chmodSync(file + suffix, this.#mode)
     database.transaction(() => {
       startHistory(database)
