@@ -2,6 +2,7 @@ import { type KeyInput, isCryptoKey, readEd25519Key, readSecret } from '../crypt
 import type { KeyImporter } from '../crypto/keys.js'
 import type { KeyMaterial } from '../crypto/provider.js'
 import { equalBytes } from '../internal/bytes.js'
+import { MAX_JOB_AGE_MS } from '../internal/limits.js'
 import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, isRecord, requireInteger } from '../internal/options.js'
 import { requireKeyName } from './key-index.js'
@@ -44,9 +45,6 @@ export const hasEnded = ({ notAfterMs = Infinity }: KeyRecord, nowMs: number): b
 
 export const verifiesAt = (record: KeyRecord, nowMs: number): boolean =>
   record.status !== 'revoked' && nowMs >= (record.notBeforeMs ?? 0) && !hasEnded(record, nowMs)
-
-/** How long ago a delayed job may have been signed: 30 days of delay, and a day of life. */
-const MAX_JOB_AGE_MS = 31 * 86_400_000
 
 /** Whether a waiting job could have been signed then. A time in the future must not bring a key forward. */
 export const isJobDate = (signedAtMs: number | undefined, nowMs: number): signedAtMs is number =>

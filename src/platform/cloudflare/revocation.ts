@@ -1,3 +1,4 @@
+import { MAX_JOB_AGE_MS } from '../../internal/limits.js'
 import { optionChecker } from '../../internal/option-names.js'
 import {
   type Revocation,
@@ -35,8 +36,11 @@ const SCHEMA = `CREATE TABLE revocations (
 /** workerd refuses an alarm that is centuries away. */
 const LATEST_ALARM_MS = Date.UTC(2150, 0)
 
+/** A lapsed revocation still applies to a delayed job that was signed while it held. */
+const KEPT_AFTER_LAPSE_MS = MAX_JOB_AGE_MS + CLOCK_GRACE_MS
+
 const cleanUpTime = (untilMs: number | null): number | undefined =>
-  untilMs === null || untilMs > LATEST_ALARM_MS ? undefined : untilMs + CLOCK_GRACE_MS
+  untilMs === null || untilMs > LATEST_ALARM_MS ? undefined : untilMs + KEPT_AFTER_LAPSE_MS
 
 /** One shard of the revocation store. Export it from the Worker, and bind it. */
 export class RevocationObject extends SqlObject<Message> {
@@ -66,7 +70,7 @@ export class RevocationObject extends SqlObject<Message> {
   }
 
   protected cleanUp(nowMs: number): number | undefined {
-    this.sql.write('DELETE FROM revocations WHERE until <= ?', nowMs - CLOCK_GRACE_MS)
+    this.sql.write('DELETE FROM revocations WHERE until <= ?', nowMs - KEPT_AFTER_LAPSE_MS)
     const [[soonestMs]] = this.sql.read('SELECT min(until) FROM revocations') as [[number | null]]
     return cleanUpTime(soonestMs)
   }
@@ -79,7 +83,8 @@ export function createDurableRevocationStore(
 ): RevocationStore {
   checkStoreOptions(options)
   const shards = new Shards(namespace, KIND, { timeoutMs: options.timeoutMs })
-  const send = (message: Message): Promise<Revocation[]> => shards.call(message.sender, message)
+  const send = (message: Message): Promise<Revocation[]> =>
+    shards.call(message.sender, message, { waitsOutOverload: message.added !== undefined })
   return createSharedRevocationStore(
     {
       read: (sender) => send({ sender }),

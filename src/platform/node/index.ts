@@ -1,5 +1,9 @@
 export { nodeCrypto } from './node-crypto.js'
-export * from './sqlite-replay-store.js'
+export {
+  type SqliteReplayStore,
+  type SqliteReplayStoreOptions,
+  createSqliteReplayStore,
+} from './sqlite-replay-store.js'
 export * from './audit-file.js'
 export * from './sqlite-vault-storage.js'
 export { auditLines as readAuditLines } from './audit-lines.js'
@@ -14,6 +18,7 @@ export {
   loadVerificationKey,
 } from './key-files.js'
 export { canonicalizeFile, canonicalizeStream } from './stream/canonicalize.js'
+export type { VerifiedStream } from './stream/give-back.js'
 export { type InspectStreamOptions, type Inspection, inspectStream } from './stream/inspect.js'
 export type { ResultStream, StreamPosition, StreamResult } from './stream/results.js'
 export {
