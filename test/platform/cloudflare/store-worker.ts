@@ -62,7 +62,10 @@ const targets: Record<string, any> = {
   single: createDurableReplayStore(env.SINGLE, { ...patient, shards: 1, senderCapacity: 2 }),
   lossy: createDurableReplayStore(lossy as any, { timeoutMs: 3000 }),
   revocation: createDurableRevocationStore(env.REVOCATION, patient),
-  slowClock: createDurableRevocationStore(env.REVOCATION, { ...patient, now: () => Date.now() - 3_600_000 }),
+  slowClock: createDurableRevocationStore(env.REVOCATION, {
+    ...patient,
+    now: () => Date.now() - 32 * 86_400_000,
+  }),
   swapped: createDurableRevocationStore(env.REPLAY, patient),
   test: {
     fail: (...next: string[]) => (faults = next),
