@@ -1,7 +1,7 @@
 // Signed, replay-proof messages over MQTT. It uses nothing but Sealwire's public entries.
 import type { MqttClient } from 'mqtt'
 import type { Envelope, Receiver, Rejection, Sender } from 'sealwire'
-import { defineBinding } from 'sealwire/binding'
+import { type RunningLease, defineBinding } from 'sealwire/binding'
 
 const mqtt = defineBinding({ name: 'example.mqtt' })
 
@@ -21,24 +21,19 @@ export async function publish(client: MqttClient, sender: Sender, message: Publi
 export interface Subscription {
   /** It may have MQTT's wildcards. */
   filter: string
-  onMessage(envelope: Envelope, topic: string): unknown
+  onMessage(envelope: Envelope, topic: string, lease: RunningLease): unknown
   onRejection(rejection: Rejection): unknown
   onError(error: unknown): void
 }
 
 /** MQTT may deliver a message twice. `onMessage` gets it once, unless it throws and another copy comes. */
 export async function subscribe(client: MqttClient, receiver: Receiver, hooks: Subscription): Promise<void> {
-  async function take(topic: string, wire: Buffer): Promise<unknown> {
+  async function take(topic: string, wire: Buffer): Promise<void> {
     const check = ({ body }: Envelope): boolean => body.correlationId === topic
     const result = await mqtt.lease(receiver, wire, { leaseMs: 30_000, check })
-    if (!result.ok) return hooks.onRejection(result)
-    try {
-      await hooks.onMessage(result.envelope, topic)
-    } catch (error) {
-      await result.release()
-      throw error
-    }
-    return result.commit()
+    if (!result.ok) return void (await hooks.onRejection(result))
+    const outcome = await result.run((lease) => hooks.onMessage(result.envelope, topic, lease))
+    if ('error' in outcome) hooks.onError(outcome.error)
   }
   client.on('message', (topic, wire) => void take(topic, wire).catch(hooks.onError))
   await client.subscribeAsync(hooks.filter, { qos: 1 })

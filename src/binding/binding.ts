@@ -1,11 +1,12 @@
 import type { Wire } from '../envelope/decode.js'
 import { type Encoded, type Format, checkFormat } from '../envelope/encode.js'
+import { Fault } from '../internal/fault.js'
 import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, optionalFunction } from '../internal/options.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import { type BindingRules, type Check, RESERVED_PREFIX } from '../messaging/checks.js'
 import { requireLease } from '../messaging/claim.js'
-import type { Leased } from '../messaging/pipeline.js'
+import { type Leased, leaseDecoded } from '../messaging/lease.js'
 import type { Receiver } from '../messaging/receiver.js'
 import type { ReceiveResult, Rejection } from '../messaging/result.js'
 import type { Sender } from '../messaging/sender.js'
@@ -45,15 +46,16 @@ export interface LeaseOptions extends ReceiveOptions {
 
 /** The receiving half of a binding. Nothing that a peer sends makes it throw. */
 export interface BindingReceiver {
+  /** What its messages have as `body.capability`. It is `undefined` for `unbound`. */
+  readonly capability: string | undefined
   /** Verifies a message and uses it up. */
   receive(receiver: Receiver, wire: Wire, options?: ReceiveOptions): Promise<ReceiveResult>
-  /** Verifies a message and holds it for a handler. Call `commit` after success, or `release` after a failure. */
+  /** Verifies a message and holds it for a handler. Call `run`, or else `commit` or `release` yourself. */
   lease(receiver: Receiver, wire: Wire, options: LeaseOptions): Promise<Leased | Rejection>
 }
 
 /** Signs and receives the messages of one transport. Every other binding refuses them, and so does `receive`. */
 export interface Binding extends BindingReceiver {
-  /** What its messages have as `body.capability`. */
   readonly capability: string
   /** Gives the message in the sender's format. */
   sign<F extends Format>(sender: Sender<F>, message: BoundMessage): Promise<Encoded<F>>
@@ -67,7 +69,7 @@ export interface Binding extends BindingReceiver {
   recordVerifier(receiver: Receiver, options: RecordVerifierOptions): RecordVerifier
 }
 
-const CHECK_NAMES = ['policy', 'verify', 'validate', 'filter']
+export const CHECK_NAMES = ['policy', 'verify', 'validate', 'filter']
 const checkBindingOptions = /* @__PURE__ */ optionChecker<BindingOptions>({ name: ['capability', 'id'] })
 const checkSignOptions = /* @__PURE__ */ optionChecker<{ format: Format }>({ format: ['wireFormat'] })
 const checkReceiveOptions = /* @__PURE__ */ optionChecker<ReceiveOptions>({ check: CHECK_NAMES })
@@ -82,13 +84,20 @@ function receiverFor(capability: string | undefined): BindingReceiver {
     check: optionalFunction('check', options?.check),
   })
   return {
+    capability,
     async receive(receiver, wire, options) {
       checkReceiveOptions(options)
       return await pipelineOf(receiver).receive(wire, rulesFor(options))
     },
     async lease(receiver, wire, options) {
       checkLeaseOptions(options)
-      return pipelineOf(receiver).lease(wire, rulesFor(options), requireLease(options?.leaseMs))
+      const pipeline = pipelineOf(receiver)
+      const rules = rulesFor(options)
+      const leaseMs = requireLease(options?.leaseMs)
+      const decoded = pipeline.parts.decoder.decodeOne(wire)
+      return decoded instanceof Fault
+        ? pipeline.refuse(decoded)
+        : leaseDecoded(pipeline, decoded, rules, leaseMs)
     },
   }
 }

@@ -4,8 +4,9 @@ export type { Encoded, Format } from '../envelope/encode.js'
 export type { Reason } from '../internal/fault.js'
 export type { Algorithm, Envelope, EnvelopeHeader, Intent } from '../kernel/envelope-model.js'
 export type { Check } from '../messaging/checks.js'
-export type { HeldLease } from '../messaging/claim.js'
-export type { Leased } from '../messaging/pipeline.js'
+export { type HeldLease, type RunOptions, type RunOutcome, checkLeaseTerms } from '../messaging/held-lease.js'
+export type { RunningLease } from '../messaging/lease-keeper.js'
+export type { Leased } from '../messaging/lease.js'
 export type { Receiver } from '../messaging/receiver.js'
 export type { Accepted, ReceiveResult, Rejection } from '../messaging/result.js'
 export type { Sender } from '../messaging/sender.js'
@@ -20,6 +21,7 @@ export {
   unbound,
 } from './binding.js'
 export { digestOf } from './digest.js'
+export { type JobRejection, type LeaseJobOptions, leaseJob } from './lease-job.js'
 export {
   type ReceiverSettings,
   type SenderSettings,
@@ -36,3 +38,4 @@ export type {
 } from './record-stream.js'
 export { type SignedRecord, encodeRecords, readRecord, recordSize } from './records.js'
 export { type ReplayGuard, type ReplayGuardOptions, createReplayGuard } from './replay-guard.js'
+export { type SignJobOptions, signJob } from './sign-job.js'

@@ -4,6 +4,9 @@ import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
 import { type Clock, invalidArgument, requireInteger } from '../internal/options.js'
 import { randomHex } from '../internal/random.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../replay/store.js'
+import { type HeldLease, holdLease } from './held-lease.js'
+
+export type { HeldLease }
 
 const outage = (): Fault => new Fault('store_unavailable', 'The replay store is unavailable: try again')
 
@@ -42,33 +45,28 @@ export const claimEntry = (
   nowMs: number,
 ): MaybePromise<Fault | undefined> => ask(store, entry, nowMs, undefined, faultOf)
 
-/** A claim that lapses unless it is committed, so that a process that dies loses no message. */
-export interface HeldLease {
-  /** Whether the store has lost claims, and so cannot rule out that the message was handled before. */
-  readonly mayBeRepeat: boolean
-  /** Marks the message as handled. Rejects if the store cannot record that. */
-  commit(): Promise<void>
-  /** Lets the message be delivered again. It never rejects, since the lease lapses anyway. */
-  release(): Promise<void>
-}
-
 export const requireLease = (leaseMs: unknown): number =>
   requireInteger('leaseMs', leaseMs, { max: MAX_TTL_MS, unit: 'milliseconds' })
+
+interface LeaseTerms {
+  leaseMs: number
+  now: Clock
+  /** Whether the store may have dropped an earlier claim as expired. */
+  isForgotten?: () => boolean
+}
 
 /** Claims an entry for `leaseMs`. */
 export function leaseEntry(
   store: ReplayStore,
   entry: ReplayEntry,
   nowMs: number,
-  { leaseMs, now }: { leaseMs: number; now: Clock },
+  { leaseMs, now, isForgotten }: LeaseTerms,
 ): MaybePromise<HeldLease | Fault> {
   const lease = { token: randomHex(12), untilMs: nowMs + leaseMs }
-  const commit = async (): Promise<void> => store.commit(entry, now(), lease)
-  const release = async (): Promise<void> => store.release(entry, now(), lease)
   return ask(store, entry, nowMs, lease, (status) => {
-    const mayBeRepeat = status === 'claimed_uncertain'
+    const mayBeRepeat = status === 'claimed_uncertain' || (status === 'claimed' && isForgotten?.() === true)
     const fault = mayBeRepeat ? undefined : faultOf(status)
-    return fault ?? { mayBeRepeat, commit, release: () => release().catch(() => {}) }
+    return fault ?? holdLease({ store, entry, lease, leaseMs, now }, mayBeRepeat)
   })
 }
 

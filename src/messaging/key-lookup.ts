@@ -8,7 +8,11 @@ import type { Algorithm, Signature } from '../kernel/envelope-model.js'
 import { indexTrustedKeys } from '../keys/key-index.js'
 import type { KeyResolver, TrustedKey } from '../keys/types.js'
 
-export type KeyLookup = (signature: Signature, sender: string) => MaybePromise<Verifier | Fault>
+export type KeyLookup = (
+  signature: Signature,
+  sender: string,
+  signedAtMs?: number,
+) => MaybePromise<Verifier | Fault>
 
 const unknownKey = (): Fault =>
   new Fault('unknown_key', 'No signature verification material found for keyId/sender')
@@ -46,10 +50,12 @@ function fromResolver(resolve: KeyResolver, importer: KeyImporter): KeyLookup {
     }
   }
 
-  return ({ alg, keyId, value }, sender) => {
+  return ({ alg, keyId, value }, sender, signedAtMs) => {
     if (isInherited(sender, keyId) || isInherited(keyId, sender)) return unknownKey()
     try {
-      const material = resolve({ alg, keyId, value }, sender)
+      const signature = { alg, keyId, value }
+      const material =
+        signedAtMs === undefined ? resolve(signature, sender) : resolve(signature, sender, signedAtMs)
       return isPending(material)
         ? material.then((found) => toVerifier(found, alg), lookupFailed)
         : toVerifier(material, alg)

@@ -13,9 +13,9 @@ import type { Envelope, EnvelopeHeader } from '../kernel/envelope-model.js'
 import type { ReplayEntry, ReplayStore } from '../replay/store.js'
 import { type AdmissionRules, admissionFault, messagesFault } from './admission.js'
 import { type BindingRules, CHECK_FAILED, type Check, POLICY_DENIED, runCheck } from './checks.js'
-import { type HeldLease, claimEntry, leaseEntry } from './claim.js'
+import { claimEntry } from './claim.js'
 import type { KeyLookup } from './key-lookup.js'
-import { type Accepted, type ReceiveResult, type Rejection, toRejection } from './result.js'
+import { type ReceiveResult, type Rejection, toRejection } from './result.js'
 import { type Telemetry, report, reportDecoded } from './telemetry.js'
 
 export interface PipelineParts {
@@ -29,15 +29,12 @@ export interface PipelineParts {
   telemetry: Telemetry | undefined
 }
 
-/** An accepted message that can be delivered again unless it is committed. */
-export interface Leased extends Accepted, HeldLease {}
-
 /** `undefined` when a step is passed. */
 type Verdict = Reason | undefined
 
 const badSignature = (): Fault => new Fault('bad_signature', 'Signature verification failed')
 
-const entryOf = ({ sender, messageId, nonce, timestampMs, ttlMs }: EnvelopeHeader): ReplayEntry => ({
+export const entryOf = ({ sender, messageId, nonce, timestampMs, ttlMs }: EnvelopeHeader): ReplayEntry => ({
   sender,
   messageId,
   nonce,
@@ -80,32 +77,15 @@ export class Pipeline {
     )
   }
 
-  lease(wire: unknown, binding: BindingRules, leaseMs: number): MaybePromise<Leased | Rejection> {
-    const { decoder, store, now } = this.parts
-    const decoded = decoder.decodeOne(wire)
-    if (decoded instanceof Fault) return this.refuse(decoded)
-    const { envelope } = decoded
-    return andThen(this.#authenticate(decoded, binding, now()), (verdict) => {
-      const nowMs = now()
-      const fault = verdict ?? expiryFault(envelope.header, nowMs)
-      if (fault) return this.#reject(fault, envelope, nowMs)
-      return andThen(leaseEntry(store, entryOf(envelope.header), nowMs, { leaseMs, now }), (held) => {
-        if (held instanceof Fault) return this.#reject(held, envelope, nowMs)
-        this.#conclude(undefined, decoded, nowMs)
-        return { ok: true, envelope, ...held }
-      })
-    })
-  }
-
   /** Refuses input that never became an envelope, such as a missing header, and tells telemetry. */
   refuse(reason: Reason): Rejection {
-    return this.#reject(reason, undefined, this.parts.now())
+    return this.reject(reason, undefined, this.parts.now())
   }
 
   #run(decoded: Decoded, binding: BindingRules): MaybePromise<ReceiveResult> {
     const { now } = this.parts
     const nowMs = now()
-    const verdict = this.#authenticate(decoded, binding, nowMs)
+    const verdict = this.authenticate(decoded, binding, nowMs)
     return isPending(verdict)
       ? verdict.then((late) => this.#claim(late, decoded, binding, now()))
       : this.#claim(verdict, decoded, binding, nowMs)
@@ -115,7 +95,7 @@ export class Pipeline {
   async #receiveEach(items: (Decoded | Fault)[], binding: BindingRules): Promise<ReceiveResult[]> {
     const startMs = this.parts.now()
     const verdicts = await Promise.all(
-      items.map(async (item) => (item instanceof Fault ? item : this.#authenticate(item, binding, startMs))),
+      items.map(async (item) => (item instanceof Fault ? item : this.authenticate(item, binding, startMs))),
     )
     const nowMs = this.parts.now()
     return Promise.all(
@@ -126,7 +106,7 @@ export class Pipeline {
   }
 
   /** Every step between decoding and the claim. */
-  #authenticate(decoded: Decoded, binding: BindingRules, nowMs: number): MaybePromise<Verdict> {
+  authenticate(decoded: Decoded, binding: BindingRules, nowMs: number): MaybePromise<Verdict> {
     const { telemetry } = this.parts
     const hold = telemetry && reportDecoded(telemetry, nowMs, decoded.envelope)
     const verdict = this.#admitAndVerify(decoded, binding, nowMs)
@@ -136,12 +116,12 @@ export class Pipeline {
 
   #admitAndVerify(decoded: Decoded, binding: BindingRules, nowMs: number): MaybePromise<Verdict> {
     const { rules, findKey } = this.parts
-    const fault = admissionFault(decoded, rules, binding, nowMs)
+    const fault = admissionFault(decoded, rules, binding, binding.clockMs ?? nowMs)
     if (fault) return fault
     const { header, signature } = decoded.envelope
     if (!signature) return new Fault('missing_signature', 'Missing signature')
 
-    const key = findKey(signature, header.sender)
+    const key = findKey(signature, header.sender, binding.signedAtMs)
     if (!isPending(key)) return this.#verify(key, decoded, binding)
     // The caller may reuse its buffer while we wait, and the bytes verified must be the bytes decoded.
     if (decoded.batch) decoded.batch.signed = copyBytes(decoded.batch.signed)
@@ -185,13 +165,13 @@ export class Pipeline {
       expiryFault(header, nowMs) ??
       (binding.skipsClaim ? undefined : claimEntry(this.parts.store, entryOf(header), nowMs))
     return isPending(verdict)
-      ? verdict.then((fault) => this.#conclude(fault, decoded, nowMs))
-      : this.#conclude(verdict, decoded, nowMs)
+      ? verdict.then((fault) => this.conclude(fault, decoded, nowMs))
+      : this.conclude(verdict, decoded, nowMs)
   }
 
-  #conclude(verdict: Verdict, decoded: Decoded, nowMs: number): ReceiveResult {
+  conclude(verdict: Verdict, decoded: Decoded, nowMs: number): ReceiveResult {
     const { envelope } = decoded
-    if (verdict) return this.#reject(verdict, envelope, nowMs)
+    if (verdict) return this.reject(verdict, envelope, nowMs)
     const { telemetry } = this.parts
     if (telemetry)
       for (const message of messagesOf(decoded))
@@ -199,7 +179,7 @@ export class Pipeline {
     return { ok: true, envelope }
   }
 
-  #reject(reason: Reason, envelope: Envelope | undefined, nowMs: number): Rejection {
+  reject(reason: Reason, envelope: Envelope | undefined, nowMs: number): Rejection {
     const rejection = toRejection(reason)
     const { telemetry } = this.parts
     if (telemetry) report(telemetry, rejection, nowMs, envelope, envelope?.signature?.alg)

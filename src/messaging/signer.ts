@@ -121,8 +121,12 @@ export class MessageSigner {
   }
 
   sign<F extends Format>(message: Message, format: F, capability?: string): MaybePromise<Encoded<F>> {
-    const draft = this.#draft(message, capability)
-    return andThen(this.#keyFor(draft), (key): MaybePromise<string | Bytes> => {
+    return this.signDraft(this.draft(message, capability), format)
+  }
+
+  /** `nowMs` chooses the key. It differs from the draft's date for a delayed job. */
+  signDraft<F extends Format>(draft: Envelope, format: F, nowMs?: number): MaybePromise<Encoded<F>> {
+    return andThen(this.#keyFor(draft, nowMs), (key): MaybePromise<string | Bytes> => {
       if (format === 'binary') return signBinary(draft, key)
       if (format !== 'frame') return andThen(signEnvelope(draft, key), (signed) => encodeAs(signed, format))
       return andThen(signBinary(draft, key), (wire) =>
@@ -133,7 +137,7 @@ export class MessageSigner {
 
   /** For a transport that serialises the envelope itself. */
   signEnvelope(message: Message, capability?: string): MaybePromise<Envelope> {
-    const draft = this.#draft(message, capability)
+    const draft = this.draft(message, capability)
     return andThen(this.#keyFor(draft), (key) => signEnvelope(draft, key))
   }
 
@@ -149,7 +153,10 @@ export class MessageSigner {
     const { now, policy, keyAt, dictionary } = this.parts
     const header = this.#header(options, BATCH_MESSAGE_ID, now())
     const key = policy
-      ? this.#keyIfAllowed(bodies.map((body) => ({ header, body })))
+      ? this.#keyIfAllowed(
+          bodies.map((body) => ({ header, body })),
+          header.timestampMs,
+        )
       : keyAt(header.timestampMs)
     return andThen(key, ({ alg, keyId, signer }) => {
       const batch = encodeBatch(header, alg, keyId, bodies)
@@ -161,17 +168,18 @@ export class MessageSigner {
     })
   }
 
-  #keyFor(draft: Envelope): MaybePromise<ImportedSigningKey> {
-    return this.parts.policy ? this.#keyIfAllowed([draft]) : this.parts.keyAt(draft.header.timestampMs)
+  #keyFor(draft: Envelope, nowMs = draft.header.timestampMs): MaybePromise<ImportedSigningKey> {
+    return this.parts.policy ? this.#keyIfAllowed([draft], nowMs) : this.parts.keyAt(nowMs)
   }
 
-  async #keyIfAllowed(drafts: Envelope[]): Promise<ImportedSigningKey> {
+  async #keyIfAllowed(drafts: Envelope[], nowMs: number): Promise<ImportedSigningKey> {
     const reason = await runCheck(this.parts.policy!, drafts, POLICY_DENIED)
     if (reason) throw new SealwireError(reason.code, reason.message)
-    return this.parts.keyAt(drafts[0]!.header.timestampMs)
+    return this.parts.keyAt(nowMs)
   }
 
-  #draft(message: Message, capability: string | undefined): Envelope {
+  /** The checked, unsigned envelope, dated now. */
+  draft(message: Message, capability: string | undefined): Envelope {
     const body = checkedBody(message, capability)
     if (capability) requireId('recipient', message.recipient)
     const nowMs = this.parts.now()

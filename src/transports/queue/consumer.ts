@@ -1,62 +1,88 @@
 import {
   type Envelope,
-  type Leased,
+  type JobRejection,
+  type LeaseJobOptions,
   type Receiver,
   type Rejection,
+  type RunOutcome,
+  type RunningLease,
+  checkLeaseTerms,
+  leaseJob,
   receiverSettings,
   unbound,
 } from '../../binding/index.js'
-import { type BytesLike, requireBytes, viewBytes } from '../../internal/bytes.js'
+import { viewBytes } from '../../internal/bytes.js'
 import { parseJson } from '../../internal/json.js'
 import { MAX_TTL_MS } from '../../internal/limits.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, isRecord, requireFunction, requireInteger } from '../../internal/options.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
+import { type QueueBody, readBody } from './body.js'
 import { bindingOf } from './message.js'
+import type { Attempt, DeadLetter, QueueOutcome, RecoveryOutcome } from './outcome.js'
 
-export type QueueBody = string | BytesLike
-
-/** A message that will never be accepted. It has no envelope: even one that is only `expired` may be forged. */
-export interface DeadLetter {
-  rejection: Rejection
-  unverifiedBody: QueueBody
-}
-
-export interface QueueConsumerOptions<Context = void> {
+export interface QueueConsumerOptions<Context = void, Result = unknown> {
   /** Gets the signed content. If it throws, the message can be delivered again. */
-  onMessage(content: string, envelope: Envelope, context: Context): unknown
+  onMessage(content: string, envelope: Envelope, context: Context, lease: RunningLease): Result
   /** Should keep or report the body, which is acknowledged once this has succeeded. */
   onDeadLetter(letter: DeadLetter, context: Context): unknown
   /** Must equal the `topic` with which the messages were signed. */
   topic?: string
-  /** How long a handler has the message to itself. Default one minute. */
+  /** How long a job is held after its consumer dies. It is renewed while the handler runs. Default one minute. */
   leaseMs?: number
+  /** How long one handler may hold its job in all. Default: an hour, or `leaseMs` if that is longer. */
+  maxLeaseMs?: number
+  /** How long after a job was signed, or fell due, an unknown key is retried. Default 10 minutes. */
+  unknownKeyRetryMs?: number
   /** Also takes 7h3's queue messages, which are tied to no transport or topic. Default `false`. */
   acceptUnbound?: boolean
 }
 
-/** Acknowledge the message if `ack` is true. Otherwise have the broker deliver it again. */
-export type QueueOutcome =
-  | { ack: true; status: 'handled' | 'duplicate' }
-  | { ack: true; status: 'dead_letter'; rejection: Rejection }
-  /** The handler succeeded, but the store could not record that. */
-  | { ack: true; status: 'uncommitted'; error: unknown }
-  | { ack: false; status: 'retry'; rejection: Rejection }
-  /** `onMessage` or `onDeadLetter` threw. */
-  | { ack: false; status: 'failed'; error: unknown }
+export interface DeliveryOptions {
+  /** The broker will not deliver this job again, so a retry or a failure becomes a dead letter. */
+  lastAttempt?: boolean
+}
 
-/** `context` is passed on to the hooks: the broker's own message, for instance. */
-export type QueueConsumer<Context = void> = (body: QueueBody, context: Context) => Promise<QueueOutcome>
+export interface QueueConsumer<Context = void, Result = unknown> {
+  /** Takes a body in any form. `context` is passed on to the hooks: the broker's own message, for instance. */
+  (body: unknown, context: Context, options?: DeliveryOptions): Promise<QueueOutcome<Result>>
+  /**
+   * Runs a dead letter's `unverifiedBody`, even if it has expired, for 30 days from its date. Nobody can know whether
+   * an expired job was handled, so `onMessage` is then told that it may be a repeat.
+   */
+  recover(body: unknown, context: Context): Promise<RecoveryOutcome<Result>>
+}
 
 const DEFAULT_LEASE_MS = 60_000
 
 const checkOptions = /* @__PURE__ */ optionChecker<QueueConsumerOptions>({
-  onMessage: ['handler'],
+  onMessage: ['handler', 'processor'],
   onDeadLetter: [],
   topic: ['queue', 'subject'],
-  leaseMs: ['visibilityTimeout'],
+  leaseMs: ['visibilityTimeout', 'lockDuration', 'ackWait', 'ack_wait'],
+  maxLeaseMs: ['maxRunMs', 'handlerTimeoutMs', 'maxExtensionTime', 'maxAutoLockRenewalDurationInMs'],
+  unknownKeyRetryMs: ['keyRetryMs', 'retryUnknownKeyMs'],
   acceptUnbound: ['allowUnbound'],
 })
+
+const checkDeliveryOptions = /* @__PURE__ */ optionChecker<DeliveryOptions>({
+  lastAttempt: [
+    'isLastAttempt',
+    'finalAttempt',
+    'last',
+    'final',
+    'attempts',
+    'attemptsMade',
+    'deliveryCount',
+  ],
+})
+
+function isLastAttempt(options: DeliveryOptions | undefined): boolean {
+  checkDeliveryOptions(options)
+  const lastAttempt = options?.lastAttempt ?? false
+  if (typeof lastAttempt !== 'boolean') throw invalidArgument('lastAttempt must be true or false')
+  return lastAttempt
+}
 
 /** The envelope in 7h3's `{ envelope, payload }`. The payload beside it is not signed, so it is never read. */
 function unwrap7h3(body: QueueBody, maxBytes: number): Envelope | undefined {
@@ -68,58 +94,94 @@ function unwrap7h3(body: QueueBody, maxBytes: number): Envelope | undefined {
     : undefined
 }
 
+const handlerFailed = (): Rejection => ({
+  ok: false,
+  phase: 'rejected_validation',
+  code: 'handler_failed' as Rejection['code'],
+  message: 'The handler threw on the last attempt',
+  retryable: true,
+})
+
+function afterRefusal(refusal: JobRejection): RecoveryOutcome<never> {
+  if (refusal.code === 'replayed') return { ack: true, status: 'duplicate' }
+  if (!refusal.retryable) return { ack: false, status: 'refused', rejection: refusal }
+  const { retryAfterMs, ...rejection } = refusal
+  return { ack: false, status: 'retry', rejection, retryAfterMs }
+}
+
+function afterRun<Result>(run: RunOutcome<Result>, mayBeRepeat: boolean): Attempt<Result> {
+  if (run.status === 'failed')
+    return { ack: false, status: 'failed', error: 'error' in run ? run.error : undefined }
+  const outcome: Attempt<Result> =
+    run.status === 'handled'
+      ? { ack: true, status: 'handled' }
+      : { ack: true, status: 'uncommitted', error: run.error }
+  if (run.result !== undefined) outcome.result = run.result
+  if (mayBeRepeat) outcome.mayBeRepeat = true
+  return outcome
+}
+
 /** Handles each message at least once, and never again once a handler's success is recorded. */
-export function createQueueConsumer<Context = void>(
+export function createQueueConsumer<Context = void, Result = unknown>(
   receiver: Receiver,
-  options: QueueConsumerOptions<Context>,
-): QueueConsumer<Context> {
+  options: QueueConsumerOptions<Context, Result>,
+): QueueConsumer<Context, Awaited<Result>> {
+  type Value = Awaited<Result>
   checkOptions(options)
   const { maxBytes } = receiverSettings(receiver)
   requireFunction('onMessage', options?.onMessage)
-  const { onMessage, onDeadLetter, leaseMs = DEFAULT_LEASE_MS, acceptUnbound = false } = options
+  const { onMessage, onDeadLetter, leaseMs = DEFAULT_LEASE_MS, maxLeaseMs } = options
+  const { unknownKeyRetryMs, acceptUnbound = false } = options
   if (typeof onDeadLetter !== 'function')
     throw invalidArgument('onDeadLetter must be a function: without it, expired messages would vanish')
   if (typeof acceptUnbound !== 'boolean') throw invalidArgument('acceptUnbound must be true or false')
-  requireInteger('leaseMs', leaseMs, { max: MAX_TTL_MS, unit: 'milliseconds' })
+  checkLeaseTerms(leaseMs, maxLeaseMs)
+  if (unknownKeyRetryMs !== undefined)
+    requireInteger('unknownKeyRetryMs', unknownKeyRetryMs, { min: 0, max: MAX_TTL_MS, unit: 'milliseconds' })
   const binding = bindingOf(options.topic)
-  const terms = { leaseMs }
+  const deliveryTerms = { leaseMs, unknownKeyRetryMs }
+  const recoveryTerms = { ...deliveryTerms, recover: true }
+  const runOptions = { maxLeaseMs }
 
-  async function handle({ envelope, commit, release }: Leased, context: Context): Promise<QueueOutcome> {
-    try {
-      await onMessage(envelope.body.content, envelope, context)
-    } catch (error) {
-      await release()
-      return { ack: false, status: 'failed', error }
-    }
-    try {
-      await commit()
-      return { ack: true, status: 'handled' }
-    } catch (error) {
-      return { ack: true, status: 'uncommitted', error }
-    }
-  }
-
-  async function refuse(letter: DeadLetter, context: Context): Promise<QueueOutcome> {
-    const { rejection } = letter
-    if (rejection.retryable) return { ack: false, status: 'retry', rejection }
-    if (rejection.code === 'replayed') return { ack: true, status: 'duplicate' }
-    try {
-      await onDeadLetter(letter, context)
-      return { ack: true, status: 'dead_letter', rejection }
-    } catch (error) {
-      return { ack: false, status: 'failed', error }
-    }
-  }
-
-  return async (body, context) => {
-    // Dead-lettering a broker's message object, passed by mistake, would drain the whole queue.
-    if (typeof body !== 'string') requireBytes('body, unless it is a string,', body)
+  async function attempt(
+    body: QueueBody,
+    context: Context,
+    terms: LeaseJobOptions,
+  ): Promise<RecoveryOutcome<Value>> {
     const plain = acceptUnbound ? unwrap7h3(body, maxBytes) : undefined
-    const result = await (plain
-      ? unbound.lease(receiver, plain, terms)
-      : binding.lease(receiver, body, terms))
-    return await (result.ok
-      ? handle(result, context)
-      : refuse({ rejection: result, unverifiedBody: body }, context))
+    const job = await leaseJob(plain ? unbound : binding, receiver, plain ?? body, terms)
+    if (!job.ok) return afterRefusal(job)
+    const { envelope } = job
+    const run = await job.run(
+      (lease) => onMessage(envelope.body.content, envelope, context, lease),
+      runOptions,
+    )
+    return afterRun(run, job.mayBeRepeat)
   }
+
+  async function consume(
+    given: unknown,
+    context: Context,
+    delivery?: DeliveryOptions,
+  ): Promise<QueueOutcome<Value>> {
+    const isLast = isLastAttempt(delivery)
+    const unverifiedBody = readBody(given, maxBytes)
+    const outcome = await attempt(unverifiedBody, context, deliveryTerms)
+    if (outcome.ack || (outcome.status !== 'refused' && !isLast)) return outcome
+    const cause =
+      outcome.status === 'failed'
+        ? { rejection: handlerFailed(), error: outcome.error }
+        : { rejection: outcome.rejection }
+    try {
+      await onDeadLetter({ ...cause, unverifiedBody }, context)
+      return { ack: true, status: 'dead_letter', ...cause }
+    } catch (error) {
+      return { ack: false, status: 'failed', error }
+    }
+  }
+
+  const recover = async (body: unknown, context: Context): Promise<RecoveryOutcome<Value>> =>
+    attempt(readBody(body, maxBytes), context, recoveryTerms)
+
+  return Object.assign(consume, { recover })
 }

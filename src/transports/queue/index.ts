@@ -1,9 +1,10 @@
+export type { RunningLease } from '../../binding/index.js'
+export type { QueueBody } from './body.js'
 export {
-  type DeadLetter,
-  type QueueBody,
+  type DeliveryOptions,
   type QueueConsumer,
   type QueueConsumerOptions,
-  type QueueOutcome,
   createQueueConsumer,
 } from './consumer.js'
 export { type QueueMessage, signQueueMessage } from './message.js'
+export type { DeadLetter, QueueOutcome, RecoveryOutcome } from './outcome.js'

@@ -6,13 +6,16 @@ import {
   type Format,
   type Intent,
   type Sender,
+  type SignJobOptions,
   senderSettings,
+  signJob,
 } from '../../binding/index.js'
 import { BoundedMap } from '../../internal/bounded-map.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireId } from '../../internal/options.js'
 
-export interface QueueMessage extends Pick<BoundMessage, 'content' | 'correlationId' | 'messageId'> {
+export interface QueueMessage
+  extends Pick<BoundMessage, 'content' | 'correlationId' | 'messageId'>, SignJobOptions {
   /** The id of the consumers' receiver. */
   recipient: string
   /** Ties the message to consumers that name the same topic, so that it cannot be moved to another queue. */
@@ -34,6 +37,8 @@ const checkFields = /* @__PURE__ */ optionChecker<QueueMessage>({
   ttlMs: ['expiresIn'],
   correlationId: [],
   messageId: [],
+  notBefore: ['delay', 'delayMs', 'delaySeconds', 'runAt', 'dueAt', 'nbf'],
+  maxBytes: ['maxPayload', 'max_payload', 'sizeLimit'],
 })
 
 const TOPICS_REMEMBERED = 1000
@@ -56,14 +61,8 @@ export async function signQueueMessage<F extends Format>(
 ): Promise<Encoded<F>> {
   checkFields(message)
   const recipient = requireId('recipient', message?.recipient)
-  const { content, correlationId, messageId, intent = 'TASK' } = message
+  const { content, correlationId, messageId, notBefore, maxBytes, intent = 'TASK' } = message
   const { ttlMs = senderSettings(sender).ttlMs ?? QUEUE_TTL_MS } = message
-  return await bindingOf(message.topic).sign(sender, {
-    intent,
-    content,
-    correlationId,
-    messageId,
-    recipient,
-    ttlMs,
-  })
+  const job = { intent, content, correlationId, messageId, recipient, ttlMs }
+  return await signJob(bindingOf(message.topic), sender, job, { notBefore, maxBytes })
 }

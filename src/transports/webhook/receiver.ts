@@ -3,6 +3,8 @@ import {
   type Rejection,
   type ReplayGuard,
   type ReplayGuardOptions,
+  type RunOptions,
+  checkLeaseTerms,
   createReplayGuard,
 } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
@@ -21,6 +23,7 @@ import {
 } from '../../internal/options.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
 import { Authenticator, type AuthenticatorOptions } from './authenticator.js'
+import { type WebhookEvent, eventOf } from './event.js'
 import type { WebhookHeaders } from './headers.js'
 import { decodeId } from './ids.js'
 import { WEBHOOK_OPTIONS } from './options.js'
@@ -39,8 +42,10 @@ export interface WebhookVerifierOptions extends AuthenticatorOptions {
   name?: string
   /** How long the sender goes on retrying, and so a handled id is remembered. Default 4 days, at most 30. */
   retryHorizonMs?: number
-  /** How long a running handler holds off other copies of its event. Default five minutes. */
+  /** How long an event is held after its process dies. It is renewed while the handler runs. Default five minutes. */
   leaseMs?: number
+  /** How long one handler may hold its event in all. Default: an hour, or `leaseMs` if that is longer. */
+  maxLeaseMs?: number
   telemetry?: ReplayGuardOptions['telemetry']
   /** Hears what a handler threw, or that its success could not be stored. Default: `console.error`. */
   onError?: ErrorHook
@@ -52,13 +57,6 @@ export interface VerifiedWebhook {
   timestampMs: number
 }
 
-export interface WebhookEvent {
-  id: string
-  timestampMs: number
-  /** The raw bytes that were signed. */
-  body: Bytes
-}
-
 const checkOptions = /* @__PURE__ */ optionChecker<WebhookVerifierOptions>({
   ...WEBHOOK_OPTIONS,
   publicKey: [],
@@ -68,6 +66,7 @@ const checkOptions = /* @__PURE__ */ optionChecker<WebhookVerifierOptions>({
   name: [],
   retryHorizonMs: [],
   leaseMs: [],
+  maxLeaseMs: ['maxRunMs', 'handlerTimeoutMs'],
   telemetry: [],
   onError: [],
 })
@@ -80,6 +79,11 @@ const statusOf = (returned: unknown): number =>
     ? returned.status
     : 204
 
+function isSuccess(returned: unknown): boolean {
+  const status = statusOf(returned)
+  return status >= 200 && status < 300
+}
+
 export class WebhookReceiver {
   readonly authenticator: Authenticator
   readonly onError: ErrorHook
@@ -87,6 +91,7 @@ export class WebhookReceiver {
   readonly #sender: string
   readonly #retryHorizonMs: number
   readonly #leaseMs: number
+  readonly #runOptions: RunOptions
 
   constructor(options: WebhookVerifierOptions) {
     checkOptions(options)
@@ -105,6 +110,8 @@ export class WebhookReceiver {
     this.#sender = name === undefined ? NAMESPACE : requireId('name', NAMESPACE + requireId('name', name))
     this.#retryHorizonMs = requireInteger('retryHorizonMs', retryHorizonMs, { ...range, max: 30 * DAY_MS })
     this.#leaseMs = requireInteger('leaseMs', leaseMs, { ...range, max: DAY_MS })
+    checkLeaseTerms(leaseMs, options.maxLeaseMs)
+    this.#runOptions = { maxLeaseMs: options.maxLeaseMs, isSuccess }
   }
 
   /** A handler needs a name. Without one, an endpoint would skip an id that another endpoint had handled. */
@@ -121,7 +128,13 @@ export class WebhookReceiver {
       if (attempt instanceof Fault) return this.#guard.refuse(attempt)
       const { id, timestampMs, nowMs } = attempt
       const expiresAtMs = timestampMs + this.authenticator.toleranceMs
-      const entry = { sender: this.#sender, messageId: id, nonce: String(timestampMs), expiresAtMs }
+      const entry = {
+        sender: this.#sender,
+        messageId: id,
+        nonce: String(timestampMs),
+        timestampMs,
+        expiresAtMs,
+      }
       return andThen(
         this.#guard.claim(entry, nowMs),
         (rejection): VerifiedWebhook | Rejection => rejection ?? { ok: true, id: decodeId(id), timestampMs },
@@ -142,25 +155,25 @@ export class WebhookReceiver {
     const { id, timestampMs, nowMs } = attempt
     // The last retry can itself be replayed for as long as its timestamp is tolerated.
     const expiresAtMs = timestampMs + this.#retryHorizonMs + toleranceMs
-    const entry = { sender: this.#sender, messageId: id, nonce: 'event', expiresAtMs }
+    // A retry has a new date, so a store that has lost claims must judge by the earliest that the first could have had.
+    const firstAttemptMs = Math.max(0, timestampMs - this.#retryHorizonMs - toleranceMs)
+    const entry = {
+      sender: this.#sender,
+      messageId: id,
+      nonce: 'event',
+      timestampMs: firstAttemptMs,
+      expiresAtMs,
+    }
     const lease = await this.#guard.lease(entry, nowMs, this.#leaseMs)
     // After a replay, the sender missed our first answer, and will retry until it gets one.
     if (!lease.ok) return lease.code === 'replayed' ? emptyAnswer(204) : refusalAnswer(lease)
 
-    const errors: unknown[] = []
-    let answer = internalError()
-    try {
-      const bytes = (typeof body === 'string' ? encodeUtf8(body) : body) as Bytes
-      answer = emptyAnswer(statusOf(await handler({ id: decodeId(id), timestampMs, body: bytes })))
-    } catch (error) {
-      errors.push(error)
-    }
-    try {
-      await (answer.status >= 200 && answer.status < 300 ? lease.commit() : lease.release())
-    } catch (error) {
-      errors.push(error)
-    }
-    for (const error of errors) this.onError(error)
-    return answer
+    const bytes = (typeof body === 'string' ? encodeUtf8(body) : body) as Bytes
+    const outcome = await lease.run(
+      (running) => handler(eventOf(decodeId(id), timestampMs, bytes, running)),
+      this.#runOptions,
+    )
+    if ('error' in outcome) this.onError(outcome.error)
+    return 'result' in outcome ? emptyAnswer(statusOf(outcome.result)) : internalError()
   }
 }

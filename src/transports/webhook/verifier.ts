@@ -4,13 +4,9 @@ import { peekBody } from '../../internal/http/body.js'
 import { peekNodeBody } from '../../internal/http/node-body.js'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
+import type { WebhookEvent } from './event.js'
 import type { WebhookHeaders } from './headers.js'
-import {
-  type VerifiedWebhook,
-  type WebhookEvent,
-  WebhookReceiver,
-  type WebhookVerifierOptions,
-} from './receiver.js'
+import { type VerifiedWebhook, WebhookReceiver, type WebhookVerifierOptions } from './receiver.js'
 import { type WebhookBody, requireRawBody } from './signed-bytes.js'
 
 export type WebhookResult = VerifiedWebhook | Rejection

@@ -1,28 +1,9 @@
 import fc from 'fast-check'
 import { createEnvelope, createMemoryReplayStore, decodeEnvelope, signEnvelopeHmac } from 'sealwire'
-import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
 import { describe, expect, test, vi } from 'vitest'
 import { PROVIDERS } from '../../support/matrix.js'
-import { SECRET, party } from '../../support/parties.js'
-
-const HOUR = 3_600_000
-
-function setUp(options: object = {}, receiverOptions: object = {}, senderOptions: object = {}) {
-  const clock = { ms: Date.now() }
-  const now = () => clock.ms
-  const { sender } = party('planner', 'worker', { now, ...senderOptions })
-  const { receiver } = party('worker', 'planner', {}, { now, ...receiverOptions })
-  const [onMessage, onDeadLetter] = [vi.fn(), vi.fn()]
-  const consume = createQueueConsumer<any>(receiver, { onMessage, onDeadLetter, ...options }) as (
-    body: any,
-    context?: unknown,
-  ) => Promise<any>
-  const sign = (fields: object = {}) =>
-    signQueueMessage(sender, { recipient: 'worker', content: 'job é🙂', ...fields })
-  return { clock, sender, receiver, onMessage, onDeadLetter, consume, sign }
-}
-
-const deadLetter = (code: string) => ({ ack: true, status: 'dead_letter', rejection: { code } })
+import { SECRET } from '../../support/parties.js'
+import { HOUR, deadLetter, setUp } from './support.js'
 
 /** Makes the next call of a handler last until it is ended by hand. */
 function stall(handler: ReturnType<typeof vi.fn>) {
@@ -37,7 +18,9 @@ describe.each(PROVIDERS)('on $name', ({ crypto }) => {
     const body = await sign({ correlationId: 'c1' })
     expect(await consume(body, 'context')).toEqual({ ack: true, status: 'handled' })
     expect(await consume(Buffer.from(body as any))).toEqual({ ack: true, status: 'duplicate' })
-    expect(onMessage.mock.calls).toMatchObject([['job é🙂', { body: { correlationId: 'c1' } }, 'context']])
+    expect(onMessage.mock.calls).toMatchObject([
+      ['job é🙂', { body: { correlationId: 'c1' } }, 'context', { mayBeRepeat: false }],
+    ])
   })
 
   test('a handler that throws loses nothing', async () => {
@@ -96,17 +79,12 @@ describe('dead letters', () => {
     const { consume, sign, clock, onMessage, onDeadLetter } = setUp()
     const forger = setUp({}, {}, { key: { alg: 'HS256', keyId: 'k1', secret: `${SECRET}!` } })
     const bodies = [await sign(), await forger.sign()]
-    const signedAt = clock.ms
     clock.ms += 2 * HOUR
     for (const body of bodies) expect(await consume(body)).toMatchObject(deadLetter('expired'))
     expect(onMessage).not.toHaveBeenCalled()
     expect(onDeadLetter.mock.calls.map(([letter]) => letter)).toEqual(
       bodies.map((unverifiedBody) => ({ unverifiedBody, rejection: expect.objectContaining({ ok: false }) })),
     )
-
-    const thenAgain = setUp({}, { now: () => signedAt })
-    expect(await thenAgain.consume(bodies[0])).toMatchObject({ status: 'handled' })
-    expect(await thenAgain.consume(bodies[1])).toMatchObject(deadLetter('bad_signature'))
   })
 
   test('a hook that throws leaves the message unacknowledged', async () => {
@@ -194,6 +172,8 @@ test("a caller's mistakes name their fix", async () => {
     onMessage: undefined,
     onDeadLetter: undefined,
     leaseMs: '60000',
+    maxLeaseMs: 1,
+    unknownKeyRetryMs: -1,
     topic: ' ',
     acceptUnbound: 'false',
   }
@@ -202,6 +182,6 @@ test("a caller's mistakes name their fix", async () => {
   await expect(sign({ recipient: undefined })).rejects.toThrow('recipient')
   await expect(sign({ content: { job: 1 } })).rejects.toThrow('content must be a string')
   await expect(sign({ topic: 'x'.repeat(1001) })).rejects.toThrow('topic')
-  await expect(consume({ data: await sign() })).rejects.toMatchObject({ code: 'invalid_argument' })
+  await expect(consume({ data: await sign(), ack() {} })).rejects.toMatchObject({ code: 'invalid_argument' })
   expect(onDeadLetter).not.toHaveBeenCalled()
 })

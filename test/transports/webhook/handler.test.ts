@@ -132,3 +132,25 @@ describe('in Express', () => {
     expect(await post([express.json()])).toEqual({ status: 500, seen: [], errors: ['body_consumed'] })
   })
 })
+
+test('after the store has lost claims, a retry is a possible repeat for the whole retry horizon', async () => {
+  const lostAtMs = 1_800_000_000_000
+  const claim = ({ timestampMs }: any, _nowMs: number, lease: unknown) =>
+    timestampMs > lostAtMs ? 'claimed' : lease ? 'claimed_uncertain' : 'uncertain'
+  const { clock, deliver, sign, verifier } = setUp({ replayCache: { claim, commit() {} } })
+  expect(await verifier.verify(body, await sign())).toMatchObject({ code: 'possibly_replayed' })
+  const repeats: boolean[] = []
+  for (const laterMs of [1000, 4 * DAY_MS + 300_000, 4 * DAY_MS + 301_000]) {
+    clock.ms = lostAtMs + laterMs
+    expect(await deliver((event: any) => repeats.push(event.mayBeRepeat))).toBe(204)
+    expect((await verifier.verify(body, await sign())).ok).toBe(true)
+  }
+  expect(repeats).toEqual([true, true, false])
+})
+
+test('an event can be cloned, as it must be to go on a queue', async () => {
+  const { deliver } = setUp()
+  let clone: object = {}
+  await deliver((event: any) => (clone = structuredClone(event)))
+  expect(Object.keys(clone)).toEqual(['id', 'timestampMs', 'body', 'mayBeRepeat'])
+})
