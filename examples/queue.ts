@@ -28,7 +28,7 @@ for await (const message of messages) {
   const outcome = await consume(message.data)
   if (outcome.status === 'failed') console.error(outcome.error)
   if (outcome.ack) message.ack()
-  else message.nak(5000)
+  else message.nak(outcome.status === 'retry' ? outcome.retryAfterMs : 5000)
 }
 
 await manager.streams.delete('sealwire-example')

@@ -3,11 +3,13 @@ import { connect, nanos } from '@nats-io/transport-node'
 import { type ChildProcess, fork, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { join } from 'node:path'
-import { signQueueMessage } from 'sealwire/queue'
+import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { party } from '../../support/parties.js'
 import { findProgram, freePort, temporaryFolder } from '../../support/programs.js'
 import { runExample } from '../../support/run-example.js'
+import { recordingHooks } from './recording-hooks.js'
+import { publishSamples } from './samples.js'
 
 const natsServer = findProgram('nats-server')
 const PATIENCE = { timeout: 60_000 }
@@ -89,6 +91,33 @@ describe.skipIf(!natsServer)('on NATS JetStream', () => {
       num_pending: 0,
       num_ack_pending: 0,
     })
+  })
+
+  test('on default settings, a delayed job and one from a fast clock wait in the broker', async () => {
+    const connection = await connect({ servers })
+    onTestFinished(() => connection.close())
+    const manager = await jetstreamManager(connection)
+    await manager.streams.add({ name: 'later', subjects: ['later'] })
+    await manager.consumers.add('later', { durable_name: 'workers', ack_policy: AckPolicy.Explicit })
+    const broker = jetstream(connection)
+    const { seen, hooks } = recordingHooks()
+    const statuses: string[] = []
+    const consume = createQueueConsumer(party('worker', 'planner').receiver, hooks)
+    const messages = await (
+      await broker.consumers.get('later', 'workers')
+    ).consume({
+      callback: (message) =>
+        void consume(message.data).then((outcome) => {
+          statuses.push(outcome.status)
+          if (outcome.ack) message.ack()
+          else message.nak(outcome.status === 'retry' ? outcome.retryAfterMs : 100)
+        }),
+    })
+    onTestFinished(() => void messages.stop())
+    const expectOutcomes = await publishSamples((body) => broker.publish('later', body))
+    await expectOutcomes(() => seen)
+    // A wait of 30 days that the broker misread would bring its job back without end.
+    expect(statuses.length).toBeLessThan(20)
   })
 
   test('the example runs', async () => {

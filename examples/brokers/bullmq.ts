@@ -1,0 +1,14 @@
+// Signed jobs on BullMQ. Publish with `queue.add('job', body)`, and consume with `new Worker(name, processor(consume))`.
+import { DelayedError, type Processor } from 'bullmq'
+import type { QueueConsumer } from 'sealwire/queue'
+
+export function processor(consume: QueueConsumer): Processor {
+  return async (job, token) => {
+    const outcome = await consume(job.data)
+    if (outcome.status === 'failed') throw outcome.error
+    if (outcome.status !== 'retry') return 'result' in outcome ? outcome.result : undefined
+    // This uses up none of the job's attempts, of which it has one by default.
+    await job.moveToDelayed(Date.now() + outcome.retryAfterMs, token)
+    throw new DelayedError()
+  }
+}
