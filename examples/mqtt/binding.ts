@@ -19,9 +19,9 @@ export async function publish(client: MqttClient, sender: Sender, message: Publi
 }
 
 export interface Subscription {
-  /** It may have MQTT's wildcards. */
-  filter: string
-  onMessage(envelope: Envelope, topic: string, lease: RunningLease): unknown
+  /** One topic, with no wildcards. */
+  topic: string
+  onMessage(envelope: Envelope, lease: RunningLease): unknown
   onRejection(rejection: Rejection): unknown
   onError(error: unknown): void
 }
@@ -32,9 +32,13 @@ export async function subscribe(client: MqttClient, receiver: Receiver, hooks: S
     const check = ({ body }: Envelope): boolean => body.correlationId === topic
     const result = await mqtt.lease(receiver, wire, { leaseMs: 30_000, check })
     if (!result.ok) return void (await hooks.onRejection(result))
-    const outcome = await result.run((lease) => hooks.onMessage(result.envelope, topic, lease))
+    const outcome = await result.run((lease) => hooks.onMessage(result.envelope, lease))
     if ('error' in outcome) hooks.onError(outcome.error)
   }
-  client.on('message', (topic, wire) => void take(topic, wire).catch(hooks.onError))
-  await client.subscribeAsync(hooks.filter, { qos: 1 })
+  // A client gives every listener the messages of all its subscriptions.
+  client.on(
+    'message',
+    (topic, wire) => void (topic === hooks.topic && take(topic, wire).catch(hooks.onError)),
+  )
+  await client.subscribeAsync(hooks.topic, { qos: 1 })
 }
