@@ -150,7 +150,7 @@ test('a lease that is being renewed keeps no process alive', async () => {
   const program = `
     import { createReplayGuard } from 'sealwire/binding'
     const guard = createReplayGuard({ replayCache: { claim: () => 'claimed', renew: () => true } })
-    const held = await guard.lease({}, Date.now(), 3_000_000)
+    const held = await guard.lease({ expiresAtMs: Date.now() + 3_000_000 }, Date.now(), 3_000_000)
     held.run(() => new Promise(() => console.log('started')))`
   const options = { cwd: ROOT, timeout: 60_000 }
   const run = promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], options)
