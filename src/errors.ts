@@ -23,6 +23,8 @@ export type RejectionCode =
   | 'store_full'
   | 'store_unavailable'
   | 'audit_unavailable'
+  /** Only in a queue's dead letter. */
+  | 'handler_failed'
 
 /** AATP's error names, in snake case. */
 export type FrameErrorCode =

@@ -2,13 +2,8 @@ import { Fault, type Reason } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, optionalFunction } from '../internal/options.js'
-import {
-  type HeldLease,
-  claimEntry,
-  leaseEntry,
-  requireLease,
-  requireReplayStore,
-} from '../messaging/claim.js'
+import { claimEntry, leaseEntry, requireLease, requireReplayStore } from '../messaging/claim.js'
+import type { HeldLease } from '../messaging/held-lease.js'
 import { type Rejection, toRejection } from '../messaging/result.js'
 import { type Hold, type Subject, type Telemetry, auditHooks, report } from '../messaging/telemetry.js'
 import type { ReplayEntry, ReplayStore } from '../replay/store.js'

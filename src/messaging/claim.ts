@@ -6,8 +6,6 @@ import { randomHex } from '../internal/random.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../replay/store.js'
 import { type HeldLease, holdLease } from './held-lease.js'
 
-export type { HeldLease }
-
 const outage = (): Fault => new Fault('store_unavailable', 'The replay store is unavailable: try again')
 
 function faultOf(status: ClaimStatus): Fault | undefined {

@@ -97,7 +97,7 @@ function unwrap7h3(body: QueueBody, maxBytes: number): Envelope | undefined {
 const handlerFailed = (): Rejection => ({
   ok: false,
   phase: 'rejected_validation',
-  code: 'handler_failed' as Rejection['code'],
+  code: 'handler_failed',
   message: 'The handler threw on the last attempt',
   retryable: true,
 })
