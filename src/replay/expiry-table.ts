@@ -1,98 +1,137 @@
 import type { Fingerprint } from './fingerprint.js'
 
-/** Three words of fingerprint, then a float64: the first instant at which the slot is free again. */
-const SLOT_BYTES = 20
-const FREE_AT = 12
-const NEVER_USED = 0
-const MIN_SLOTS = 8
-const MAX_LOAD = 0.8
-/** Slots per live entry after a rebuild: 46 bytes. */
-const HEADROOM = 2.3
+/** A row: three words of fingerprint, the sender's number, and the first instant at which it is no longer held. */
+const ROW_BYTES = 22
+const SENDER = 12
+const FREE_AT = 14
+/** A slot of the index: one byte of the fingerprint, then the row's number in 16 bits. */
+const SLOT_BYTES = 3
+const SLOTS_PER_ROW = 1.4
+/** Rows per entry in a new table. With their slots, that is 45 bytes. */
+const HEADROOM = 1.72
+const MIN_ROWS = 4
+const SAMPLE_ROWS = 16
 
-const createSlots = (count: number): DataView => new DataView(new ArrayBuffer(count * SLOT_BYTES))
+export const NOT_FOUND = -1
 
-/** Fingerprints with their expiry, in one flat array with linear probing. Only `rebuild` forgets any. */
+/** Told of each entry that a copy leaves out. `acceptedUntilMs` is 0 if its message was never accepted. */
+export type OnDrop = (sender: number, acceptedUntilMs: number) => void
+
+/** Never 0, which marks an unused slot. */
+const tagOf = (third: number): number => (third >>> 24) | 1
+
+/**
+ * Fingerprints with their expiry, in one buffer: rows in order of arrival, then an index with linear probing. A new
+ * entry touches only the index and the last row, which suits the processor's cache. It never grows or forgets.
+ */
 export class ExpiryTable {
-  /** Entries held, including expired ones that no rebuild has dropped yet. */
   size = 0
-  /** By this instant every entry has expired. */
-  emptyAtMs = 0
-  #slotCount = MIN_SLOTS
-  #slots = createSlots(MIN_SLOTS)
+  /** No entry expires before this instant. */
+  firstFreeAtMs = Infinity
+  /** When a full store made this table, to drop what had expired. */
+  sweptAtMs = -Infinity
+  /** The token of each row that is leased and not committed, whether or not the lease has lapsed. */
+  leases: Map<number, string> | undefined
+  readonly capacity: number
+  readonly #slotCount: number
+  readonly #byteLength: number
+  readonly #bytes: DataView
 
-  get isCrowded(): boolean {
-    return this.size >= this.#slotCount * MAX_LOAD
+  /** `entries` is at most 27,000, so that the numbers of rows and slots fit 16 bits. */
+  constructor(entries: number) {
+    this.capacity = Math.max(MIN_ROWS, Math.ceil(entries * HEADROOM))
+    this.#slotCount = Math.ceil(this.capacity * SLOTS_PER_ROW)
+    this.#byteLength = this.capacity * ROW_BYTES + this.#slotCount * SLOT_BYTES
+    this.#bytes = new DataView(new ArrayBuffer(this.#byteLength))
   }
 
-  /** The slot that holds this fingerprint, or the unused one where it belongs. */
-  find(print: Fingerprint): number {
-    return this.#probe(print[0]!, print[1]!, print[2]!)
-  }
-
-  isUsed(slot: number): boolean {
-    return this.#slots.getFloat64(slot + FREE_AT, true) !== NEVER_USED
-  }
-
-  isLive(slot: number, nowMs: number): boolean {
-    return this.#slots.getFloat64(slot + FREE_AT, true) > nowMs
-  }
-
-  hold(slot: number, print: Fingerprint, throughMs: number): void {
-    if (!this.isUsed(slot)) this.size++
-    if (throughMs >= this.emptyAtMs) this.emptyAtMs = throughMs + 1
-    this.#write(slot, print[0]!, print[1]!, print[2]!, throughMs + 1)
-  }
-
-  free(slot: number): void {
-    if (this.isUsed(slot)) this.#slots.setFloat64(slot + FREE_AT, -1, true)
-  }
-
-  /** Drops what has expired and resizes to fit the rest. Returns the instant by which all it dropped had expired. */
-  rebuild(nowMs: number): number {
-    const old = this.#slots
-    const end = old.byteLength
-    let live = 0
-    let droppedByMs = 0
-    for (let slot = 0; slot < end; slot += SLOT_BYTES) {
-      const freeAtMs = old.getFloat64(slot + FREE_AT, true)
-      live += +(freeAtMs > nowMs)
-      if (freeAtMs > droppedByMs && freeAtMs <= nowMs) droppedByMs = freeAtMs
-    }
-    this.size = live
-    this.#slotCount = Math.max(MIN_SLOTS, Math.ceil(live * HEADROOM))
-    this.#slots = createSlots(this.#slotCount)
-    for (let slot = 0; slot < end; slot += SLOT_BYTES) {
-      const freeAtMs = old.getFloat64(slot + FREE_AT, true)
-      if (freeAtMs <= nowMs) continue
-      const first = old.getInt32(slot, true)
-      const second = old.getInt32(slot + 4, true)
-      const third = old.getInt32(slot + 8, true)
-      this.#write(this.#probe(first, second, third), first, second, third, freeAtMs)
-    }
-    return droppedByMs
-  }
-
-  #probe(first: number, second: number, third: number): number {
-    const slots = this.#slots
-    const end = this.#slotCount * SLOT_BYTES
-    // Scaling, unlike a remainder, keeps entries in order, so a rebuild reads and writes in sequence.
-    let slot = (((first >>> 0) * 2 ** -32 * this.#slotCount) | 0) * SLOT_BYTES
-    while (slots.getFloat64(slot + FREE_AT, true) !== NEVER_USED) {
+  /** The entry's row, or `NOT_FOUND`. */
+  find(print: Fingerprint, sender: number): number {
+    const bytes = this.#bytes
+    const wanted = tagOf(print[2]!)
+    for (let slot = this.#firstSlot(print[0]!); bytes.getUint8(slot); slot = this.#nextSlot(slot)) {
+      if (bytes.getUint8(slot) !== wanted) continue
+      const row = bytes.getUint16(slot + 1, true)
+      const at = row * ROW_BYTES
       const isMatch =
-        slots.getInt32(slot, true) === first &&
-        slots.getInt32(slot + 4, true) === second &&
-        slots.getInt32(slot + 8, true) === third
-      if (isMatch) break
-      slot += SLOT_BYTES
-      if (slot === end) slot = 0
+        bytes.getInt32(at, true) === print[0] &&
+        bytes.getInt32(at + 4, true) === print[1] &&
+        bytes.getInt32(at + 8, true) === print[2] &&
+        bytes.getUint16(at + SENDER, true) === sender
+      if (isMatch) return row
     }
-    return slot
+    return NOT_FOUND
   }
 
-  #write(slot: number, first: number, second: number, third: number, freeAtMs: number): void {
-    this.#slots.setInt32(slot, first, true)
-    this.#slots.setInt32(slot + 4, second, true)
-    this.#slots.setInt32(slot + 8, third, true)
-    this.#slots.setFloat64(slot + FREE_AT, freeAtMs, true)
+  freeAtMs(row: number): number {
+    return this.#bytes.getFloat64(row * ROW_BYTES + FREE_AT, true)
+  }
+
+  /** As `freeAtMs`, but 0 unless the row's message was accepted. */
+  acceptedUntilMs(row: number): number {
+    return this.leases?.has(row) ? 0 : this.freeAtMs(row)
+  }
+
+  /** Gives a row for an entry that is not in the table. */
+  add(first: number, second: number, third: number, sender: number): number {
+    const bytes = this.#bytes
+    const at = this.size * ROW_BYTES
+    let slot = this.#firstSlot(first)
+    while (bytes.getUint8(slot)) slot = this.#nextSlot(slot)
+    bytes.setUint8(slot, tagOf(third))
+    bytes.setUint16(slot + 1, this.size, true)
+    bytes.setInt32(at, first, true)
+    bytes.setInt32(at + 4, second, true)
+    bytes.setInt32(at + 8, third, true)
+    bytes.setUint16(at + SENDER, sender, true)
+    return this.size++
+  }
+
+  /** Holds a row until just before `freeAtMs`: as a lease if there is a token. */
+  hold(row: number, freeAtMs: number, token?: string): void {
+    this.#bytes.setFloat64(row * ROW_BYTES + FREE_AT, freeAtMs, true)
+    if (freeAtMs < this.firstFreeAtMs) this.firstFreeAtMs = freeAtMs
+    if (token === undefined) this.leases?.delete(row)
+    else (this.leases ??= new Map()).set(row, token)
+  }
+
+  /** Whether a copy would be less than about half as large, judged by a sample of the rows. */
+  isSparse(nowMs: number): boolean {
+    if (this.firstFreeAtMs > nowMs) return false
+    const step = Math.ceil(this.size / SAMPLE_ROWS)
+    return this.countLive(nowMs, 0, 0, step) * step * HEADROOM * 2 < this.capacity
+  }
+
+  /** Counts the live entries whose first word, under `mask`, is `bits`. */
+  countLive(nowMs: number, mask: number, bits: number, step = 1): number {
+    const bytes = this.#bytes
+    let live = 0
+    for (let at = 0, end = this.size * ROW_BYTES; at < end; at += step * ROW_BYTES)
+      live += +(bytes.getFloat64(at + FREE_AT, true) > nowMs) & +((bytes.getInt32(at, true) & mask) === bits)
+    return live
+  }
+
+  /** Copies the entries that `countLive` counts, and reports those that match but have expired. */
+  copyLive(nowMs: number, mask: number, bits: number, target: ExpiryTable, onDrop: OnDrop): void {
+    const bytes = this.#bytes
+    for (let row = 0, at = 0; row < this.size; row++, at += ROW_BYTES) {
+      const first = bytes.getInt32(at, true)
+      if ((first & mask) !== bits) continue
+      const freeAtMs = this.freeAtMs(row)
+      const sender = bytes.getUint16(at + SENDER, true)
+      if (freeAtMs > nowMs) {
+        const copy = target.add(first, bytes.getInt32(at + 4, true), bytes.getInt32(at + 8, true), sender)
+        target.hold(copy, freeAtMs, this.leases?.get(row))
+      } else onDrop(sender, this.acceptedUntilMs(row))
+    }
+  }
+
+  /** Chosen by the word's high bits, since its low bits chose the table. */
+  #firstSlot(first: number): number {
+    return this.capacity * ROW_BYTES + (Math.imul(first >>> 16, this.#slotCount) >>> 16) * SLOT_BYTES
+  }
+
+  #nextSlot(slot: number): number {
+    return slot + SLOT_BYTES < this.#byteLength ? slot + SLOT_BYTES : this.capacity * ROW_BYTES
   }
 }

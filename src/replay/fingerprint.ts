@@ -19,13 +19,26 @@ export type Fingerprint = Int32Array
 
 const latest: Fingerprint = /* @__PURE__ */ new Int32Array(LANES)
 
+function seed(): void {
+  crypto.getRandomValues(multipliers)
+  isSeeded = true
+}
+
+/** A quicker hash for short texts, whose high bits are evenly spread. */
+export function hashName(name: string): number {
+  if (!isSeeded) seed()
+  let hash = 0
+  for (let index = 0; index < name.length; index++)
+    hash = (hash + Math.imul(name.charCodeAt(index) + 1, multipliers[index]!)) | 0
+  return hash
+}
+
 /** The result is overwritten by the next call. */
 export function fingerprint(messageId: string, nonce: string): Fingerprint {
   if (messageId.length > MAX_ID_LENGTH || nonce.length > MAX_ID_LENGTH) {
     throw invalidArgument(`A replay id may have at most ${MAX_ID_LENGTH} characters`)
   }
-  if (!isSeeded) crypto.getRandomValues(multipliers)
-  isSeeded = true
+  if (!isSeeded) seed()
   // One call to the encoder is faster than reading the strings a character at a time.
   const length = encodeUtf8Into(messageId + nonce, text)
   text[length] = 0

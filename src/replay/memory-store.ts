@@ -1,11 +1,12 @@
 import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../internal/options.js'
-import { ExpiryTable } from './expiry-table.js'
-import { fingerprint } from './fingerprint.js'
+import { type ExpiryTable, NOT_FOUND } from './expiry-table.js'
+import { type Fingerprint, fingerprint, hashName } from './fingerprint.js'
+import { type Sender, SenderGroup, sizeOf } from './sender-group.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from './store.js'
 
 export interface MemoryReplayStoreOptions {
-  /** Live entries in all. Default 16 million; memory follows use, at up to 46 bytes an entry. */
+  /** Live entries in all. Default 64 million; memory follows use, at up to 46 bytes an entry. */
   capacity?: number
   /** Live entries for any one sender. Default: a quarter of the capacity. */
   senderCapacity?: number
@@ -14,39 +15,52 @@ export interface MemoryReplayStoreOptions {
 export interface MemoryReplayStore extends ReplayStore {
   claim(entry: ReplayEntry, nowMs: number, lease?: Lease): ClaimStatus
   commit(entry: ReplayEntry, nowMs: number, lease: Lease): void
+  renew(entry: ReplayEntry, nowMs: number, lease: Lease): boolean
   release(entry: ReplayEntry, nowMs: number, lease: Lease): void
   /** Entries held, including expired ones that have not been swept yet. */
   readonly size: number
 }
 
-const DEFAULT_CAPACITY = 16_000_000
-/** Keeps a table's byte offsets within 31 bits. */
+/** One sender's quarter holds a minute of 266,000 messages a second. */
+const DEFAULT_CAPACITY = 64_000_000
+/** Keeps the bits of a fingerprint that choose a table apart from those that choose a slot. */
 const MAX_SENDER_CAPACITY = 40_000_000
-/** Each sender costs about 600 bytes, whatever it holds. */
 const MAX_SENDERS = 250_000
+/** Senders are spread over 64 groups, since a Map of them all would pause as it grew. */
+const GROUP_BITS = 6
+const CACHED_SENDERS = 1024
 const TIDY_INTERVAL_MS = 10_000
-/** A full store sweeps at most once per millisecond per this many entries, so refusing stays cheap. */
+/** A full store sweeps a table at most once per millisecond per this many entries, so refusing stays cheap. */
 const SWEPT_ENTRIES_PER_MS = 1000
+/** A call stops tidying, or sweeping, once it has worked through this many rows. */
+const WORK_PER_CALL = 16_384
 
 const checkStoreOptions = /* @__PURE__ */ optionChecker<MemoryReplayStoreOptions>({
   capacity: ['maxEntries'],
   senderCapacity: [],
 })
 
-const leaseKey = ({ sender, messageId, nonce }: ReplayEntry): string =>
-  JSON.stringify([sender, messageId, nonce])
+/** The entry's fingerprint, moved so that senders who use the same ids do not compete for one slot. */
+function fingerprintOf({ messageId, nonce }: ReplayEntry, sender: Sender): Fingerprint {
+  const print = fingerprint(messageId, nonce)
+  print[0]! += Math.imul(sender.number, 0x9e3779b1)
+  return print
+}
 
 class TableStore implements MemoryReplayStore {
   size = 0
   readonly #capacity: number
   readonly #senderCapacity: number
-  /** A table each, so that senders can neither crowd nor collide with one another. */
-  readonly #tables = new Map<string, ExpiryTable>()
-  readonly #leases = new Map<string, Lease>()
-  /** Every entry that was forgotten had expired by this instant. */
+  readonly #groups = new Map<number, SenderGroup>()
+  /** Some of the senders that have entries. It spares hashing their names. */
+  readonly #cachedSenders = new Map<string, Sender>()
+  #senderCount = 0
+  /** Every accepted message that was forgotten had expired by this instant. */
   #forgottenByMs = 0
-  #sweptAtMs = -Infinity
   #tidiedAtMs = 0
+  /** The groups that the current round of tidying, or of sweeping, has yet to finish. */
+  #untidied: [id: number, group: SenderGroup][] = []
+  #unswept: SenderGroup[] = []
 
   constructor(capacity: number, senderCapacity: number) {
     this.#capacity = capacity
@@ -54,89 +68,120 @@ class TableStore implements MemoryReplayStore {
   }
 
   claim(entry: ReplayEntry, nowMs: number, lease?: Lease): ClaimStatus {
-    // NaN would fail every comparison below, and so admit every replay.
-    if (!Number.isFinite(entry.expiresAtMs + nowMs))
-      throw invalidArgument('expiresAtMs and nowMs must be Unix milliseconds')
+    const sender = this.#senderOf(entry, nowMs)
     // The clock has gone back, to a time when this message may have been seen and since forgotten. It may
     // also be new, and a queue would drop it as handled if it were called a replay.
     if (entry.expiresAtMs < this.#forgottenByMs) return 'unavailable'
-    if (nowMs - this.#tidiedAtMs > TIDY_INTERVAL_MS) this.#tidy(nowMs)
-
-    const table = this.#tableWithRoom(entry.sender, nowMs)
-    const print = fingerprint(entry.messageId, entry.nonce)
-    const slot = table.find(print)
-    if (table.isLive(slot, nowMs)) return this.#isLeased(entry, nowMs) ? 'leased' : 'replayed'
-    if (!table.isUsed(slot)) {
-      if (this.#isFull(table)) return this.#sweep(nowMs) ? this.claim(entry, nowMs, lease) : 'full'
-      this.#admit(entry.sender, table)
-    }
-    table.hold(slot, print, lease ? lease.untilMs : entry.expiresAtMs)
-    if (lease) this.#leases.set(leaseKey(entry), lease)
-    else if (this.#leases.size > 0) this.#leases.delete(leaseKey(entry))
+    const hasRoom = !this.#isFull(sender) || this.#sweep(sender, nowMs)
+    const print = fingerprintOf(entry, sender)
+    const table = sender.group.tables.tableFor(print[0]!, nowMs)
+    let row = table.find(print, sender.number)
+    if (row === NOT_FOUND) {
+      if (!hasRoom) return 'full'
+      row = this.#add(sender, table, print)
+    } else if (table.freeAtMs(row) > nowMs) return table.leases?.has(row) ? 'leased' : 'replayed'
+    else this.#forget(table.acceptedUntilMs(row))
+    table.hold(row, (lease ? lease.untilMs : entry.expiresAtMs) + 1, lease?.token)
     return 'claimed'
   }
 
   commit(entry: ReplayEntry, nowMs: number): void {
-    const table = this.#tableWithRoom(entry.sender, nowMs)
-    const print = fingerprint(entry.messageId, entry.nonce)
-    const slot = table.find(print)
+    const [table, found, sender, print] = this.#locate(entry, nowMs)
     // The message was handled, so it is recorded even if its lease lapsed and the store has filled since.
-    if (!table.isUsed(slot)) this.#admit(entry.sender, table)
-    table.hold(slot, print, entry.expiresAtMs)
-    this.#leases.delete(leaseKey(entry))
+    const row = found === NOT_FOUND ? this.#add(sender, table, print) : found
+    table.hold(row, Math.max(entry.expiresAtMs + 1, table.acceptedUntilMs(row)))
   }
 
-  release(entry: ReplayEntry, _nowMs: number, lease: Lease): void {
-    const key = leaseKey(entry)
-    if (this.#leases.get(key)?.token !== lease.token) return
-    this.#leases.delete(key)
-    const table = this.#tables.get(entry.sender)
-    table?.free(table.find(fingerprint(entry.messageId, entry.nonce)))
+  renew(entry: ReplayEntry, nowMs: number, { token, untilMs }: Lease): boolean {
+    const [table, row] = this.#locate(entry, nowMs)
+    const isHolder = table.leases?.get(row) === token
+    if (isHolder) table.hold(row, untilMs + 1, token)
+    return isHolder
   }
 
-  #isLeased(entry: ReplayEntry, nowMs: number): boolean {
-    return this.#leases.size > 0 && (this.#leases.get(leaseKey(entry))?.untilMs ?? -1) >= nowMs
+  release(entry: ReplayEntry, nowMs: number, { token }: Lease): void {
+    const [table, row] = this.#locate(entry, nowMs)
+    if (table.leases?.get(row) === token) table.hold(row, 0)
   }
 
-  #isFull(table: ExpiryTable): boolean {
-    if (table.size === 0 && this.#tables.size >= MAX_SENDERS) return true
-    return table.size >= this.#senderCapacity || this.size >= this.#capacity
+  /** `claim` takes the same steps itself, which spares it an array. */
+  #locate(entry: ReplayEntry, nowMs: number): [ExpiryTable, row: number, Sender, Fingerprint] {
+    const sender = this.#senderOf(entry, nowMs)
+    const print = fingerprintOf(entry, sender)
+    const table = sender.group.tables.tableFor(print[0]!, nowMs)
+    return [table, table.find(print, sender.number), sender, print]
   }
 
-  #tableWithRoom(sender: string, nowMs: number): ExpiryTable {
-    const table = this.#tables.get(sender) ?? new ExpiryTable()
-    if (table.isCrowded) this.#rebuild(table, nowMs)
-    return table
+  /** Starts every call. A new sender is kept only once `#add` gives it an entry. */
+  #senderOf({ sender: name, expiresAtMs }: ReplayEntry, nowMs: number): Sender {
+    // NaN would fail every comparison, and so admit every replay.
+    if (!Number.isFinite(expiresAtMs + nowMs))
+      throw invalidArgument('expiresAtMs and nowMs must be Unix milliseconds')
+    if (this.#untidied.length > 0 || Math.abs(nowMs - this.#tidiedAtMs) > TIDY_INTERVAL_MS) this.#tidy(nowMs)
+    return this.#cachedSenders.get(name) ?? this.#findSender(name)
   }
 
-  #admit(sender: string, table: ExpiryTable): void {
-    if (table.size === 0) this.#tables.set(sender, table)
+  #findSender(name: string): Sender {
+    const id = hashName(name) >>> (32 - GROUP_BITS)
+    const sender = (this.#groups.get(id) ?? this.#addGroup(id)).sender(name)
+    if (this.#cachedSenders.size < CACHED_SENDERS && sizeOf(sender) > 0) this.#cachedSenders.set(name, sender)
+    return sender
+  }
+
+  #addGroup(id: number): SenderGroup {
+    const group = new SenderGroup((acceptedUntilMs, wasSendersLast) => {
+      this.#forget(acceptedUntilMs)
+      this.size--
+      if (!wasSendersLast) return
+      this.#senderCount--
+      if (this.#cachedSenders.size > 0) this.#cachedSenders.clear()
+    })
+    this.#groups.set(id, group)
+    return group
+  }
+
+  #add(sender: Sender, table: ExpiryTable, print: Fingerprint): number {
     this.size++
+    if (sender.group.count(sender) === 1) this.#senderCount++
+    return table.add(print[0]!, print[1]!, print[2]!, sender.number)
   }
 
-  #rebuild(table: ExpiryTable, nowMs: number): void {
-    this.size -= table.size
-    this.#forgottenByMs = Math.max(this.#forgottenByMs, table.rebuild(nowMs))
-    this.size += table.size
+  #forget(acceptedUntilMs: number): void {
+    if (acceptedUntilMs > this.#forgottenByMs) this.#forgottenByMs = acceptedUntilMs
   }
 
-  /** Drops lapsed leases and the senders that have gone quiet. */
+  #isFull(sender: Sender): boolean {
+    const size = sizeOf(sender)
+    if (size === 0 && this.#senderCount >= MAX_SENDERS) return true
+    return size >= this.#senderCapacity || this.size >= this.#capacity
+  }
+
+  /** Does one call's share of a round that gives back the memory of expired entries. */
   #tidy(nowMs: number): void {
     this.#tidiedAtMs = nowMs
-    for (const [key, lease] of this.#leases) if (lease.untilMs < nowMs) this.#leases.delete(key)
-    for (const [sender, table] of this.#tables) {
-      if (table.emptyAtMs <= nowMs) this.#rebuild(table, nowMs)
-      if (table.size === 0) this.#tables.delete(sender)
+    if (this.#untidied.length === 0) this.#untidied = [...this.#groups]
+    for (let work = 0; work < WORK_PER_CALL && this.#untidied.length > 0;) {
+      const [id, group] = this.#untidied.at(-1)!
+      work += group.tables.tidy(nowMs)
+      if (group.tables.tidyIndex > 0) continue
+      this.#untidied.pop()
+      if (group.numbers.size === 0) this.#groups.delete(id)
     }
   }
 
-  /** Drops everything that has expired. Returns false when it is too soon to look again. */
-  #sweep(nowMs: number): boolean {
-    if (Math.abs(nowMs - this.#sweptAtMs) <= this.size / SWEPT_ENTRIES_PER_MS) return false
-    this.#sweptAtMs = nowMs
-    for (const table of this.#tables.values()) this.#rebuild(table, nowMs)
-    this.#tidy(nowMs)
-    return true
+  /** Drops expired entries until the sender has room, or the call has done its share. Says whether it has room. */
+  #sweep(sender: Sender, nowMs: number): boolean {
+    const restMs = Math.floor(this.size / SWEPT_ENTRIES_PER_MS)
+    for (let work = 0; work < WORK_PER_CALL && this.#isFull(sender);) {
+      if (sizeOf(sender) >= this.#senderCapacity) work += sender.group.tables.sweep(nowMs, restMs)
+      else {
+        if (this.#unswept.length === 0) this.#unswept = [...this.#groups.values()]
+        const { tables } = this.#unswept.at(-1)!
+        work += tables.sweep(nowMs, restMs)
+        if (tables.sweepIndex === 0) this.#unswept.pop()
+      }
+    }
+    return !this.#isFull(sender)
   }
 }
 

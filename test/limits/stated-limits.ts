@@ -229,6 +229,6 @@ export const STATED_LIMITS: Record<string, Trial> = {
     () => (useBackend('pure'), largestDocument('{"b":1.5,"a":"some text"}')),
   ),
   'store-senders': slow(256, 512, () => fillStore(250_000, 1, 'another')),
-  'store-one-sender': slow(64, 512, () => fillStore(1, 4_000_000, '0')),
-  'store-capacity': slow(64, 1024, () => fillStore(4, 4_000_000, 'another')),
+  'store-one-sender': slow(64, 1280, () => fillStore(1, 16_000_000, '0')),
+  'store-capacity': slow(64, 4096, () => fillStore(4, 16_000_000, 'another')),
 }

@@ -86,3 +86,19 @@ test.each(['messageId', 'nonce'])('a %s past the limit is an error, and is not c
 test.each(['capacity', 'senderCapacity'])('a mistake in %s is named, with its unit', (name) => {
   expect(() => createMemoryReplayStore({ [name]: 0 })).toThrow(new RegExp(`^${name} .*entries`))
 })
+
+test('a lease that lapsed is no replay when the clock steps back into it', () => {
+  const store = createMemoryReplayStore()
+  for (const nonce of '1234') store.claim(entry({ nonce }), 0)
+  store.claim(entry(), 0, lease(200))
+  store.claim(entry({ nonce: 'other' }), LATER_MS)
+  expect(['leased', 'claimed']).toContain(store.claim(entry(), 100))
+})
+
+test('an expired message whose ids were leased again stays refused when the clock steps back', () => {
+  const store = createMemoryReplayStore()
+  store.claim(entry({ expiresAtMs: 100 }), 0)
+  store.claim(entry(), 101, lease(200))
+  store.release(entry(), 101, lease(200))
+  expect(store.claim(entry({ expiresAtMs: 100 }), 50)).toBe('unavailable')
+})

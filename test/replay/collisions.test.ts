@@ -1,28 +1,32 @@
 // No test could find ids whose fingerprints nearly collide, so these go below the store's interface.
 import { expect, test } from 'vitest'
-import { ExpiryTable } from '../../src/replay/expiry-table.js'
+import { ExpiryTable, NOT_FOUND } from '../../src/replay/expiry-table.js'
 import { fingerprint } from '../../src/replay/fingerprint.js'
 
 const print = Int32Array.of(2, 4, 6)
 
+function tableWithPrint() {
+  const table = new ExpiryTable(0)
+  table.add(2, 4, 6, 0)
+  return table
+}
+
 test.each([0, 1, 2])('fingerprints that differ only in word %i are different entries', (word) => {
-  const table = new ExpiryTable()
-  table.hold(table.find(print), print, 100)
   const near = print.with(word, print[word] + 1)
-  expect([print, near].map((each) => table.isUsed(table.find(each)))).toEqual([true, false])
+  expect([print, near].map((each) => tableWithPrint().find(each, 0))).toEqual([0, NOT_FOUND])
 })
 
-test('fingerprints start their search all over the table', () => {
-  const table = new ExpiryTable()
-  const slots = Array.from({ length: 8 }, (_, eighth) => table.find(print.with(0, eighth << 29)))
-  expect(new Set(slots).size).toBe(8)
+test('one fingerprint from two senders is two entries', () => {
+  expect(tableWithPrint().find(print, 256)).toBe(NOT_FOUND)
 })
 
-test('freeing an entry that is not held takes up no slot', () => {
-  const table = new ExpiryTable()
-  const slot = table.find(print)
-  table.free(slot)
-  expect(table.isUsed(slot)).toBe(false)
+test('a search that starts in the last slot goes on from the first', () => {
+  const table = new ExpiryTable(0)
+  const rows = [1, 2, 3, 4].map((second) => table.add(-1, second, 0, 0))
+  expect([1, 2, 3, 4, 5].map((second) => table.find(Int32Array.of(-1, second, 0), 0))).toEqual([
+    ...rows,
+    NOT_FOUND,
+  ])
 })
 
 test('every character moves all three words of a fingerprint', () => {

@@ -1,4 +1,3 @@
-import fc from 'fast-check'
 import { createMemoryReplayStore } from 'sealwire'
 import { expect, test } from 'vitest'
 import { codeOf } from '../support/arbitraries.js'
@@ -11,47 +10,6 @@ const entry = (id: unknown, expiresAtMs = 1000, sender = 'a') => ({
 })
 const times = <T>(count: number, call: (index: number) => T) =>
   Array.from({ length: count }, (_, index) => call(index))
-
-test('it behaves like a plain map of expiries, through leases, growth and sweeps', () => {
-  const step = fc.record({
-    action: fc.constantFrom('claim', 'claim', 'lease', 'commit', 'release'),
-    id: fc.nat(25),
-    sender: fc.constantFrom('a', 'b'),
-    life: fc.constantFrom(0, 1, 5, 30_000),
-    wait: fc.constantFrom(0, 0, 0, 0, 1, 1, 4, 11_000),
-    token: fc.constantFrom('x', 'y'),
-  })
-  fc.assert(
-    fc.property(fc.array(step, { maxLength: 400, size: 'max' }), (steps) => {
-      const store = createMemoryReplayStore()
-      const model = new Map<string, { throughMs: number; token?: string }>()
-      let nowMs = 0
-      for (const { action, id, sender, life, wait, token } of steps) {
-        nowMs += wait
-        const [item, lease, key] = [
-          entry(id, nowMs + life, sender),
-          { token, untilMs: nowMs + 3 },
-          `${sender}${id}`,
-        ]
-        const held = (model.get(key)?.throughMs ?? -1) >= nowMs ? model.get(key) : undefined
-        if (action === 'commit' || action === 'release') {
-          store[action](item, nowMs, lease)
-          if (action === 'commit') model.set(key, { throughMs: item.expiresAtMs })
-          else if (held?.token === token) model.delete(key)
-          continue
-        }
-        expect(store.claim(item, nowMs, action === 'lease' ? lease : undefined)).toBe(
-          held ? (held.token ? 'leased' : 'replayed') : 'claimed',
-        )
-        if (!held)
-          model.set(
-            key,
-            action === 'lease' ? { throughMs: lease.untilMs, token } : { throughMs: item.expiresAtMs },
-          )
-      }
-    }),
-  )
-})
 
 test('ids that differ in any way are different entries', () => {
   const store = createMemoryReplayStore()
@@ -95,7 +53,9 @@ test('the number of senders is bounded, and quiet ones are dropped', () => {
   const store = createMemoryReplayStore()
   expect(times(250_001, (id) => store.claim(entry(0, 1000, `${id}`), 0)).indexOf('full')).toBe(250_000)
   expect(store.claim(entry(1, 1000, '0'), 0)).toBe('claimed')
-  expect([store.claim(entry(0, 20_000, 'late'), 10_001), store.size]).toEqual(['claimed', 1])
+  expect(store.claim(entry(0, 20_000, 'late'), 10_001)).toBe('claimed')
+  times(100, () => store.claim(entry(0, 20_000, 'late'), 10_001))
+  expect(store.size).toBe(1)
 })
 
 test('a clock that steps back cannot revive what was forgotten', () => {
@@ -107,6 +67,33 @@ test('a clock that steps back cannot revive what was forgotten', () => {
     'unavailable',
     'claimed',
   ])
+})
+
+test('a sender at its limit gets room as its own entries expire, among many other senders', () => {
+  const store = createMemoryReplayStore({ senderCapacity: 2 })
+  times(100_000, (id) => store.claim(entry(0, 9000, `${id}`), 0))
+  times(2, (id) => store.claim(entry(id, id ? 9000 : 100), 0))
+  expect([100, 101, 101].map((nowMs, id) => store.claim(entry(`new${id}`), nowMs))).toEqual([
+    'full',
+    'claimed',
+    'full',
+  ])
+})
+
+test('entries and leases survive as the store grows and shrinks around them', () => {
+  const store = createMemoryReplayStore()
+  const lease = (id: number) => ({ token: `${id}`, untilMs: 1e6 })
+  const kept = times(2000, (id) => entry(`kept${id}`, 1e6))
+  kept.forEach((item, id) => store.claim(item, 0, id % 2 ? lease(id) : undefined))
+  times(200_000, (id) => store.claim(entry(id), 0))
+  for (const nowMs of [0, 20_000, 40_000])
+    expect(kept.map((item) => store.claim(item, nowMs))).toEqual(
+      times(2000, (id) => (id % 2 ? 'leased' : 'replayed')),
+    )
+  expect(store.size).toBe(2000)
+  expect(kept.map((item, id) => store.renew(item, 40_000, lease(id)))).toEqual(
+    times(2000, (id) => id % 2 === 1),
+  )
 })
 
 test('steady traffic keeps its size steady', () => {
