@@ -1,7 +1,10 @@
 // Turns the contract into checks that any test runner can call.
 import { optionChecker } from '../internal/option-names.js'
 import { requireFunction, requireInteger } from '../internal/options.js'
-import { type OpenStore, REPLAY_STORE_CONTRACT } from './replay-store-contract.js'
+import { REPLAY_STORE_CONTRACT } from './replay-store-contract.js'
+import { lossContract } from './replay-store-loss.js'
+import { RENEWAL_CONTRACT } from './replay-store-renewal.js'
+import type { OpenStore } from './replay-store-steps.js'
 
 export interface ReplayStoreCheck {
   readonly name: string
@@ -12,15 +15,24 @@ export interface ReplayStoreCheck {
 export interface ReplayStoreCheckOptions {
   /** How long the store may take to free an entry whose lease has ended. Default 3 seconds. */
   lapseTimeoutMs?: number
+  /**
+   * Empties the store behind its nodes' backs, as a crash would. It adds checks that the store notices. Run the checks
+   * one at a time then, on a store that nobody else uses.
+   */
+  lose?: () => unknown
+  /** How long after `lose` the store may go on refusing fresh messages. Default 5 seconds. */
+  recoveryTimeoutMs?: number
 }
 
 const checkOptionNames = /* @__PURE__ */ optionChecker<ReplayStoreCheckOptions>({
   lapseTimeoutMs: ['timeout', 'timeoutMs'],
+  lose: ['flush', 'reset', 'clear'],
+  recoveryTimeoutMs: [],
 })
 
 /**
  * What every replay store must do. Each call of `open` stands for another node, and all must see the same entries.
- * The checks use random ids and the real time, so they can share a store with each other and with other users.
+ * The checks use random ids and the real time, so without `lose` they can share a store with other users.
  *
  * @example
  * for (const { name, run } of replayStoreChecks(() => createMyStore(database))) test(name, run)
@@ -34,7 +46,18 @@ export function replayStoreChecks(
   const lapseTimeoutMs = requireInteger('lapseTimeoutMs', options.lapseTimeoutMs ?? 3000, {
     unit: 'milliseconds',
   })
-  return Object.entries(REPLAY_STORE_CONTRACT).map(([name, check]) => ({
+  const recoveryTimeoutMs = requireInteger('recoveryTimeoutMs', options.recoveryTimeoutMs ?? 5000, {
+    unit: 'milliseconds',
+  })
+  const { lose } = options
+  if (lose !== undefined) requireFunction('lose', lose)
+  // Losses come last, since the other checks expect a store that is not recovering.
+  const contract = {
+    ...REPLAY_STORE_CONTRACT,
+    ...RENEWAL_CONTRACT,
+    ...(lose && lossContract(lose, recoveryTimeoutMs)),
+  }
+  return Object.entries(contract).map(([name, check]) => ({
     name,
     run: async () => check({ store: await open(), otherNode: await open(), lapseTimeoutMs }),
   }))

@@ -1,22 +1,22 @@
 // What every replay store must do. No check passes a `nowMs` in the future: that could make a shared store forget
 // entries that others still need.
-import { type ClaimStatus, type Lease, type ReplayEntry, type ReplayStore, createReceiver } from '../index.js'
+import { type ClaimStatus, type ReplayStore, createReceiver } from '../index.js'
 import { MAX_ID_LENGTH } from '../internal/limits.js'
-import { randomHex } from '../internal/random.js'
 import { createTestPair } from './pair.js'
+import {
+  SENDER,
+  type Subject,
+  claim,
+  expectAnswer,
+  newEntry,
+  newLease,
+  sleep,
+  takeOver,
+} from './replay-store-steps.js'
 
-export type OpenStore = () => ReplayStore | Promise<ReplayStore>
-
-/** `store` and `otherNode` are two views of the same entries. */
-interface Subject {
-  store: ReplayStore
-  otherNode: ReplayStore
-  lapseTimeoutMs: number
-}
-
-const SENDER = 'sealwire-check'
 const WEEK_MS = 7 * 86_400_000
 const RACERS = 30
+const CLOCK_STEP_MS = 15_000
 
 /** Ids that collide, or break a query, in a store that trims, folds case, normalises or does not escape. */
 // prettier-ignore
@@ -25,26 +25,6 @@ export const AWKWARD_IDS: readonly string[] = [
   '__proto__', ':', 'version', '1', '1.0',
 ]
 
-const newEntry = (expiresAtMs = Date.now() + 600_000): ReplayEntry => ({
-  sender: SENDER,
-  messageId: randomHex(16),
-  nonce: 'n',
-  expiresAtMs,
-})
-
-const newLease = (lifeMs = 300_000): Lease => ({ token: randomHex(16), untilMs: Date.now() + lifeMs })
-
-const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms))
-
-const claim = async (store: ReplayStore, entry: ReplayEntry, lease?: Lease): Promise<ClaimStatus> =>
-  store.claim(entry, Date.now(), lease)
-
-function expectAnswer(step: string, answer: unknown, expected: unknown): void {
-  const [got, wanted] = [JSON.stringify(answer), JSON.stringify(expected)]
-  if (got !== wanted)
-    throw new Error(`The replay store broke its contract. ${step} gave ${got}, not ${wanted}`)
-}
-
 /** Such as `1 claimed, 29 replayed`. */
 function tally(statuses: ClaimStatus[]): string {
   const countOf = (status: ClaimStatus): number => statuses.filter((other) => other === status).length
@@ -52,17 +32,6 @@ function tally(statuses: ClaimStatus[]): string {
     .sort()
     .map((status) => `${countOf(status)} ${status}`)
     .join(', ')
-}
-
-/** Takes the entry over as soon as its lease has lapsed. Only a claim that starts late counts as a failure. */
-async function takeOver(store: ReplayStore, entry: ReplayEntry, deadlineMs: number): Promise<Lease> {
-  for (;;) {
-    const [lease, isLate] = [newLease(), Date.now() > deadlineMs]
-    const status = await claim(store, entry, lease)
-    if (status === 'claimed') return lease
-    if (isLate) expectAnswer('A claim after the lease had ended', status, 'claimed')
-    await sleep(20)
-  }
 }
 
 export const REPLAY_STORE_CONTRACT: Record<string, (subject: Subject) => Promise<void>> = {
@@ -127,7 +96,7 @@ export const REPLAY_STORE_CONTRACT: Record<string, (subject: Subject) => Promise
       // If another user of the store passes a later time in between, the store may rightly say that it cannot tell.
       for (let attempt = 0; attempt < 20; attempt++) {
         const nowMs = Date.now()
-        const entry = newEntry(nowMs + lifeMs)
+        const entry = { ...newEntry(nowMs + lifeMs), timestampMs: nowMs }
         statuses = [await store.claim(entry, nowMs), await otherNode.claim(entry, nowMs)]
         if (lifeMs > 0 || !statuses.includes('unavailable')) break
       }
@@ -175,6 +144,18 @@ export const REPLAY_STORE_CONTRACT: Record<string, (subject: Subject) => Promise
     await store.commit(entry, Date.now(), first)
     await otherNode.release(entry, Date.now(), second)
     expectAnswer('A claim after a commit by the lapsed lease', await claim(otherNode, entry), 'replayed')
+  },
+
+  async 'a lapsed lease is no replay when the clock steps back'({ store, lapseTimeoutMs }) {
+    const [entry, earlierMs] = [newEntry(), Date.now() - CLOCK_STEP_MS]
+    const lease = { ...newLease(), untilMs: earlierMs + 30 }
+    expectAnswer('The first claim', await store.claim(entry, earlierMs, lease), 'claimed')
+    await sleep(50)
+    // This lets the store see that the lease has lapsed, and tidy it away.
+    await claim(store, newEntry())
+    const status = await store.claim(entry, earlierMs, { ...lease, token: newLease().token })
+    expectAnswer('A claim at a time within a lapsed lease', status, 'leased', 'claimed', 'unavailable')
+    await takeOver(store, entry, Date.now() + 30 + lapseTimeoutMs)
   },
 
   async 'serves a receiver'({ store, otherNode }) {

@@ -14,6 +14,8 @@ export function flawedStore(flaw = ''): () => ReplayStore {
     const answers: any[] = []
     return {
       async claim(entry, nowMs, lease) {
+        if (flaw === 'forgets that a lapsed lease was one')
+          for (const each of rows.values()) if (each.untilMs < nowMs) each.token = undefined
         const row = rows.get(keyOf(entry))
         if (flaw === 'reads, and writes later') await new Promise((resolve) => setTimeout(resolve))
         const isHeld = row?.untilMs >= nowMs + (flaw === 'expires an instant early' ? 1 : 0)
@@ -32,6 +34,16 @@ export function flawedStore(flaw = ''): () => ReplayStore {
           token: flaw === 'releases a commit' ? token : undefined,
           isCommitted: true,
         })
+      },
+      renew(entry, _nowMs, { token, untilMs }) {
+        const row = rows.get(keyOf(entry))
+        const isOwner =
+          flaw === "renews another's lease" ? row?.token : row?.token === token && !row.isCommitted
+        if (!isOwner && flaw === 'renews by writing blindly') rows.set(keyOf(entry), { untilMs, token })
+        if (!isOwner) return flaw === 'says that every renewal worked'
+        if (flaw !== 'renews without extending')
+          row.untilMs = flaw === 'renews for good' ? entry.expiresAtMs : untilMs
+        return true
       },
       release(entry, _nowMs, { token }) {
         const held = rows.get(keyOf(entry))?.token

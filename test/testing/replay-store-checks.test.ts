@@ -20,12 +20,16 @@ test.each([
   ['expires an instant early', /^holds an entry.* 0 ms before expiresAtMs gave \["claimed","claimed"\]/],
   ['releases a commit', /^a lease holds.* after a commit and a release gave "claimed", not "replayed"/],
   ["keeps the lease's expiry on commit", /^a commit outlasts.* gave "claimed"/],
-  ['never releases', /^only its own lease.* after a release gave "leased"/],
-  ['never ends a lease', /^a lapsed lease.* after the lease had ended gave "leased"/],
   ['commits only under a live lease', /^a lapsed lease.* after a commit by the lapsed lease gave "claimed"/],
   ['joins ids without escaping', /^keeps apart.*\["x","y:z",/],
   ['folds letter case', /^keeps apart.*\["A",/],
   ['ignores the nonce', /^keeps apart.*"A"\] gave "replayed"/],
+  ['forgets that a lapsed lease was one', /^a lapsed lease is no replay.* gave "replayed"/],
+  ['renews without extending', /^a renewed lease holds.* gave "claimed", not "leased"/],
+  ['renews for good', /^a renewed lease still lapses.* gave "leased"/],
+  ["renews another's lease", /^only a lease that holds.* wrong token gave true/],
+  ['says that every renewal worked', /^only a lease that holds.* gave true/],
+  ['renews by writing blindly', /^only a lease that holds.* a claim of a committed entry gave "leased"/],
 ])('a store that %s fails one check, which says why', async (flaw, failure) => {
   expect(await failuresOf(flawedStore(flaw))).toEqual([expect.stringMatching(failure)])
 })
@@ -33,11 +37,18 @@ test.each([
 test.each([
   ['shares nothing between nodes', /^takes an entry once.* repeated claim gave "claimed"/],
   ['shares nothing between nodes', /^serves a receiver.* again gave {"ok":true}/],
+  ['never releases', /^only its own lease.* after a release gave "leased"/],
+  ['never ends a lease', /^a lapsed lease.* after the lease had ended gave "leased"/],
   ['answers a batch backwards', /^answers claims made together/],
   ['calls a lease a replay', /^a lease holds.* during a lease gave "replayed", not "leased"/],
   ["releases another's lease", /^only its own lease.* a leased entry gave "claimed"/],
 ])('a store that %s fails %s, among others', async (flaw, failure) => {
   expect(await failuresOf(flawedStore(flaw))).toContainEqual(expect.stringMatching(failure))
+})
+
+test('a store without renew passes', async () => {
+  const open = flawedStore()
+  expect(await failuresOf(() => ({ ...open(), renew: undefined }))).toEqual([])
 })
 
 test("a store's own error is passed on", async () => {
@@ -59,4 +70,6 @@ test('mistakes throw at set-up', () => {
   expect(() => replayStoreChecks(open() as any)).toThrow('open must be a function')
   expect(() => replayStoreChecks(open, { lapseTimeout: 5 } as any)).toThrow('did you mean lapseTimeoutMs?')
   expect(() => replayStoreChecks(open, { lapseTimeoutMs: 0 })).toThrow('lapseTimeoutMs must be')
+  expect(() => replayStoreChecks(open, { lose: true } as any)).toThrow('lose must be a function')
+  expect(() => replayStoreChecks(open, { recoveryTimeoutMs: 0 })).toThrow('recoveryTimeoutMs must be')
 })
