@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { type ReplayEntry, createMemoryReplayStore } from 'sealwire'
+import { type ClaimStatus, type MemoryReplayStore, type ReplayEntry, createMemoryReplayStore } from 'sealwire'
 import type { Comparison, Job } from '../comparison.js'
 import { check } from '../jobs.js'
 
@@ -78,11 +78,88 @@ function bytesPerEntry(): string {
   return `bytes an entry over five more runs: ${sizes.join(', ')}`
 }
 
+const START_MS = 1_800_000_000_000
+const PER_MS = 200
+/** Two lifetimes at 200,000 a second, so that the second is spent replacing what expires. */
+const SUSTAINED_CLAIMS = PER_MS * 120_000
+
+/** Claims a new message with the default life of a minute. */
+type Send = (sender: string, nowMs: number) => ClaimStatus
+
+function sendTo(store: MemoryReplayStore): Send {
+  let count = 0
+  return (sender, nowMs) => {
+    const [at, lap] = [count % (LIVE * 4), Math.floor(count++ / (LIVE * 4))]
+    const [messageId, nonce] = [hex.slice(at, at + 30), hex.slice(lap, lap + 24)]
+    return store.claim({ sender, messageId, nonce, expiresAtMs: START_MS + nowMs + 60_000 }, START_MS + nowMs)
+  }
+}
+
+/** One sender at 200,000 a second beside a few others, and then a trickle while the memory is given back. */
+function sustainedTraffic(send: Send): void {
+  for (let count = 0; count < SUSTAINED_CLAIMS; count++) {
+    const sender = count % 10_000 ? 'planner' : `other-${count % 70_000}`
+    check(send(sender, Math.floor(count / PER_MS)) === 'claimed')
+  }
+  for (let count = 0; count < 5000; count++) check(send('planner', 200_000 + count) === 'claimed')
+}
+
+/** 250,000 senders, one more who is refused, and then as many again as the first expire. */
+function manySenders(send: Send): void {
+  for (let count = 0; count < 250_000; count++) check(send(`first-${count}`, 0) === 'claimed')
+  for (let nowMs = 0; nowMs < 50_000; nowMs++) check(send('one more', nowMs) === 'full')
+  for (let count = 0; count < 250_000; count++)
+    check(send(`second-${count}`, 60_001 + (count >> 2)) === 'claimed')
+}
+
+const sustainedRate = (): Job => ({
+  operations: SUSTAINED_CLAIMS,
+  run: () => sustainedTraffic(sendTo(createMemoryReplayStore())),
+  close: () => '200,000 a second allows 5 µs a claim',
+})
+
+/** Times each call. The row's note gives the longest, garbage collection included. */
+function longestPause(traffic: (send: Send) => void, operations: number): Job {
+  let longestMs = 0
+  return {
+    operations,
+    prepare: () => gc!(),
+    run() {
+      const send = sendTo(createMemoryReplayStore())
+      traffic((sender, nowMs) => {
+        const startMs = performance.now()
+        const status = send(sender, nowMs)
+        longestMs = Math.max(longestMs, performance.now() - startMs)
+        return status
+      })
+    },
+    close: () => `longest call ${longestMs.toFixed(1)} ms, against a limit of 10`,
+  }
+}
+
 export default [
   {
     work: 'memory replay store, a million live entries, steady traffic',
     target: 3,
     ours: () => job(inTable),
     peers: { Map: () => ({ ...job(inMap), close: bytesPerEntry }) },
+  },
+  {
+    work: 'memory replay store, 200,000 a second from one sender, sustained',
+    ours: sustainedRate,
+    peers: {},
+    isLong: true,
+  },
+  {
+    work: 'memory replay store, longest pause, to 12 million live entries and back',
+    ours: () => longestPause(sustainedTraffic, SUSTAINED_CLAIMS),
+    peers: {},
+    isLong: true,
+  },
+  {
+    work: 'memory replay store, longest pause, 250,000 senders and one more',
+    ours: () => longestPause(manySenders, 550_000),
+    peers: {},
+    isLong: true,
   },
 ] satisfies Comparison[]
