@@ -79,7 +79,17 @@ export const REPLAY_STORE_CONTRACT: Record<string, (subject: Subject) => Promise
         { ...base, sender: `x${separator}y`, messageId: 'z', nonce: base.messageId },
         { ...base, sender: 'x', messageId: `y${separator}z`, nonce: base.messageId },
       ]),
-      { ...base, sender: longest(''), messageId: longest(base.messageId), nonce: longest('') },
+      ...['', 'sender', 'messageId', 'nonce'].map((field) => {
+        // They differ only in the last character of one id, for a store that cuts long keys.
+        const id = (name: string, start = ''): string =>
+          longest(start).slice(0, -1) + (name === field ? 'x' : 'y')
+        return {
+          ...base,
+          sender: id('sender'),
+          messageId: id('messageId', base.messageId),
+          nonce: id('nonce'),
+        }
+      }),
     ]
     for (const expected of ['claimed', 'replayed']) {
       const statuses = await Promise.all(entries.map((entry) => claim(store, entry)))

@@ -8,8 +8,8 @@ import { AWKWARD_IDS } from '../../src/testing/replay-store-contract.js'
 
 const DAY_MS = 86_400_000
 
-export function replayContract(open: () => ReplayStore) {
-  for (const { name, run } of replayStoreChecks(open)) test(name, run)
+export function replayContract(open: () => ReplayStore, lose?: () => unknown) {
+  for (const { name, run } of replayStoreChecks(open, { lose, recoveryTimeoutMs: 20_000 })) test(name, run)
 }
 
 export function revocationContract(open: () => Pick<RevocationStore, 'revoke' | 'isRevoked' | 'list'>) {

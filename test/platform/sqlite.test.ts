@@ -1,10 +1,10 @@
-import Database from 'libsql'
 import { execFile } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
-import { readFileSync, statSync, writeFileSync } from 'node:fs'
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
+import Database from 'libsql'
 import { createSqliteReplayStore } from 'sealwire/node'
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
 import { ROOT, temporaryFolder } from '../support/programs.js'
@@ -29,7 +29,10 @@ const count = (path: string) =>
 
 describe('contract', () => {
   const path = newPath()
-  replayContract(() => open(path))
+  replayContract(
+    () => open(path, { onDegraded() {} }),
+    () => rmSync(path),
+  )
   leaseChecks(() => open(path))
 })
 

@@ -1,6 +1,12 @@
 import { createMemoryReplayStore, createReceiver, createSender } from 'sealwire'
-import { createKeyring, createWellKnownResolver, serveWellKnownKeys } from 'sealwire/keys'
+import {
+  createKeyring,
+  createWellKnownKeys,
+  createWellKnownResolver,
+  serveWellKnownKeys,
+} from 'sealwire/keys'
 import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
+import { createTestClock } from 'sealwire/testing'
 import { expect, test } from 'vitest'
 
 test('"revoke, then rotate" loses no job that the new key signs', async () => {
@@ -29,3 +35,30 @@ test('"revoke, then rotate" loses no job that the new key signs', async () => {
   }
   expect(outcome.status).toBe('handled')
 })
+
+test.each(['keyring', 'discovery'])(
+  'a rotation strands no delayed job, and a revocation stops it (%s)',
+  async (source) => {
+    const { now, advance } = createTestClock()
+    const id = 'planner@example.com'
+    const keyring = createKeyring([], { now })
+    const { keyId } = await keyring.rotate(id)
+    const fetch = async () => Response.json(await createWellKnownKeys(keyring, [id]))
+    const keys =
+      source === 'keyring' ? keyring.resolve : createWellKnownResolver({ hosts: ['example.com'], fetch, now })
+    const receiver = createReceiver({ id: 'worker', keys, replayCache: createMemoryReplayStore(), now })
+    const consume = createQueueConsumer(receiver, { onMessage() {}, onDeadLetter() {} })
+    const sender = createSender({ id, key: keyring, now })
+    const job = { recipient: 'worker', content: 'later', notBefore: now() + 30 * 86_400_000 }
+    const [first, second] = [await signQueueMessage(sender, job), await signQueueMessage(sender, job)]
+
+    for (let day = 0; day < 30; day++) {
+      advance(86_400_000)
+      await keyring.rotate(id)
+    }
+    expect(await consume(first)).toMatchObject({ status: 'handled' })
+    keyring.revoke(id, keyId)
+    advance(20 * 60_000)
+    expect(await consume(second)).toMatchObject({ status: 'dead_letter', rejection: { code: 'unknown_key' } })
+  },
+)
