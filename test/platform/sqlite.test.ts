@@ -29,11 +29,12 @@ const count = (path: string) =>
 
 describe('contract', () => {
   const path = newPath()
+  leaseChecks(() => open(path))
+  // Last, because its checks of a loss leave the file with one.
   replayContract(
     () => open(path, { onDegraded() {} }),
     () => rmSync(path),
   )
-  leaseChecks(() => open(path))
 })
 
 test('four processes given the same 20,000 messages accept 20,000 in all', () =>

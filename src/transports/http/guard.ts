@@ -76,7 +76,7 @@ export function verifiedRequest(request: object): VerifiedRequest {
   throw invalidArgument("The request was not verified: mount Sealwire's middleware before this handler")
 }
 
-/** What the middleware answers to a refused request: 401, 403 if the policy refused it, 413, or 503 when it may be sent again. */
+/** What the middleware answers to a refused request: 401, 403 (policy), 409 (`possibly_replayed`), 413, or 503 when it may be sent again. */
 export function refusalResponse(rejection: Rejection): Response {
   return toResponse(refusalAnswer(rejection))
 }
