@@ -116,7 +116,8 @@ export function leaseJob(
     // A check runs once the signature is verified, and before the policy, which should see only a job that is due.
     check: isEarly ? () => ((isVerifiedEarly = true), NOT_DUE) : check,
     clockMs: isEarly || isRecoverable ? timestampMs : undefined,
-    signedAtMs: delayedAtMs === undefined ? undefined : Math.min(delayedAtMs, startMs),
+    // A job that has waited may have outlived its key.
+    signedAtMs: delayedAtMs !== undefined || isRecoverable ? Math.min(dates.signedAtMs, startMs) : undefined,
   }
 
   const leased = leaseDecoded(pipeline, decoded, jobRules, leaseMs, recover ? RECOVERY_MS : undefined)

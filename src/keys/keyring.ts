@@ -80,6 +80,8 @@ class MemoryKeyring implements Keyring {
   readonly #importer = new KeyImporter(webCrypto)
   /** Each list has the latest signer first. */
   #bySender = new KeyIndex<KeyRecord>()
+  /** Outlives `replace`, so that a list without the key cannot clear the way for one that has it. */
+  readonly #everRevoked = new KeyIndex<KeyRecord>()
 
   constructor(now: Clock) {
     this.now = now
@@ -113,14 +115,32 @@ class MemoryKeyring implements Keyring {
   replace(records: readonly KeyRecord[]): void {
     if (!Array.isArray(records)) throw invalidArgument('replace takes a list of keys')
     const next = new MemoryKeyring(this.now)
+    for (const record of [...this.#bySender.values()].flat())
+      if (record.status === 'revoked' && !this.#wasRevoked(record))
+        this.#everRevoked.add(record.sender, record)
     for (const record of records as readonly KeyRecord[]) {
       const added = checkedRecord(record, this.#importer)
-      const isRevoked = this.records(added.sender).some(
-        (known) => known.status === 'revoked' && known.alg === added.alg && isSameKey(known, added),
-      )
-      next.#insert(isRevoked ? asRevoked(added) : added, next.records(added.sender))
+      next.#insert(this.#wasRevoked(added) ? asRevoked(added) : added, next.records(added.sender))
     }
     this.#bySender = next.#bySender
+  }
+
+  #wasRevoked(record: KeyRecord): boolean {
+    return !!this.#everRevoked
+      .get(record.sender)
+      ?.some((known) => known.alg === record.alg && isSameKey(known, record))
+  }
+
+  /** The sender's records that never sign, because their halves do not match. */
+  async #mismatched(sender: string): Promise<KeyRecord[]> {
+    const found: KeyRecord[] = []
+    for (const record of this.records(sender)) {
+      if (record.alg !== 'ED25519' || record.privateKey === undefined) continue
+      await requireMatchingHalves({ ...record, privateKey: record.privateKey }, this.#importer).catch(() =>
+        found.push(record),
+      )
+    }
+    return found
   }
 
   revoke(sender: string, keyId: string): void {
@@ -143,13 +163,15 @@ class MemoryKeyring implements Keyring {
     const key = options.key ?? { alg: 'ED25519', ...(await generateKeyPair()) }
     if (key.alg === 'ED25519' && key.privateKey !== undefined)
       await requireMatchingHalves({ ...key, privateKey: key.privateKey }, this.#importer)
+    const mismatched = await this.#mismatched(sender)
 
     const nowMs = this.now()
     const kept = this.records(sender).filter(
       (record) => record.status === 'revoked' || !hasEnded(record, nowMs),
     )
     const signers = kept.filter((record) => isSigner(record, nowMs))
-    const newest = signers.at(-1)
+    const working = signers.filter((record) => !mismatched.includes(record))
+    const newest = working.at(-1)
     if (newest && maxAgeMs !== undefined && nowMs - signsFrom(newest) < maxAgeMs) return newest
     if (newest?.alg === 'HS256' && !options.key)
       throw invalidArgument(
@@ -159,7 +181,7 @@ class MemoryKeyring implements Keyring {
     // No gap: if the present keys end within the lead, or there are none, the new one starts that much sooner.
     const coveredUntilMs = Math.max(
       nowMs,
-      ...signers
+      ...working
         .filter((record) => signsFrom(record) <= nowMs)
         .map(({ notAfterMs }) => notAfterMs ?? Infinity),
     )

@@ -19,6 +19,6 @@ export type TrustedKey = VerificationMaterial & { sender: string; keyId: string 
 export type KeyResolver = (
   signature: Signature,
   sender: string,
-  /** Given only for a delayed job: when it says that it was signed. Answer with the key that was valid then, unless it is revoked. */
+  /** Given only for a delayed or recovered job: when it says that it was signed. Answer with the key that was valid then, unless it is revoked. */
   signedAtMs?: number,
 ) => MaybePromise<VerificationMaterial | null | undefined>

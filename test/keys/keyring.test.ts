@@ -141,3 +141,19 @@ test('replace does not bring back a key that was revoked here', () => {
   keyring.replace([{ ...key, keyId: 'renamed' }])
   expect(keyring.resolve(label('renamed'), 'planner')).toBeUndefined()
 })
+
+test('a list without a revoked key does not make the keyring forget the revocation', () => {
+  const record = hmac('k1')
+  const keyring = createKeyring([record])
+  keyring.revoke('planner', 'k1')
+  keyring.replace([])
+  keyring.replace([record])
+  expect(keyring.records()).toMatchObject([{ status: 'revoked' }])
+})
+
+test('a rotation takes over at once from a record whose halves do not match', async () => {
+  const halves = { ...(await generateKeyPair()), publicKey: (await generateKeyPair()).publicKey }
+  const keyring = createKeyring([{ sender: 'planner', keyId: 'k1', alg: 'ED25519', ...halves }])
+  const { keyId } = await keyring.rotate('planner', { maxAgeMs: DAY_MS })
+  expect([keyId === 'k1', keyring.signingKey('planner').keyId]).toEqual([false, keyId])
+})

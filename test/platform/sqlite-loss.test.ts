@@ -2,12 +2,15 @@
 import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
 import {
+  chmodSync,
+  chownSync,
   copyFileSync,
   cpSync,
   readFileSync,
   readdirSync,
   renameSync,
   rmSync,
+  statSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs'
@@ -247,4 +250,32 @@ describe('no loss', () => {
     writeFileSync(path, '')
     await expectLoss(open(path), [entry])
   })
+})
+
+test("another store's file brings none of its claims", async () => {
+  const [ours, theirs, job] = [newPath(), newPath(), dated()]
+  for (const [path, entry] of [
+    [ours, dated()],
+    [theirs, job],
+  ] as const) {
+    const { store, claim } = open(path)
+    await claim(entry)
+    store.close()
+  }
+  copyFileSync(theirs, ours)
+  expect(await open(ours).claim(job, { token: 't', untilMs: Date.now() + 60_000 })).toBe('claimed_uncertain')
+})
+
+test("the side files, and a file that is started again, take the main file's mode and owner", () => {
+  const path = newPath()
+  open(path).store.close()
+  const owner = process.getuid!() === 0 ? 5001 : process.getuid!()
+  chmodSync(path, 0o660)
+  chownSync(path, owner, statSync(path).gid)
+  for (const damage of [() => {}, () => rmSync(path)]) {
+    damage()
+    open(path).store.close()
+    for (const suffix of ['', '-witness', '-lock'])
+      expect([statSync(path + suffix).mode & 0o777, statSync(path + suffix).uid]).toEqual([0o660, owner])
+  }
 })

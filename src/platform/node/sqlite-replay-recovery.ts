@@ -3,7 +3,7 @@
 // After a loss the path always gets a new file, with new side files. Other processes may still have the old ones
 // open, and SQLite would mix an old log into whatever file it finds. It leaves a file alone once that has moved.
 import { randomInt } from 'node:crypto'
-import { type Stats, chmodSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { type Stats, chmodSync, chownSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { tryLock } from './file-lock.js'
 import { hasCode } from './sqlite-driver.js'
@@ -79,6 +79,27 @@ function recordLoss(database: Database, lostAtMs: number, witnesses: Witness[]):
   }
   raise(dates, readLoss(database)?.dates ?? [])
   writeLoss(database, { noticedAtMs: Date.now(), dates })
+}
+
+function idOfFile(file: string): number | undefined {
+  try {
+    return readMergedHistory(file)?.[0]
+  } catch {
+    return undefined
+  }
+}
+
+/** Gives a store's files the owner and mode of `model`, or one run as root would lock its service out. */
+function shareAccess(file: string, model: Stats): void {
+  for (const suffix of ['', '-wal', '-shm', '-witness', '-lock']) {
+    try {
+      const { uid, gid, mode } = statSync(file + suffix)
+      if (mode !== model.mode) chmodSync(file + suffix, model.mode & 0o777)
+      if (uid !== model.uid || gid !== model.gid) chownSync(file + suffix, model.uid, model.gid)
+    } catch {
+      // Only a file's owner may change its mode, and only root its owner.
+    }
+  }
 }
 
 /** One attempt to open the file, under the lock. */
@@ -161,7 +182,8 @@ class Opening {
       startHistory(database)
       recordLoss(database, Math.min(lostByMs, Date.now()), this.#witnesses)
     })
-    copyClaims(database, found)
+    // Another store's claims would make duplicates of jobs that nobody here has handled.
+    if (this.#witnesses.some(({ id }) => id === idOfFile(found))) copyClaims(database, found)
     rmSync(found, { force: true })
     return database
   }
@@ -203,7 +225,8 @@ class Opening {
 export function openReplayFile(file: string, previous?: OpenedFile, isDamaged = false): OpenedFile {
   try {
     const stats = statOf(file)
-    const mode = stats?.size ? stats.mode & 0o777 : OWNER_ONLY
+    const model = stats?.size ? stats : statOf(`${file}-witness`)
+    const mode = model ? model.mode & 0o777 : OWNER_ONLY
     // Leave nothing beside a file that is not ours.
     if (stats?.size && !statOf(`${file}-lock`)) refuseForeignFile(file)
     const unlock = waitForLock(`${file}-lock`, mode)
@@ -214,6 +237,7 @@ export function openReplayFile(file: string, previous?: OpenedFile, isDamaged = 
       )
       return new Opening(file, mode, previous).run(isDamaged, Math.ceil(changedAtMs) + FILE_TIME_STEP_MS)
     } finally {
+      if (model) shareAccess(file, model)
       unlock()
     }
   } catch (cause) {

@@ -198,7 +198,9 @@ export function openingError(cause: unknown, file: string, format: DatabaseForma
   if (hasCode(cause, 'SQLITE_NOTADB'))
     return new SealwireError('unsupported_store', `${file} is not a Sealwire ${format.name}`, { cause })
   const { message } = cause as Error
-  const reason = /unable to open/i.test(message) ? 'its folder must exist and be writable' : message
+  const reason = /unable to open/i.test(message)
+    ? 'its folder must exist and be writable, and so must the files beside it that start with its name'
+    : message
   return new SealwireError('store_unavailable', `Cannot open ${file}: ${reason}`, { cause })
 }
 

@@ -52,11 +52,15 @@ test.each(['keyring', 'discovery'])(
     const job = { recipient: 'worker', content: 'later', notBefore: now() + 30 * 86_400_000 }
     const [first, second] = [await signQueueMessage(sender, job), await signQueueMessage(sender, job)]
 
+    const ordinary = await signQueueMessage(sender, { recipient: 'worker', content: 'now' })
+
     for (let day = 0; day < 30; day++) {
       advance(86_400_000)
       await keyring.rotate(id)
     }
     expect(await consume(first)).toMatchObject({ status: 'handled' })
+    expect(await consume(ordinary)).toMatchObject({ status: 'dead_letter' })
+    expect(await consume.recover(ordinary)).toMatchObject({ status: 'handled', mayBeRepeat: true })
     keyring.revoke(id, keyId)
     advance(20 * 60_000)
     expect(await consume(second)).toMatchObject({ status: 'dead_letter', rejection: { code: 'unknown_key' } })
