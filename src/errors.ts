@@ -60,6 +60,14 @@ export type StoreErrorCode =
   | 'unsupported_store'
   /** The store may drop entries early, so it cannot be relied on. */
   | 'store_evicts'
+  /** The store has lost entries, or may have. It refuses whatever they could have covered. */
+  | 'store_lost_data'
+  /** Redis denies `INFO`, so a loss could go unnoticed. */
+  | 'store_unverifiable'
+  /** The Redis is a replica, or a master that has been replaced. */
+  | 'store_not_master'
+  /** A replica is missing or behind, so another master may be taking over. */
+  | 'store_not_replicated'
   | 'no_signing_key'
   | 'invalid_key_document'
 

@@ -3,6 +3,7 @@ import { type ErrorHook, invalidArgument } from '../internal/options.js'
 import { openAuditLog } from '../platform/node/audit-file.js'
 import { loadSigningKey } from '../platform/node/key-files.js'
 import { createSqliteReplayStore } from '../platform/node/sqlite-replay-store.js'
+import { onlyNoteworthy } from '../platform/redis/failures.js'
 import { createRedisReplayStore } from '../platform/redis/replay-store.js'
 import type { AuditHead } from '../protocols/audit/chain.js'
 import type { AuditLog } from '../protocols/audit/log.js'
@@ -12,12 +13,20 @@ import type { Shutdown } from './shutdown.js'
 
 async function openRedis(url: string, shutdown: Shutdown, onError: ErrorHook): Promise<ReplayStore> {
   const { Redis } = await import('ioredis')
+  const settings = new URL(url).searchParams
   const client = new Redis(url, { lazyConnect: true }).on('error', onError)
   shutdown.add(() => client.disconnect())
-  const store = createRedisReplayStore(client)
+  let isOpen = false
+  const store = createRedisReplayStore(client, {
+    trustWithoutInfo: settings.get('trustWithoutInfo') === 'true',
+    waitForReplicas: settings.get('waitForReplicas') !== 'false',
+    // What stops the start is thrown below, and would otherwise be told twice.
+    onDegraded: onlyNoteworthy((error) => (isOpen || error.code === 'store_lost_data') && onError(error)),
+  })
   try {
     await client.connect()
     await store.check()
+    isOpen = true
     return store
   } catch (error) {
     throw invalidArgument(`Cannot use the Redis at ${new URL(url).host}: ${(error as Error).message}`)

@@ -1,6 +1,7 @@
 import { inBackground } from './node-timers.js'
 import { Tally } from './sender-quota.js'
-import { type Outcome, WRITES_PER_SCRIPT, type Write, type Writer } from './writer.js'
+import type { Write } from './write-script.js'
+import { WRITES_PER_SCRIPT, type Writer } from './writer.js'
 
 const CAPACITY = 500_000
 const SENDER_CAPACITY = CAPACITY / 4
@@ -16,7 +17,7 @@ interface PendingWrite {
 
 const idOf = (key: string, value: string): string => `${value} ${key}`
 
-/** Releases and commits that Redis has yet to confirm. They are sent until it does, or they no longer matter. */
+/** Releases, commits and receipts that Redis has yet to confirm. They are sent until it does, or they no longer matter. */
 export class Backlog {
   /** Whether the last attempt failed. */
   isStalled = false
@@ -39,7 +40,7 @@ export class Backlog {
   }
 
   isReleasing(key: string, value: string): boolean {
-    return this.#pending.get(idOf(key, value))?.write.isRelease === true
+    return this.#pending.get(idOf(key, value))?.write.action === 'release'
   }
 
   add(write: Write): void {
@@ -66,7 +67,7 @@ export class Backlog {
   }
 
   async #attempt(pending: PendingWrite): Promise<boolean> {
-    const failure = await new Promise<Outcome>((settle) => this.#writer.send(pending.write, settle))
+    const failure = await this.#writer.run(pending.write)
     // If it was added again meanwhile, there is reason to send it again.
     if (this.#pending.get(pending.id) !== pending) return !failure
     this.#pending.delete(pending.id)

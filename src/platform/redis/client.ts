@@ -1,5 +1,4 @@
 import { encodeHex } from '../../internal/hex.js'
-import { invalidArgument } from '../../internal/options.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
 
 /** A client of the `ioredis` or `redis` package: for one server, a Sentinel group or a Cluster. */
@@ -7,35 +6,57 @@ export interface RedisClient {
   eval(...args: never[]): unknown
 }
 
-interface Server {
-  info(section: 'memory'): Promise<unknown>
-}
+export type Evaluate = (script: string, keys: string[], values: string[]) => Promise<unknown>
 
-interface IoRedis extends Server {
-  isCluster: boolean
-  eval(script: string, keyCount: number, keysThenValues: string[]): Promise<unknown>
-  evalsha: IoRedis['eval']
-  nodes(role: 'master'): Server[]
-}
-
-interface NodeRedis extends Server {
-  eval(script: string, input: { keys: string[]; arguments: string[] }): Promise<unknown>
-  evalSha: NodeRedis['eval']
-  masters?: unknown[]
-  nodeClient(node: unknown): Promise<Server>
-}
-
-type Evaluate = (script: string, keys: string[], values: string[]) => Promise<unknown>
-
-/** The little that the stores need, spelt one way. Scripts always run on a master. */
-export interface Commands {
-  isCluster: boolean
+/** A connection that we made with the settings of the user's client. */
+export interface OwnClient {
+  connect(): Promise<unknown>
   evaluate: Evaluate
-  masters(): Promise<Server[]>
+  wait(replicas: number, timeoutMs: number): Promise<unknown>
+  /** Changes when the connection is replaced. */
+  connectionId(): unknown
+  close(): void
+}
+
+export interface ClusterView {
+  /** What the client itself puts before every key. */
+  keyPrefix: string
+  /** Resolves once the client knows its masters. */
+  ready(): Promise<unknown>
+  /** The address of the master that the client takes for the owner of a slot. */
+  ownerOf(slot: number): string | undefined
+  /** The reply to `CLUSTER SLOTS` of every master, by address. */
+  askForSlots(): Map<string, Promise<unknown>>
+}
+
+export interface Emitter {
+  on(event: string, listener: () => void): unknown
+  off(event: string, listener: () => void): unknown
+}
+
+/** The little that the stores need of a client, spelt one way. Scripts always run on a master. */
+export interface Commands {
+  cluster: ClusterView | undefined
+  evaluate: Evaluate
+  isClosed(): boolean
+  isReconnecting(): boolean
+  /** Gives the function that stops listening. */
+  onClose(listener: () => void): () => void
+  /** Changes when the connection is replaced. The slot matters only in a Cluster, here and below. */
+  connectionId(slot: number): unknown
+  /** Not yet connected. */
+  duplicate(slot: number): Promise<OwnClient>
+  /** One for each Sentinel that can be asked by itself: a connection to the master that it names. */
+  duplicatePerSentinel(): OwnClient[]
+}
+
+export function listen(emitter: Emitter, event: string, listener: () => void): () => void {
+  emitter.on(event, listener)
+  return () => void emitter.off(event, listener)
 }
 
 /** A Cluster gets a script for each key, whose text would outweigh the key. */
-function preferringHashes(byText: Evaluate, byHash: Evaluate): Evaluate {
+export function preferringHashes(byText: Evaluate, byHash: Evaluate): Evaluate {
   const hashes = new Map<string, string | undefined>()
   async function learnHash(script: string): Promise<void> {
     hashes.set(script, undefined)
@@ -49,45 +70,4 @@ function preferringHashes(byText: Evaluate, byHash: Evaluate): Evaluate {
       error.message.startsWith('NOSCRIPT') ? byText(script, keys, values) : Promise.reject(error),
     )
   }
-}
-
-function fromIoRedis(client: IoRedis): Commands {
-  const { isCluster } = client
-  const byText: Evaluate = (script, keys, values) => client.eval(script, keys.length, keys.concat(values))
-  const byHash: Evaluate = (hash, keys, values) => client.evalsha(hash, keys.length, keys.concat(values))
-  return {
-    isCluster,
-    evaluate: isCluster ? preferringHashes(byText, byHash) : byText,
-    async masters() {
-      if (!isCluster) return [client]
-      // A Cluster knows its masters only once it is connected, and a command waits for that.
-      await client.eval('return 1', 0, [])
-      return client.nodes('master')
-    },
-  }
-}
-
-function fromNodeRedis(client: NodeRedis): Commands {
-  const isCluster = 'masters' in client
-  const byText: Evaluate = (script, keys, values) => client.eval(script, { keys, arguments: values })
-  const byHash: Evaluate = (hash, keys, values) => client.evalSha(hash, { keys, arguments: values })
-  return {
-    isCluster,
-    evaluate: isCluster ? preferringHashes(byText, byHash) : byText,
-    async masters() {
-      if (!client.masters) return [client]
-      await client.eval('return 1', { keys: [], arguments: [] })
-      return Promise.all(client.masters.map((node) => client.nodeClient(node)))
-    },
-  }
-}
-
-export function commandsOf(client: RedisClient): Commands {
-  if (typeof client?.eval === 'function') {
-    if ('defineCommand' in client) return fromIoRedis(client as unknown as IoRedis)
-    if ('evalSha' in client) return fromNodeRedis(client as unknown as NodeRedis)
-  }
-  throw invalidArgument(
-    "client must come from 'ioredis' or 'redis', such as new Redis(url) or await createClient({ url }).connect()",
-  )
 }

@@ -1,127 +1,153 @@
 import { SealwireError } from '../../errors.js'
 import { requireTimeout, withDeadline } from '../../internal/deadline.js'
 import { invalidArgument } from '../../internal/options.js'
-import { type Commands, type RedisClient, commandsOf } from './client.js'
+import type { Commands, OwnClient, RedisClient } from './client.js'
+import { onlyNoteworthy, toStoreError } from './failures.js'
+import { type IoRedis, fromIoRedis } from './ioredis-client.js'
+import { type NodeRedis, fromNodeRedis } from './node-redis-client.js'
 
 export interface RedisOptions {
   /** Put before every key. */
   keyPrefix?: string
   /** How long a call may take, whatever the client's own settings. Default one second. */
   timeoutMs?: number
-  /** Told why a call failed. By default only a Redis that evicts is reported, once, on the console. */
+  /** Told of each loss, and why a call failed. By default, losses and faults of set-up go to the console. */
   onDegraded?: (error: SealwireError) => unknown
+  /**
+   * Go on where Redis denies `INFO`. Evictions and replicas cannot be seen there, and every reconnection counts as a
+   * loss. Default `false`.
+   */
+  trustWithoutInfo?: boolean
+  /** Whether a write counts only once the replicas have it. Without that, two masters can both accept. Default `true`. */
+  waitForReplicas?: boolean
 }
 
-const RECHECK_MS = 10_000
-const TIMEOUTS_BEFORE_PAUSE = 8
-/** Redis answered, and the answer is no: the command is forbidden, renamed or unknown. */
-const REFUSAL = /^(?:NOPERM|ERR) /
-
-const messageOf = (error: unknown): string => (error instanceof Error ? error.message : 'no reason given')
-
-function toStoreError(cause: unknown): SealwireError {
-  if (cause instanceof SealwireError) return cause
-  const reason = messageOf(cause)
-  const code = /\bOOM /.test(reason) ? 'store_full' : 'store_unavailable'
-  // The client's own error is left out: it can carry the arguments of a command, such as AUTH.
-  return new SealwireError(code, `Redis failed: ${reason}`)
-}
-
-function warnOnceOfEviction(): (error: SealwireError) => void {
-  let hasWarned = false
-  return (error) => {
-    if (hasWarned || error.code !== 'store_evicts') return
-    hasWarned = true
-    console.warn(`Sealwire is refusing every message. ${error.message}`)
+function commandsOf(client: RedisClient): Commands {
+  if (typeof client?.eval === 'function') {
+    if ('defineCommand' in client) return fromIoRedis(client as unknown as IoRedis)
+    if ('evalSha' in client) return fromNodeRedis(client as unknown as NodeRedis)
   }
+  throw invalidArgument(
+    "client must come from 'ioredis' or 'redis', such as new Redis(url) or await createClient({ url }).connect()",
+  )
 }
 
-/** Runs scripts under a deadline, and only on a Redis that will keep what they write. */
-export class Connection {
-  readonly keyPrefix: string
-  readonly isCluster: boolean
-  /** What the last check found. */
-  isEvicting = false
-  readonly #commands: Commands
-  readonly timeoutMs: number
-  readonly #onDegraded: (error: SealwireError) => unknown
-  readonly #unsafePolicy: RegExp
-  #isTrusted = false
-  #timeoutsInARow = 0
-  #recheckAt = 0
-  #checking: Promise<void> | undefined
+function requireBoolean(name: string, value: unknown): boolean {
+  if (typeof value !== 'boolean') throw invalidArgument(`${name} must be true or false`)
+  return value
+}
 
-  constructor(client: RedisClient, options: RedisOptions, defaultPrefix: string, unsafePolicy: RegExp) {
-    const { keyPrefix = defaultPrefix, timeoutMs = 1000, onDegraded = warnOnceOfEviction() } = options
+const warn = (error: SealwireError): void => console.warn(`Sealwire: ${error.message}`)
+
+/** A store's settings, the user's client, and the connections of our own, which end when that client does. */
+export class Connection {
+  readonly commands: Commands
+  readonly keyPrefix: string
+  readonly timeoutMs: number
+  readonly trustsWithoutInfo: boolean
+  readonly waitsForReplicas: boolean
+  readonly #onDegraded: (error: SealwireError) => unknown
+  readonly #own = new Set<OwnClient>()
+  /** Stands in for the user's client, which may be stuck on a former master or slow to reconnect. */
+  #substitute: OwnClient | undefined
+  readonly #retries = new Set<() => void>()
+  #stopListening: (() => void) | undefined
+
+  constructor(client: RedisClient, options: RedisOptions, defaultPrefix: string) {
+    const { keyPrefix = defaultPrefix, timeoutMs = 1000, onDegraded = onlyNoteworthy(warn) } = options
     if (typeof keyPrefix !== 'string') throw invalidArgument('keyPrefix must be a string')
     if (typeof onDegraded !== 'function') throw invalidArgument('onDegraded must be a function')
-    this.#commands = commandsOf(client)
+    this.commands = commandsOf(client)
     this.keyPrefix = keyPrefix
-    this.isCluster = this.#commands.isCluster
     this.timeoutMs = requireTimeout(timeoutMs)
+    this.trustsWithoutInfo = requireBoolean('trustWithoutInfo', options.trustWithoutInfo ?? false)
+    this.waitsForReplicas = requireBoolean('waitForReplicas', options.waitForReplicas ?? true)
     this.#onDegraded = onDegraded
-    this.#unsafePolicy = unsafePolicy
   }
 
-  /** Rejects unless every master answers and none says that it evicts. */
-  check(): Promise<void> {
-    return (this.#checking ??= withDeadline(this.#readPolicies(), this.timeoutMs, 'Redis')
-      .catch((cause) => Promise.reject(toStoreError(cause)))
-      .finally(() => (this.#checking = undefined)))
+  get isReconnecting(): boolean {
+    return !this.#substitute && this.commands.isReconnecting()
   }
 
-  /** Rejects with a `SealwireError`. The script may run all the same: `onLateReply` is called if it is seen to. */
-  run(script: string, keys: string[], values: string[], onLateReply?: () => void): Promise<unknown> {
-    const reply = this.#send(script, keys, values)
-    return withDeadline(reply, this.timeoutMs, 'Redis').then(
-      (value) => {
-        this.#timeoutsInARow = 0
-        return value
-      },
-      (cause) => {
-        reply.then(onLateReply, () => {})
-        throw this.#noteFailure(toStoreError(cause))
-      },
-    )
+  /** Runs a script that is safe to repeat, and runs it again if a substitute takes over while it waits. */
+  async repeatable<T>(run: () => Promise<T>): Promise<T> {
+    let retry = (): void => {}
+    const work = new Promise<T>((resolve, reject) => {
+      let latest = 0
+      retry = () => {
+        const attempt = ++latest
+        run().then(
+          (value) => attempt === latest && resolve(value),
+          (error: Error) => attempt === latest && reject(error),
+        )
+      }
+    })
+    this.#retries.add(retry)
+    retry()
+    return this.inTime(work).finally(() => this.#retries.delete(retry))
   }
 
-  #noteFailure(error: SealwireError): SealwireError {
-    // Another server may answer next time.
-    this.#recheckAt = 0
-    // A client keeps every command that is unanswered, without limit, so nothing more is sent until a check
-    // succeeds. Not in a Cluster, where one dead master would then stop the others.
-    if (error.code === 'timeout' && !this.isCluster && ++this.#timeoutsInARow >= TIMEOUTS_BEFORE_PAUSE)
-      this.#isTrusted = false
+  /** Has no deadline of its own. */
+  evaluate(script: string, keys: string[], values: string[]): Promise<unknown> {
+    const substitute = this.#substitute
+    if (!substitute) return this.commands.evaluate(script, keys, values)
+    return substitute.evaluate(script, keys, values).catch((cause) => {
+      if (toStoreError(cause).code !== 'store_full') this.close(substitute)
+      throw cause
+    })
+  }
+
+  connectionId(slot: number): unknown {
+    return (this.#substitute ?? this.commands).connectionId(slot)
+  }
+
+  /** Rejects with a `SealwireError`. The work may go on all the same. */
+  inTime<T>(work: Promise<T>): Promise<T> {
+    return withDeadline(work, this.timeoutMs, 'Redis').catch((cause) => Promise.reject(toStoreError(cause)))
+  }
+
+  report(error: SealwireError): void {
     // An observer must not change a verdict.
     Promise.resolve(error)
       .then(this.#onDegraded)
       .catch(() => {})
-    return error
   }
 
-  async #send(script: string, keys: string[], values: string[]): Promise<unknown> {
-    if (!this.#isTrusted) await this.check()
-    else if (performance.now() > this.#recheckAt) this.check().catch(() => {})
-    return this.#commands.evaluate(script, keys, values)
+  /** A new connection to the master, as it is found now. */
+  async open(slot: number): Promise<OwnClient> {
+    return this.connect(await this.inTime(this.commands.duplicate(slot)))
   }
 
-  async #readPolicies(): Promise<void> {
-    this.#recheckAt = performance.now() + RECHECK_MS
-    const masters = await this.#commands.masters()
-    const reports = await Promise.all(
-      masters.map((master) =>
-        master.info('memory').catch((error) => (REFUSAL.test(messageOf(error)) ? '' : Promise.reject(error))),
-      ),
-    )
-    const unsafe = reports
-      .map((report) => /^maxmemory_policy:(\S+)/m.exec(String(report))?.[1])
-      .find((policy) => policy !== undefined && this.#unsafePolicy.test(policy))
-    this.isEvicting = unsafe !== undefined
-    this.#isTrusted = !this.isEvicting
-    if (this.#isTrusted) return
-    throw new SealwireError(
-      'store_evicts',
-      `Redis has maxmemory-policy ${unsafe}, under which it may drop keys early: set it to noeviction`,
-    )
+  async connect(client: OwnClient): Promise<OwnClient> {
+    if (this.commands.isClosed()) throw new SealwireError('store_unavailable', 'The Redis client is closed')
+    this.#stopListening ??= this.commands.onClose(() => this.closeAll())
+    this.#own.add(client)
+    try {
+      await this.inTime(client.connect())
+      return client
+    } catch (error) {
+      this.close(client)
+      throw error
+    }
+  }
+
+  /** Sends everything through this connection, until it fails. */
+  substitute(client: OwnClient): void {
+    if (this.#substitute) this.close(this.#substitute)
+    if (this.#own.has(client)) this.#substitute = client
+    for (const retry of this.#retries) retry()
+  }
+
+  close(client: OwnClient): void {
+    if (!this.#own.delete(client)) return
+    if (this.#substitute === client) this.#substitute = undefined
+    client.close()
+    if (this.#own.size > 0) return
+    this.#stopListening?.()
+    this.#stopListening = undefined
+  }
+
+  closeAll(): void {
+    for (const client of this.#own) this.close(client)
   }
 }

@@ -9,3 +9,7 @@ export function afterThisTurn(task: () => void): void {
 export function inBackground(task: () => void, delayMs: number): void {
   setTimeout(task, delayMs).unref()
 }
+
+/** Does not keep the process alive. */
+export const sleep = (delayMs: number): Promise<void> =>
+  new Promise((resolve) => inBackground(resolve, delayMs))

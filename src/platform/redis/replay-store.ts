@@ -1,13 +1,16 @@
 import { SealwireError } from '../../errors.js'
-import { MAX_ID_LENGTH } from '../../internal/limits.js'
+import { MAX_ID_LENGTH, MAX_TTL_MS } from '../../internal/limits.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../../internal/options.js'
 import { type MemoryReplayStoreOptions, createMemoryReplayStore } from '../../replay/memory-store.js'
 import { replayKey, requireSenderCapacity } from '../../replay/shared.js'
-import type { ReplayEntry, ReplayStore } from '../../replay/store.js'
+import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../../replay/store.js'
 import { Claims, newClaim } from './claims.js'
 import type { RedisClient } from './client.js'
 import { Connection, type RedisOptions } from './connection.js'
+import { Fence } from './fence.js'
+import { PAUSE_MS } from './marker.js'
+import { Monitor } from './monitor.js'
 
 export interface RedisReplayStoreOptions extends RedisOptions {
   /** `'reject'`, the default, refuses as retryable. `'local'` goes on, and may accept a message once per node. */
@@ -16,22 +19,30 @@ export interface RedisReplayStoreOptions extends RedisOptions {
   local?: MemoryReplayStoreOptions
   /** Live keys that this node writes for any one sender. Default 16 million. */
   senderCapacity?: number
+  /**
+   * After a loss, messages dated up to this long after it are refused too. Default 1200. With the receiver's
+   * `maxClockSkewMs` here, no sender's fast clock gets a replay through, even if the node that accepted it is gone.
+   */
+  fenceAheadMs?: number
 }
 
 /** A key as 7h3 builds it, without the prefix. */
 export interface Reservation {
   key: string
   expiresAtMs: number
+  /** The message's date. Without it, the message counts as a day old, and is refused for a day after a loss. */
+  timestampMs?: number
 }
 
 export interface RedisReplayStore extends ReplayStore {
+  renew(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<boolean>
   /** 7h3's store interface: true when the key is fresh. An outage rejects, so that it cannot pass for a replay. */
   reserve(key: string, expiresAtMs: number, nowMs?: number): Promise<boolean>
   /** The same for many keys, in order and in one round trip. */
   reserveMany(reservations: readonly Reservation[], nowMs?: number): Promise<boolean[]>
-  /** For start-up and health checks: rejects if Redis does not answer, or says that it evicts. */
+  /** For start-up and health checks: rejects unless every master takes a write, and is set up safely. */
   check(): Promise<void>
-  /** Releases and commits that are waiting for Redis. They are lost if the process ends. */
+  /** Releases, commits and receipts that are waiting for Redis. They are lost if the process ends. */
   readonly pendingWrites: number
 }
 
@@ -42,8 +53,13 @@ const checkStoreOptions = /* @__PURE__ */ optionChecker<RedisReplayStoreOptions>
   onOutage: ['errorBehavior'],
   local: ['fallback'],
   senderCapacity: ['capacity', 'maxEntries'],
+  trustWithoutInfo: [],
+  waitForReplicas: [],
+  fenceAheadMs: [],
 })
 
+/** No message's key starts with this, since `#` is escaped there. */
+const OWN_KEYS = '#sealwire:'
 const ANY_EVICTION = /^(?!noeviction$)/
 
 function splitKey(key: string): string[] {
@@ -54,14 +70,23 @@ function splitKey(key: string): string[] {
   }
 }
 
-function entryOf({ key, expiresAtMs }: Reservation): ReplayEntry {
+function entryOf({ key, expiresAtMs, timestampMs }: Reservation): ReplayEntry {
   if (typeof key !== 'string' || !key.isWellFormed()) throw invalidArgument('key must be well-formed text')
   requireInteger('expiresAtMs', expiresAtMs, { min: 0, unit: 'milliseconds' })
+  if (key.startsWith(OWN_KEYS)) throw invalidArgument(`key must not start with ${OWN_KEYS}`)
+  if (timestampMs !== undefined) requireInteger('timestampMs', timestampMs, { min: 0, unit: 'milliseconds' })
   const parts = splitKey(key)
   const [sender, messageId, nonce] = (parts.length === 3 ? parts : ['', key, '']) as [string, string, string]
   if (Math.max(sender.length, messageId.length, nonce.length) > MAX_ID_LENGTH)
     throw invalidArgument(`Each part of a key may have at most ${MAX_ID_LENGTH} characters`)
-  return { sender, messageId, nonce, expiresAtMs }
+  return { sender, messageId, nonce, expiresAtMs, timestampMs }
+}
+
+function requireAnswer(statuses: ClaimStatus[]): void {
+  const failure = statuses.find((status) => status === 'full' || status === 'unavailable')
+  if (failure) throw new SealwireError(`store_${failure}`, `The replay store is ${failure}: try again`)
+  if (statuses.includes('uncertain'))
+    throw new SealwireError('possibly_replayed', 'The replay store cannot tell whether it has seen this key')
 }
 
 /** One verdict per message for every node that shares a Redis, 7h3's own nodes included. */
@@ -73,29 +98,49 @@ export function createRedisReplayStore(
   const { onOutage = 'reject' } = options
   if (onOutage !== 'reject' && onOutage !== 'local')
     throw invalidArgument("onOutage must be 'reject' or 'local': there is no mode that accepts everything")
-  const connection = new Connection(client, options, 'aip:replay:', ANY_EVICTION)
+  const connection = new Connection(client, options, 'aip:replay:')
+  const fence = new Fence()
+  const monitor = new Monitor(connection, {
+    markerName: `${OWN_KEYS}claims`,
+    unsafePolicy: ANY_EVICTION,
+    countsEvictions: true,
+    fence,
+    fenceAheadMs: requireInteger('fenceAheadMs', options.fenceAheadMs ?? PAUSE_MS, {
+      min: 0,
+      max: MAX_TTL_MS,
+      unit: 'milliseconds',
+    }),
+    onLoss(reason) {
+      const message = `Redis may have lost claims (${reason}). Messages signed before now are refused as possibly_replayed`
+      connection.report(new SealwireError('store_lost_data', message))
+    },
+  })
   const local = onOutage === 'local' ? createMemoryReplayStore(options.local) : undefined
-  const claims = new Claims(connection, requireSenderCapacity(options.senderCapacity), local)
+  const senderCapacity = requireSenderCapacity(options.senderCapacity)
+  const claims = new Claims({ connection, monitor, fence, senderCapacity, local })
 
   async function reserveMany(reservations: readonly Reservation[], nowMs = Date.now()): Promise<boolean[]> {
     requireInteger('nowMs', nowMs, { min: 0, unit: 'milliseconds' })
     const batch = reservations.map((reservation) => newClaim(reservation.key, entryOf(reservation), nowMs))
     const statuses = await Promise.all(batch.map((claim) => claims.claim(claim)))
     const fresh = statuses.map((status) => status === 'claimed')
-    const failure = statuses.find((status) => status === 'full' || status === 'unavailable')
-    // What the local store has taken cannot be given back, so the caller must hear of it.
-    if (!failure || (local && fresh.includes(true))) return fresh
+    const hasFailed = statuses.includes('full') || statuses.includes('unavailable')
+    // What the local store has taken cannot be given back, so the caller must hear of it. And a key that will always
+    // be uncertain must not hold up the rest for good.
+    if (fresh.includes(true) && (local || !hasFailed)) return fresh
     for (const [index, claim] of batch.entries()) if (fresh[index]) claims.abandon(claim)
-    throw new SealwireError(`store_${failure}`, `The replay store is ${failure}: try again`)
+    requireAnswer(statuses)
+    return fresh
   }
 
   return {
     claim: (entry, nowMs, lease) => claims.claim(newClaim(replayKey(entry), entry, nowMs, lease)),
     commit: (entry, nowMs, lease) => claims.commit(newClaim(replayKey(entry), entry, nowMs, lease)),
+    renew: (entry, nowMs, lease) => claims.renew(newClaim(replayKey(entry), entry, nowMs, lease)),
     release: (entry, nowMs, lease) => claims.release(newClaim(replayKey(entry), entry, nowMs, lease)),
     reserve: async (key, expiresAtMs, nowMs) => (await reserveMany([{ key, expiresAtMs }], nowMs))[0]!,
     reserveMany,
-    check: () => connection.check(),
+    check: () => connection.inTime(monitor.check()),
     get pendingWrites() {
       return claims.backlog.size
     },

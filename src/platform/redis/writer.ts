@@ -1,91 +1,186 @@
 import type { SealwireError } from '../../errors.js'
+import { randomHex } from '../../internal/random.js'
 import type { Connection } from './connection.js'
+import type { Monitor } from './monitor.js'
 import { afterThisTurn } from './node-timers.js'
+import { slotOf } from './slots.js'
+import { WRITE_SCRIPT, type Write, spellWrites } from './write-script.js'
 
-/** 7h3's own value. No token equals it, so nothing releases it. */
-export const COMMITTED = '1'
-export const LEASE_PREFIX = 'lease:'
-
-/** With a token as its value it is a claim, or a compare-and-delete. With `COMMITTED` it is a commit. */
-export interface Write {
-  key: string
-  value: string
-  sender: string
-  nowMs: number
-  /** How long the key lives. */
-  holdMs: number
-  isRelease: boolean
-}
-
-/** Nothing if the write took effect, the value that stood in a claim's way, or why there is no telling. */
-export type Outcome = undefined | string | SealwireError
-
-// A node whose clock is ahead of Redis's would ask for too short a life, so the difference is added.
-const SCRIPT = `local held, ahead = {}, ARGV[1] - redis.call('TIME')[1] * 1000
-for i, key in ipairs(KEYS) do
-  local value, life = ARGV[2 * i], ARGV[2 * i + 1]
-  if life == '' then
-    if redis.call('GET', key) == value then redis.call('DEL', key) end
-  else
-    if ahead > 2000 and not value:find('^${LEASE_PREFIX}') then life = life + ahead end
-    if value == '${COMMITTED}' then redis.call('SET', key, value, 'PX', life)
-    elseif not redis.call('SET', key, value, 'NX', 'PX', life) then
-      held[#held + 1] = {i - 1, redis.call('GET', key)}
-    end
-  end
-end
-return held`
-
+/** Starts the value of a claim that counts as accepted only once its batch has a receipt. */
+export const TOKEN_PREFIX = 's1:'
 /** Redis serves nobody else while a script runs. */
 export const WRITES_PER_SCRIPT = 500
+/** So many claims leave without waiting for the turn to end, so that Redis works on them while we verify the next. */
+const EARLY_BATCH_CLAIMS = 32
+const EARLY_BATCHES_IN_FLIGHT = 4
 
-interface Queued {
-  write: Write
-  settle(outcome: Outcome): void
+/** Nothing if the write took effect, the value that was found instead (empty if none), or why there is no telling. */
+export type Outcome = undefined | string | SealwireError
+
+/** `isPaused` says that a loss is so recent that other nodes may still move the fence. */
+export type Settle = (outcome: Outcome, isPaused: boolean) => void
+
+export interface WriterHooks {
+  /** A write was answered after its caller had been told of a failure. */
+  onLateReply(write: Write): void
+  /** Every write of a batch has been settled. */
+  onSettled(token: string): void
 }
 
-/** Sends the writes of one turn of the event loop together, and in order. */
+interface Batch {
+  writes: Write[]
+  settles: Settle[]
+}
+
+interface Result {
+  /** By position in the batch. */
+  found: Map<number, string>
+  isPaused: boolean
+}
+
+const newBatch = (): Batch => ({ writes: [], settles: [] })
+const needsConfirming = ({ action }: Write): boolean => action === 'claim' || action === 'renew'
+
+/** Sends writes in batches, and answers a claim only once the master that took it is known to be sound. */
 export class Writer {
   readonly #connection: Connection
-  readonly #onLateReply: (write: Write) => void
-  #queue: Queued[] = []
+  readonly #monitor: Monitor
+  readonly #hooks: WriterHooks
+  #queue = newBatch()
+  #queuedClaims = 0
+  #isFlushDue = false
+  #inFlight = 0
+  readonly #answered: (() => void)[] = []
 
-  constructor(connection: Connection, onLateReply: (write: Write) => void) {
+  constructor(connection: Connection, monitor: Monitor, hooks: WriterHooks) {
     this.#connection = connection
-    this.#onLateReply = onLateReply
+    this.#monitor = monitor
+    this.#hooks = hooks
   }
 
-  send(write: Write, settle: Queued['settle']): void {
-    if (this.#queue.push({ write, settle }) === 1) afterThisTurn(() => this.#flush())
+  send(write: Write, settle: Settle): void {
+    this.#queue.writes.push(write)
+    this.#queue.settles.push(settle)
+    const isFull = write.action === 'claim' && ++this.#queuedClaims >= EARLY_BATCH_CLAIMS
+    if (isFull && this.#inFlight < EARLY_BATCHES_IN_FLIGHT) return this.#flush()
+    if (this.#isFlushDue) return
+    this.#isFlushDue = true
+    afterThisTurn(() => {
+      this.#isFlushDue = false
+      this.#flush()
+    })
+  }
+
+  run(write: Write): Promise<Outcome> {
+    return new Promise((resolve) => this.send(write, resolve))
   }
 
   #flush(): void {
     const queue = this.#queue
-    this.#queue = []
-    // In a Cluster a script may touch only one slot. The scripts still leave without waiting for each other.
-    const size = this.#connection.isCluster ? 1 : WRITES_PER_SCRIPT
-    for (let start = 0; start < queue.length; start += size) this.#run(queue.slice(start, start + size))
+    if (queue.writes.length === 0) return
+    this.#queue = newBatch()
+    this.#queuedClaims = 0
+    for (const { writes, settles } of this.#byMaster(queue))
+      for (let start = 0, end = WRITES_PER_SCRIPT; start < writes.length; start = end, end += WRITES_PER_SCRIPT)
+        void this.#runBatch({ writes: writes.slice(start, end), settles: settles.slice(start, end) })
   }
 
-  #run(batch: Queued[]): void {
-    const keys: string[] = []
-    const values = ['']
-    let latestMs = 0
-    for (const { write } of batch) {
-      keys.push(this.#connection.keyPrefix + write.key)
-      values.push(write.value, write.isRelease ? '' : String(write.holdMs))
-      latestMs = Math.max(latestMs, write.nowMs)
+  /** A batch fails as a whole, so one dead master of a Cluster must not share a batch with the others. */
+  #byMaster(queue: Batch): Iterable<Batch> {
+    const { keyPrefix, commands } = this.#connection
+    const { cluster } = commands
+    if (!cluster) return [queue]
+    const batches = new Map<string | undefined, Batch>()
+    for (const [index, write] of queue.writes.entries()) {
+      const owner = cluster.ownerOf(slotOf(cluster.keyPrefix + keyPrefix + write.key))
+      if (!batches.has(owner)) batches.set(owner, newBatch())
+      batches.get(owner)!.writes.push(write)
+      batches.get(owner)!.settles.push(queue.settles[index]!)
     }
-    values[0] = String(Math.ceil(latestMs))
+    return batches.values()
+  }
 
-    this.#connection
-      .run(SCRIPT, keys, values, () => batch.forEach(({ write }) => this.#onLateReply(write)))
-      .then(
-        (reply) => new Map((reply as unknown[][]).map(([index, value]) => [Number(index), String(value)])),
-      )
-      .then(
-        (held) => batch.forEach(({ settle }, index) => settle(held.get(index))),
-        (error: SealwireError) => batch.forEach(({ settle }) => settle(error)),
-      )
+  async #runBatch({ writes, settles }: Batch): Promise<void> {
+    const token = TOKEN_PREFIX + randomHex(8)
+    for (const write of writes) if (write.action === 'claim') write.value ||= token
+    const caller = { hasLeft: false }
+    this.#inFlight++
+    try {
+      const { found, isPaused } = await this.#connection.inTime(this.#execute(writes, token, caller))
+      this.#settleInTurn(token, () => settles.forEach((settle, index) => settle(found.get(index), isPaused)))
+    } catch (error) {
+      caller.hasLeft = true
+      this.#monitor.noteFailure(error as SealwireError)
+      this.#settleInTurn(token, () => settles.forEach((settle) => settle(error as SealwireError, false)))
+    }
+  }
+
+  /** One batch in each turn of the event loop: a client may write only between turns, and Redis would sit idle. */
+  #settleInTurn(token: string, settleAll: () => void): void {
+    const finish = (): void => {
+      this.#inFlight--
+      settleAll()
+      this.#hooks.onSettled(token)
+      // The callers may be about to close the client, so the receipt goes first.
+      if (this.#inFlight === 0) this.#flush()
+    }
+    if (this.#inFlight === 1) return finish()
+    if (this.#answered.push(finish) === 1) afterThisTurn(() => this.#settleNext())
+  }
+
+  #settleNext(): void {
+    this.#answered.shift()!()
+    if (this.#answered.length > 0) afterThisTurn(() => this.#settleNext())
+  }
+
+  async #execute(writes: Write[], token: string, caller: { hasLeft: boolean }): Promise<Result> {
+    const found = new Map<number, string>()
+    if (!this.#monitor.isReady) await this.#monitor.prepare()
+    if (caller.hasLeft) return { found, isPaused: false }
+    const master = this.#monitor.soleMaster
+    // In a Cluster a script may touch only one slot. The scripts still leave without waiting for each other.
+    const summaries = master
+      ? [await this.#evaluate(writes, 0, token, found, master.key)]
+      : await Promise.all(writes.map((write, index) => this.#evaluate([write], index, token, found)))
+    if (caller.hasLeft) {
+      for (const write of writes) this.#hooks.onLateReply(write)
+      return { found, isPaused: false }
+    }
+    if (found.size > 0) forgetOwnValues(writes, found)
+    if (master?.isUnchanged(summaries[0]!) && !master.hasReplicas)
+      return { found, isPaused: master.pauseLeftMs > 0 }
+    if (!writes.some((write, index) => needsConfirming(write) && !found.has(index)))
+      return { found, isPaused: false }
+    return { found, ...(await this.#monitor.confirm(summaries)) }
+  }
+
+  /** Adds to `found`, counting from `start`, and gives the server's summary. */
+  async #evaluate(
+    writes: Write[],
+    start: number,
+    token: string,
+    found: Map<number, string>,
+    markerKey?: string,
+  ): Promise<string> {
+    const { keys, values, order } = spellWrites(writes, this.#connection.keyPrefix, token)
+    if (markerKey) keys.push(markerKey)
+    const reply = (await this.#connection.evaluate(WRITE_SCRIPT, keys, values)) as unknown[]
+    for (let at = 1; at < reply.length; at += 2)
+      found.set(start + order[Number(reply[at])]!, String(reply[at + 1]))
+    return String(reply[0])
+  }
+}
+
+/**
+ * A client that lost a reply sends the script again, and its claims then meet their own values. Of the copies of a
+ * message that share a token, one is the claim.
+ */
+function forgetOwnValues(writes: Write[], found: Map<number, string>): void {
+  const isClaim = ({ action }: Write): boolean => action === 'claim'
+  const taken = new Set(writes.filter((write, index) => isClaim(write) && !found.has(index)).map(({ key }) => key))
+  for (const [index, write] of writes.entries()) {
+    if (!isClaim(write) || found.get(index) !== write.value || taken.has(write.key)) continue
+    found.delete(index)
+    taken.add(write.key)
   }
 }

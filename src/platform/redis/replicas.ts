@@ -1,0 +1,110 @@
+// A replica that is promoted stops answering its old master. So a master that waits for every replica that it has
+// had accepts nothing once it has been replaced.
+import { SealwireError } from '../../errors.js'
+import type { OwnClient } from './client.js'
+import type { Connection } from './connection.js'
+import { isStillMaster } from './election.js'
+import { notMaster } from './failures.js'
+import { MISSING_REPLICA_WAIT_MS, type Marker } from './marker.js'
+import { type Replication, type ServerState, parseReplication } from './server-state.js'
+import { SharedTask } from './shared-task.js'
+
+/** Shorter than the pause with which a new master starts, so that the two never accept at the same time. */
+const ELECTION_HOLDS_MS = 1000
+/** By then Sentinel and a Cluster, on their default settings, no longer promote the replica. */
+const FORGET_REPLICA_AFTER_MS = 300_000
+
+const READ = `return redis.call('INFO', 'replication')`
+/** `WAIT` covers only what came before its own connection's last write. */
+const WRITE_AND_READ = `redis.call('APPEND', KEYS[1], '') ${READ}`
+
+export interface MasterView {
+  state: ServerState
+  marker: Marker
+}
+
+const notReplicated = (reason: string): SealwireError =>
+  new SealwireError('store_not_replicated', `Redis may be failing over: ${reason}`)
+
+/** The replicas of one master. */
+export class Replicas {
+  readonly #connection: Connection
+  readonly #place: { key: string; slot: number }
+  readonly #view: () => MasterView
+  readonly #waiting = new SharedTask(() => this.#wait())
+  readonly #election = new SharedTask(() => this.#elect())
+  /** `WAIT` blocks its connection, so it never goes through the user's. */
+  #client: OwnClient | undefined
+  #elected = { replicationId: '', until: 0 }
+
+  constructor(connection: Connection, place: { key: string; slot: number }, view: () => MasterView) {
+    this.#connection = connection
+    this.#place = place
+    this.#view = view
+  }
+
+  /** Rejects unless all that the master has taken so far is safe from a second master. */
+  async confirm(replicationId: string): Promise<void> {
+    const { state, marker } = this.#view()
+    const { expected, answering, missingSinceMs } = marker.replicas
+    if (answering < expected) {
+      if (state.nowMs < missingSinceMs + MISSING_REPLICA_WAIT_MS)
+        throw notReplicated(`${answering} of its ${expected} replicas answer`)
+      if (!this.#isElected(replicationId) && (await this.#election.joinNext()) !== replicationId)
+        throw notReplicated('a replica is missing, and nothing confirms that this is still the master')
+    }
+    if (answering === 0) return
+    const { before, after } = await this.#waiting.joinNext()
+    if (before.replicationId !== replicationId || after.replicationId !== replicationId) {
+      this.close()
+      throw notMaster()
+    }
+    // The offsets decide, and not the reply to `WAIT`, which is wrong if a client sends it again after reconnecting.
+    const reached = after.replicaOffsets.filter((offset) => offset >= before.offset).length
+    if (reached < answering) throw notReplicated(`a write reached ${reached} of its ${answering} replicas`)
+  }
+
+  /** The marker, without replicas that have been missing for long while the master kept its place. */
+  withoutLongMissing(marker: Marker, state: ServerState): Marker {
+    const { replicas } = marker
+    const isLongAgo = state.nowMs > replicas.missingSinceMs + FORGET_REPLICA_AFTER_MS
+    if (!isLongAgo || !this.#isElected(state.replicationId)) return marker
+    return { ...marker, replicas: { ...replicas, expected: replicas.answering } }
+  }
+
+  close(): void {
+    if (this.#client) this.#connection.close(this.#client)
+    this.#client = undefined
+  }
+
+  #isElected(replicationId: string): boolean {
+    return this.#elected.replicationId === replicationId && performance.now() < this.#elected.until
+  }
+
+  async #elect(): Promise<string | undefined> {
+    const { replicationId } = this.#view().state
+    const until = performance.now() + ELECTION_HOLDS_MS
+    if (!(await isStillMaster(this.#connection, this.#place, replicationId))) return undefined
+    this.#elected = { replicationId, until }
+    return replicationId
+  }
+
+  async #wait(): Promise<{ before: Replication; after: Replication }> {
+    const { key, slot } = this.#place
+    const client = (this.#client ??= await this.#connection.open(slot))
+    const waitMs = Math.ceil(Math.min(this.#connection.timeoutMs * 0.7, MISSING_REPLICA_WAIT_MS))
+    try {
+      const [before, , after] = await this.#connection.inTime(
+        Promise.all([
+          client.evaluate(WRITE_AND_READ, [key], []),
+          client.wait(this.#view().marker.replicas.answering, waitMs),
+          client.evaluate(READ, [], []),
+        ]),
+      )
+      return { before: parseReplication(String(before)), after: parseReplication(String(after)) }
+    } catch (error) {
+      this.close()
+      throw error
+    }
+  }
+}
