@@ -16,7 +16,7 @@ import {
 import { createKeyring, createMemoryRevocationStore, withRevocationCheck } from 'sealwire/keys'
 import { createSqliteReplayStore, nodeCrypto } from 'sealwire/node'
 import { type RedisClient, createRedisReplayStore, createRedisRevocationStore } from 'sealwire/redis'
-import { HOST, startRedis } from '../../test/platform/redis-server.js'
+import { HOST, startRedis, startReplica } from '../../test/platform/redis-server.js'
 import { temporaryFolder } from '../../test/support/programs.js'
 import type { Comparison, Contender, Job } from '../comparison.js'
 import { sizeLabel, toolCalls } from '../messages.js'
@@ -66,7 +66,7 @@ function receiving(bytes: number, options: Partial<ReceiverOptions>, close?: () 
 interface Connected {
   client: RedisClient
   setIfAbsent(key: string): Promise<unknown>
-  close(): Promise<void>
+  close(): Promise<unknown>
 }
 
 async function ioRedis(enableAutoPipelining: boolean): Promise<Connected> {
@@ -76,6 +76,28 @@ async function ioRedis(enableAutoPipelining: boolean): Promise<Connected> {
     client,
     setIfAbsent: (name) => client.set(name, '1', 'PX', TTL_MS, 'NX'),
     close: () => client.quit().then(() => server.stop()),
+  }
+}
+
+/** The peer waits for the replica too: once for all the claims of a turn of the event loop, which is its best. */
+async function ioRedisWithReplica(enableAutoPipelining: boolean): Promise<Connected> {
+  const server = await startRedis()
+  const replica = await startReplica(server)
+  const client = new Redis(server.port, HOST, { enableAutoPipelining })
+  let waiting: Promise<number> | undefined
+  async function waitForReplica(): Promise<number> {
+    await new Promise((resolve) => setImmediate(resolve))
+    waiting = undefined
+    return client.wait(1, 30_000)
+  }
+  return {
+    client,
+    async setIfAbsent(name) {
+      const claim = client.set(name, '1', 'PX', TTL_MS, 'NX')
+      const [reply, replicas] = await Promise.all([claim, (waiting ??= waitForReplica())])
+      return replicas === 1 && reply
+    },
+    close: () => client.quit().then(() => Promise.all([server.stop(), replica.stop()])),
   }
 }
 
@@ -217,6 +239,10 @@ export default [
   redisRow('ioredis', 256, IOREDIS),
   redisRow('ioredis', 4096, IOREDIS),
   redisRow('redis', 256, { 'fast-jwt + SET NX PX': nodeRedis }),
+  redisRow('ioredis, one replica', 256, {
+    'fast-jwt + SET NX PX + WAIT': () => ioRedisWithReplica(false),
+    'fast-jwt + SET NX PX + WAIT, auto-pipelined': () => ioRedisWithReplica(true),
+  }),
   revocationRow(256, 0),
   revocationRow(256, 100),
   revocationRow(4096, 0),

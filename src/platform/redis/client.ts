@@ -37,6 +37,7 @@ export interface Emitter {
 /** The little that the stores need of a client, spelt one way. Scripts always run on a master. */
 export interface Commands {
   cluster: ClusterView | undefined
+  usesSentinel: boolean
   evaluate: Evaluate
   isClosed(): boolean
   isReconnecting(): boolean

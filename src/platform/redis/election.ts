@@ -6,6 +6,11 @@ import { readState } from './server-state.js'
 /** `CLUSTER SLOTS`: the first slot, the last, and the master's host, port and id. */
 type SlotRange = [unknown, unknown, unknown[]]
 
+/** Sentinel takes ten seconds or more to make a replica of a master that it has replaced. */
+const SENTINEL_DEMOTES_WITHIN_MS = 30_000
+/** Each Sentinel subscribes to this channel on the servers that it manages. */
+const COUNT_SENTINELS = `return redis.pcall('PUBSUB', 'NUMSUB', '__sentinel__:hello')[2] or 0`
+
 /** Settles as soon as the result is known. A vote that fails counts against. */
 function hasMajority(votes: Promise<boolean>[]): Promise<boolean> {
   return new Promise((resolve) => {
@@ -20,7 +25,9 @@ function hasMajority(votes: Promise<boolean>[]): Promise<boolean> {
 
 function clusterVotes(cluster: ClusterView, slot: number): Promise<boolean>[] {
   const ownerIdIn = (reply: unknown): string =>
-    String((reply as SlotRange[]).find(([first, last]) => Number(first) <= slot && slot <= Number(last))![2][2])
+    String(
+      (reply as SlotRange[]).find(([first, last]) => Number(first) <= slot && slot <= Number(last))![2][2],
+    )
   const replies = cluster.askForSlots()
   const itsOwn = replies.get(cluster.ownerOf(slot) ?? '')
   return [...replies.values()].map(async (reply) => {
@@ -33,7 +40,7 @@ function clusterVotes(cluster: ClusterView, slot: number): Promise<boolean>[] {
 export async function isStillMaster(
   connection: Connection,
   { key, slot }: { key: string; slot: number },
-  replicationId: string,
+  { replicationId, missingForMs }: { replicationId: string; missingForMs: number },
 ): Promise<boolean> {
   async function leadsToIt(opening: Promise<OwnClient>): Promise<boolean> {
     const client = await opening
@@ -42,6 +49,9 @@ export async function isStillMaster(
   }
   const { commands } = connection
   if (commands.cluster) return connection.inTime(hasMajority(clusterVotes(commands.cluster, slot)))
+  // A client that is pointed straight at one of Sentinel's servers cannot ask, so it gives Sentinel time to act.
+  if (!commands.usesSentinel && missingForMs < SENTINEL_DEMOTES_WITHIN_MS)
+    if (Number(await connection.inTime(connection.evaluate(COUNT_SENTINELS, [], []))) > 0) return false
   const viaSentinels = commands.duplicatePerSentinel().map((client) => connection.connect(client))
   return hasMajority((viaSentinels.length > 0 ? viaSentinels : [connection.open(slot)]).map(leadsToIt))
 }

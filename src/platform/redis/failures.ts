@@ -14,7 +14,10 @@ const NOTEWORTHY: readonly string[] = [
 export const isNoteworthy = ({ code }: SealwireError): boolean => NOTEWORTHY.includes(code)
 
 export const notMaster = (): SealwireError =>
-  new SealwireError('store_not_master', 'This Redis is a read-only replica, or a master that has been replaced')
+  new SealwireError(
+    'store_not_master',
+    'This Redis is a read-only replica, or a master that has been replaced',
+  )
 
 export function toStoreError(cause: unknown): SealwireError {
   if (cause instanceof SealwireError) return cause

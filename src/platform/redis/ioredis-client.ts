@@ -77,6 +77,7 @@ export function fromIoRedis(client: IoRedis): Commands {
             new Map(client.nodes('master').map((node) => [addressOf(node), node.call('CLUSTER', 'SLOTS')])),
         }
       : undefined,
+    usesSentinel: !!client.options.sentinels,
     evaluate: isCluster ? preferringHashes(evaluateOn(client), byHash) : evaluateOn(client),
     isClosed: () => client.status === 'end',
     isReconnecting: () => client.status === 'reconnecting',

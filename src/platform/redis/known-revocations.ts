@@ -31,5 +31,7 @@ export class KnownRevocations {
 /** Those of `known` that still hold, and that `stored` lacks or has with an earlier end. */
 export function missingFrom(stored: readonly Revocation[], known: readonly Revocation[]): Revocation[] {
   const ends = new Map(stored.map((revocation) => [fieldOf(revocation), revocation.untilMs]))
-  return known.filter((revocation) => revocation.untilMs > Math.max(Date.now(), ends.get(fieldOf(revocation)) ?? 0))
+  return known.filter(
+    (revocation) => revocation.untilMs > Math.max(Date.now(), ends.get(fieldOf(revocation)) ?? 0),
+  )
 }

@@ -9,8 +9,6 @@ const VERSION = 1
 export const PAUSE_MS = 1200
 /** A Redis that looks new may have been emptied. Nodes that knew it have this long to say so. */
 const NEW_STORE_WAIT_MS = 400
-/** Sentinel needs a few seconds to name a replica that it has promoted. */
-export const MISSING_REPLICA_WAIT_MS = 5000
 /** The most by which a node's clock may differ from Redis's. */
 const CLOCK_TOLERANCE_MS = 55_000
 
@@ -50,7 +48,11 @@ export const latestTime = (redisMs: number): number =>
   Math.min(Math.max(redisMs, Date.now()), redisMs + CLOCK_TOLERANCE_MS)
 
 /** Why the server is no longer the one that the marker describes, if it is not. */
-export function changeOfServer({ server }: Marker, state: ServerState, countsEvictions: boolean): string | undefined {
+export function changeOfServer(
+  { server }: Marker,
+  state: ServerState,
+  countsEvictions: boolean,
+): string | undefined {
   if (!server || !state.hasInfo) return undefined
   // Redis also draws a new id when its first replica attaches.
   const hasFirstReplica = !server.hasBacklog && !state.wasPromoted && server.runId === state.runId
@@ -69,9 +71,10 @@ export function newMarker(state: ServerState, previous: Marker | undefined): Mar
     pausedUntilMs: state.nowMs + (previous ? PAUSE_MS : NEW_STORE_WAIT_MS),
     fence: { allMs: -1, senders: [] },
     // A master that came back without its replicas may have been replaced meanwhile, so they are still expected.
+    // They did not leave it, so there is no promotion to wait for.
     replicas: isSameServer
       ? { expected, answering, missingSinceMs }
-      : { expected, answering: 0, missingSinceMs: state.nowMs - MISSING_REPLICA_WAIT_MS },
+      : { expected, answering: 0, missingSinceMs: 0 },
   }
 }
 

@@ -155,13 +155,16 @@ export class Master {
     const known = this.view?.marker
     if (!stored) return known && 'it was emptied or replaced'
     if (this.#hasReconnected(state)) return 'the connection was replaced, and INFO is denied'
-    const hasEvicted = this.failure?.code === 'store_evicts' && known && this.view!.state.evictedKeys !== state.evictedKeys
+    const hasEvicted =
+      this.failure?.code === 'store_evicts' && known && this.view!.state.evictedKeys !== state.evictedKeys
     // A store whose keys never expire ignores evictions, except after a policy that can reach those keys.
     if (hasEvicted && !this.#rules.countsEvictions) return 'it evicted keys'
     // Either a new node took an emptied Redis for a new one, or this is another Redis than the one that we used.
     const isForeign =
       known && known.period !== stored.period && (!stored.followsLoss || stored.startedAtMs < this.#wholeAtMs)
-    return isForeign ? 'it was emptied or replaced' : changeOfServer(stored, state, this.#rules.countsEvictions)
+    return isForeign
+      ? 'it was emptied or replaced'
+      : changeOfServer(stored, state, this.#rules.countsEvictions)
   }
 
   #nextMarker(stored: Marker | undefined, state: ServerState): Marker {

@@ -26,6 +26,8 @@ export class Monitor {
   /** The failure of a call since the last round of watching. */
   #recentFailure: SealwireError | undefined
   #reportedCode = ''
+  /** Without `INFO`, only a write that fails shows this. */
+  #isOnReplica = false
 
   constructor(connection: Connection, rules: LossRules) {
     this.#connection = connection
@@ -98,7 +100,9 @@ export class Monitor {
   async #mastersOf(replicationId: string): Promise<Master[]> {
     if (this.soleMaster) return [this.soleMaster]
     const find = (): Master[] =>
-      [...this.#masters.values()].filter(({ view }) => !replicationId || view?.state.replicationId === replicationId)
+      [...this.#masters.values()].filter(
+        ({ view }) => !replicationId || view?.state.replicationId === replicationId,
+      )
     if (find().length === 0) await this.#opening.joinNext()
     if (find().length > 0) return find()
     throw new SealwireError('store_unavailable', 'Redis changed its master during the call')
@@ -179,6 +183,7 @@ export class Monitor {
   }
 
   #tryRecovery(failure?: SealwireError): void {
+    if (failure?.code === 'store_not_master') this.#isOnReplica = true
     if (this.soleMaster && !isSetupFault(failure)) this.#recovery.join().catch(() => {})
   }
 
@@ -188,7 +193,8 @@ export class Monitor {
     const client = await this.#connection.open(0)
     const state = await this.#connection.inTime(readState(client, master.key)).catch(() => undefined)
     const isAnother = state?.replicationId !== master.view?.state.replicationId
-    const isDown = master.failure !== undefined || this.#connection.isReconnecting
+    const isDown = master.failure !== undefined || this.#isOnReplica || this.#connection.isReconnecting
+    this.#isOnReplica = false
     if (!state || state.isReplica || !(isAnother || isDown)) return this.#connection.close(client)
     if (!isDown) this.#connection.report(notMaster())
     this.#connection.substitute(client)

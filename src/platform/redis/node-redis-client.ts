@@ -43,14 +43,15 @@ const evaluateOn =
 const interruptions = new WeakMap<NodeRedis, { count: number }>()
 
 /** A Sentinel client hides its sockets, so what it says about them is counted instead. */
-function connectionIdOf(client: NodeRedis): unknown {
-  if (!isSentinel(client)) return client.socketEpoch
+function connectionIdOf(client: NodeRedis): string {
+  // Replies can arrive on a new socket before it is ready, and so before the epoch has changed.
+  if (!isSentinel(client)) return `${client.socketEpoch} ${client.isReady}`
   if (!interruptions.has(client)) {
     const seen = { count: 0 }
     interruptions.set(client, seen)
     for (const event of ['client-error', 'topology-change']) client.on(event, () => seen.count++)
   }
-  return interruptions.get(client)!.count
+  return String(interruptions.get(client)!.count)
 }
 
 function duplicateOf(original: NodeRedis, changes: object): OwnClient {
@@ -71,7 +72,7 @@ function duplicateOf(original: NodeRedis, changes: object): OwnClient {
     connect: () => client.connect().finally(() => isClosed && destroy().catch(() => {})),
     evaluate: evaluateOn(client),
     wait: (replicas, timeoutMs) => client.wait(replicas, timeoutMs),
-    connectionId: () => `${name} ${String(connectionIdOf(client))}`,
+    connectionId: () => `${name} ${connectionIdOf(client)}`,
     close() {
       isClosed = true
       destroy().catch(() => {})
@@ -91,13 +92,14 @@ function fromCluster(client: NodeRedis): Commands {
       ownerOf: (slot) => client.slots[slot]?.master.address,
       askForSlots: () => new Map(client.masters.map((node) => [node.address, askForSlots(node)])),
     },
+    usesSentinel: false,
     evaluate: preferringHashes(evaluateOn(client), byHash),
     isClosed: () => !client.isOpen,
     isReconnecting: () => client.isOpen && !client.isReady,
     onClose: (listener) => listen(client, 'disconnect', listener),
     connectionId(slot) {
       const master = client.slots[slot]?.master
-      return `${master?.address} ${master?.client?.socketEpoch}`
+      return `${master?.address} ${master?.client && connectionIdOf(master.client)}`
     },
     async duplicate(slot) {
       const master = client.slots[slot]?.master
@@ -124,6 +126,7 @@ export function fromNodeRedis(client: NodeRedis): Commands {
   const evaluate = evaluateOn(client)
   return {
     cluster: undefined,
+    usesSentinel: isSentinel(client),
     evaluate: isSentinel(client) ? evaluate : (...call) => (learnDatabase(), evaluate(...call)),
     isClosed: () => !client.isOpen,
     isReconnecting: () => client.isOpen && !client.isReady,

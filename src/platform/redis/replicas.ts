@@ -5,10 +5,12 @@ import type { OwnClient } from './client.js'
 import type { Connection } from './connection.js'
 import { isStillMaster } from './election.js'
 import { notMaster } from './failures.js'
-import { MISSING_REPLICA_WAIT_MS, type Marker } from './marker.js'
+import type { Marker } from './marker.js'
 import { type Replication, type ServerState, parseReplication } from './server-state.js'
 import { SharedTask } from './shared-task.js'
 
+/** Sentinel needs a few seconds to name a replica that it has promoted. */
+const MISSING_REPLICA_WAIT_MS = 5000
 /** Shorter than the pause with which a new master starts, so that the two never accept at the same time. */
 const ELECTION_HOLDS_MS = 1000
 /** By then Sentinel and a Cluster, on their default settings, no longer promote the replica. */
@@ -67,7 +69,8 @@ export class Replicas {
   /** The marker, without replicas that have been missing for long while the master kept its place. */
   withoutLongMissing(marker: Marker, state: ServerState): Marker {
     const { replicas } = marker
-    const isLongAgo = state.nowMs > replicas.missingSinceMs + FORGET_REPLICA_AFTER_MS
+    const isLongAgo =
+      state.nowMs > Math.max(replicas.missingSinceMs, marker.startedAtMs) + FORGET_REPLICA_AFTER_MS
     if (!isLongAgo || !this.#isElected(state.replicationId)) return marker
     return { ...marker, replicas: { ...replicas, expected: replicas.answering } }
   }
@@ -82,9 +85,12 @@ export class Replicas {
   }
 
   async #elect(): Promise<string | undefined> {
-    const { replicationId } = this.#view().state
+    const { state, marker } = this.#view()
+    const { replicationId } = state
+    const missingForMs = state.nowMs - marker.replicas.missingSinceMs
     const until = performance.now() + ELECTION_HOLDS_MS
-    if (!(await isStillMaster(this.#connection, this.#place, replicationId))) return undefined
+    if (!(await isStillMaster(this.#connection, this.#place, { replicationId, missingForMs })))
+      return undefined
     this.#elected = { replicationId, until }
     return replicationId
   }

@@ -156,7 +156,8 @@ class RedisRevocations {
     this.#isWritingBack = true
     while (this.#unwritten.size > 0 && !this.#connection.commands.isClosed()) {
       const round: Promise<boolean>[] = []
-      for (const sender of this.#unwritten) if (round.push(this.#writeBackOf(sender)) === SENDERS_PER_ROUND) break
+      for (const sender of this.#unwritten)
+        if (round.push(this.#writeBackOf(sender)) === SENDERS_PER_ROUND) break
       if ((await Promise.all(round)).includes(false)) await sleep(RETRY_MS)
     }
     this.#isWritingBack = false

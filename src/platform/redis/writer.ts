@@ -81,7 +81,11 @@ export class Writer {
     this.#queue = newBatch()
     this.#queuedClaims = 0
     for (const { writes, settles } of this.#byMaster(queue))
-      for (let start = 0, end = WRITES_PER_SCRIPT; start < writes.length; start = end, end += WRITES_PER_SCRIPT)
+      for (
+        let start = 0, end = WRITES_PER_SCRIPT;
+        start < writes.length;
+        start = end, end += WRITES_PER_SCRIPT
+      )
         void this.#runBatch({ writes: writes.slice(start, end), settles: settles.slice(start, end) })
   }
 
@@ -177,7 +181,9 @@ export class Writer {
  */
 function forgetOwnValues(writes: Write[], found: Map<number, string>): void {
   const isClaim = ({ action }: Write): boolean => action === 'claim'
-  const taken = new Set(writes.filter((write, index) => isClaim(write) && !found.has(index)).map(({ key }) => key))
+  const taken = new Set(
+    writes.filter((write, index) => isClaim(write) && !found.has(index)).map(({ key }) => key),
+  )
   for (const [index, write] of writes.entries()) {
     if (!isClaim(write) || found.get(index) !== write.value || taken.has(write.key)) continue
     found.delete(index)

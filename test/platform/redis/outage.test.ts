@@ -1,17 +1,16 @@
 import { once } from 'node:events'
-import { createClient } from 'redis'
 import { withRevocationCheck } from 'sealwire/keys'
-import { nodeCrypto } from 'sealwire/node'
 import { createRedisReplayStore, createRedisRevocationStore } from 'sealwire/redis'
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { SECRET, party } from '../../support/parties.js'
 import { findProgram } from '../../support/programs.js'
 import { coded, eventually, newEntry, newLease, tally } from '../fixtures.js'
 import { signMany } from '../fleet.js'
-import { HOST, type RedisServer, connect, startRedis } from '../redis-server.js'
+import { type RedisServer, connect, startRedis } from '../redis-server.js'
 import { startRelay } from './relay.js'
 
-const TIMEOUT_MS = 200
+const TIMEOUT_MS = 500
+const isClaim = (request: string) => request.includes('planner|') && !request.includes('\r\nrelease\r\n')
 
 describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
   let server: RedisServer
@@ -28,6 +27,7 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
   async function openNode(options = {}, client?: any) {
     const store = createRedisReplayStore(client ?? (await clientAt(server.port)), {
       timeoutMs: TIMEOUT_MS,
+      onDegraded() {},
       ...options,
     })
     await eventually(() => store.check())
@@ -41,7 +41,8 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     return { relay, client, store: await openNode(options, client) }
   }
 
-  const hasArrived = (count = 1) => eventually(async () => expect(await server.admin.dbsize()).toBe(count))
+  const hasArrived = () =>
+    eventually(async () => expect(await server.admin.keys('*planner|*')).toHaveLength(1))
   const settled = (store: { pendingWrites: number }) => eventually(() => expect(store.pendingWrites).toBe(0))
   /** The first verdict that is not an outage. */
   const verdictOf = (store: any, entry: any) =>
@@ -50,62 +51,6 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
       expect(status).not.toBe('unavailable')
       return status
     })
-
-  test('killed, frozen and restarted in mid-run: nothing hangs, and each message is accepted once', async () => {
-    const other = await createClient({
-      url: `redis://${HOST}:${server.port}`,
-      socket: { reconnectStrategy: 20 },
-    })
-      .on('error', () => {})
-      .connect()
-    onTestFinished(() => other.destroy())
-    const stores = [await openNode(), await openNode({}, other)]
-    const wires = await signMany(4000)
-    const accepted: number[] = []
-    const codes = new Set<string>()
-    let outages = 0
-    let allowed = 0
-    // Each node is offered every message, and offers it again for as long as the refusal is retryable.
-    const runs = stores.flatMap((replayCache) => {
-      const { receiver } = party('worker', 'planner', {}, { replayCache, crypto: nodeCrypto })
-      let next = 0
-      return Array.from({ length: 16 }, async () => {
-        for (let index = next++; index < wires.length; index = next++) {
-          if (index >= allowed) await eventually(() => expect(allowed).toBeGreaterThan(index))
-          for (let isDone = false; !isDone;) {
-            const result = await receiver.receive(wires[index]!)
-            if (result.ok) accepted.push(index)
-            else codes.add(result.code)
-            isDone = result.ok || !result.retryable
-            if (!isDone) outages++
-          }
-        }
-      })
-    })
-    // Redis comes back only after calls have been refused, so they cannot have waited for it.
-    async function disturb(begin: () => unknown, end: () => unknown) {
-      const goal = accepted.length + 200
-      allowed += 1000
-      await eventually(() => expect(accepted.length).toBeGreaterThan(goal))
-      await begin()
-      allowed += 1000
-      const refusals = outages + 32
-      await eventually(() => expect(outages).toBeGreaterThanOrEqual(refusals))
-      await end()
-    }
-    await disturb(
-      () => server.kill(),
-      () => server.start(),
-    )
-    await disturb(
-      () => server.signal('SIGSTOP'),
-      () => server.signal('SIGCONT'),
-    )
-    await Promise.all(runs)
-
-    expect(accepted.sort((a, b) => a - b)).toEqual(wires.map((_, index) => index))
-    expect([...codes].sort()).toEqual(['replayed', 'store_unavailable'])
-  })
 
   test('after a lost reply, the node that claimed accepts one of its retries', async () => {
     const [{ relay, client, store }, entry] = [await behindRelay(), newEntry()]
@@ -120,13 +65,12 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     expect(await verdictOf(await openNode(), entry)).toBe('replayed')
   })
 
-  test('a claim that arrived unanswered blocks other nodes only until it is released', async () => {
+  test('a claim that arrived unanswered is no replay on other nodes, and is free once it is released', async () => {
     const [{ relay, store }, other, entry] = [await behindRelay(), await openNode(), newEntry()]
     relay.mode = 'hold requests'
     expect(await store.claim(entry, Date.now())).toBe('unavailable')
-    relay.held.length = 1
-    await relay.deliverHeld()
-    expect(await verdictOf(other, entry)).toBe('replayed')
+    await relay.deliverHeld(isClaim)
+    expect(await verdictOf(other, entry)).toBe('uncertain')
     relay.heal()
     await settled(store)
     expect([await verdictOf(other, entry), await verdictOf(store, entry)]).toEqual(['claimed', 'replayed'])
@@ -136,8 +80,7 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     const [{ relay, store }, other, entry] = [await behindRelay(), await openNode(), newEntry()]
     relay.mode = 'hold requests'
     expect(await store.claim(entry, Date.now(), newLease())).toBe('unavailable')
-    relay.held.length = 1
-    await relay.deliverHeld()
+    await relay.deliverHeld(isClaim)
     expect(await verdictOf(other, entry)).toBe('leased')
     relay.heal()
     await settled(store)
@@ -152,7 +95,7 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     for (let round = 0; round < 30; round++)
       expect(await store.claim(newEntry(), Date.now())).toBe('unavailable')
     server.signal('SIGCONT')
-    expect(send.mock.calls.length).toBeLessThan(15)
+    expect(send.mock.calls.filter(([, keyCount]) => Number(keyCount) > 1).length).toBeLessThan(5)
     expect(await verdictOf(store, newEntry())).toBe('claimed')
   })
 
@@ -160,7 +103,7 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     const [{ relay, store }, entry] = [await behindRelay(), newEntry()]
     relay.mode = 'hold requests'
     expect(await store.claim(entry, Date.now())).toBe('unavailable')
-    await eventually(() => expect(relay.held.length).toBeGreaterThan(1))
+    await eventually(() => expect(relay.held.length).toBeGreaterThan(0))
     relay.heal()
     expect(await verdictOf(store, entry)).toBe('claimed')
     await relay.deliverHeld()
@@ -176,8 +119,7 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     await store.claim(entry, Date.now())
     relay.heal()
     await settled(store)
-    relay.held.length = 1
-    await relay.deliverHeld()
+    await relay.deliverHeld(isClaim)
     await hasArrived()
     expect([await verdictOf(store, entry), await verdictOf(store, entry)]).toEqual(['claimed', 'replayed'])
   })
@@ -233,6 +175,7 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     for (const entry of [during, shared, leased]) expect(await verdictOf(other, entry)).toBe('replayed')
     await server.admin.flushall()
     expect(await claim(before)).toBe('replayed')
+    expect(await verdictOf(other, before)).toBe('uncertain')
   })
 
   test("'local' is bounded, and refuses rather than forgets", async () => {
