@@ -126,6 +126,8 @@ export class Master {
 
   #adopt(view: MasterView, connectionId: unknown): void {
     const { expected, answering } = view.marker.replicas
+    // A new master may have another clock.
+    if (view.marker.period !== this.view?.marker.period) this.#wholeAtMs = 0
     this.view = view
     this.#connectionId = connectionId
     this.#hasReportedLoss = false

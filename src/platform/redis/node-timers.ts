@@ -5,6 +5,11 @@ export function afterThisTurn(task: () => void): void {
   setImmediate(task)
 }
 
+/** Runs in the next turn, after whatever the promises that are settling now go on to schedule for it. */
+export function lastInNextTurn(task: () => void): void {
+  queueMicrotask(() => process.nextTick(afterThisTurn, task))
+}
+
 /** Does not keep the process alive. */
 export function inBackground(task: () => void, delayMs: number): void {
   setTimeout(task, delayMs).unref()

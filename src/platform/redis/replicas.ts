@@ -25,6 +25,12 @@ export interface MasterView {
   marker: Marker
 }
 
+/** What the master said before and after a `WAIT`. */
+interface Progress {
+  before: Replication
+  after: Replication
+}
+
 const notReplicated = (reason: string): SealwireError =>
   new SealwireError('store_not_replicated', `Redis may be failing over: ${reason}`)
 
@@ -87,7 +93,9 @@ export class Replicas {
   async #elect(): Promise<string | undefined> {
     const { state, marker } = this.#view()
     const { replicationId } = state
-    const missingForMs = state.nowMs - marker.replicas.missingSinceMs
+    // A master that was restarted, and not promoted, may have been replaced while it was down.
+    const sinceMs = Math.max(marker.replicas.missingSinceMs, state.wasPromoted ? 0 : marker.startedAtMs)
+    const missingForMs = state.nowMs - sinceMs
     const until = performance.now() + ELECTION_HOLDS_MS
     if (!(await isStillMaster(this.#connection, this.#place, { replicationId, missingForMs })))
       return undefined
@@ -95,7 +103,20 @@ export class Replicas {
     return replicationId
   }
 
-  async #wait(): Promise<{ before: Replication; after: Replication }> {
+  /** A connection that we kept may have been dropped while idle, or lead to a former master. */
+  async #wait(): Promise<Progress> {
+    if (!this.#client) return this.#waitOnce()
+    try {
+      const progress = await this.#waitOnce()
+      if (progress.after.replicationId === this.#view().state.replicationId) return progress
+    } catch (error) {
+      if ((error as SealwireError).code === 'timeout') throw error
+    }
+    this.close()
+    return this.#waitOnce()
+  }
+
+  async #waitOnce(): Promise<Progress> {
     const { key, slot } = this.#place
     const client = (this.#client ??= await this.#connection.open(slot))
     const waitMs = Math.ceil(Math.min(this.#connection.timeoutMs * 0.7, MISSING_REPLICA_WAIT_MS))

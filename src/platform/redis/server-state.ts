@@ -61,7 +61,8 @@ export interface ServerState extends Replication {
 export const replicationIdOf = (summary: string): string => summary.split(' ', 1)[0]!
 
 export function parseReplication(text: string): Replication {
-  const replicas = [...text.matchAll(/^slave\d+:.*state=online,offset=(\d+),lag=(\d+)/gm)]
+  // Redis takes the lag from two clocks, so around a full second it can be -1.
+  const replicas = [...text.matchAll(/^slave\d+:.*state=online,offset=(\d+),lag=(-?\d+)/gm)]
   return {
     replicationId: /^master_replid:(\w+)/m.exec(text)?.[1] ?? '',
     offset: Number(/^master_repl_offset:(\d+)/m.exec(text)?.[1]),

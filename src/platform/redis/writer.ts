@@ -2,7 +2,7 @@ import type { SealwireError } from '../../errors.js'
 import { randomHex } from '../../internal/random.js'
 import type { Connection } from './connection.js'
 import type { Monitor } from './monitor.js'
-import { afterThisTurn } from './node-timers.js'
+import { afterThisTurn, lastInNextTurn } from './node-timers.js'
 import { slotOf } from './slots.js'
 import { WRITE_SCRIPT, type Write, spellWrites } from './write-script.js'
 
@@ -134,7 +134,8 @@ export class Writer {
 
   #settleNext(): void {
     this.#answered.shift()!()
-    if (this.#answered.length > 0) afterThisTurn(() => this.#settleNext())
+    // By then the client has written the claims that this batch's callers make next.
+    if (this.#answered.length > 0) lastInNextTurn(() => this.#settleNext())
   }
 
   async #execute(writes: Write[], token: string, caller: { hasLeft: boolean }): Promise<Result> {

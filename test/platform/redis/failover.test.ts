@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest'
+import { parseReplication } from '../../../src/platform/redis/server-state.js'
 import { findProgram } from '../../support/programs.js'
 import { eventually, tally } from '../fixtures.js'
 import {
@@ -101,6 +102,33 @@ describe.skipIf(!findProgram('redis-server'))('Redis failovers', () => {
     expect(node.reported).not.toContain('store_lost_data')
   })
 
+  test("the store's own connection is replaced when Redis drops it, and costs no message", async () => {
+    const master = stopAfterTest(await startRedis())
+    stopAfterTest(await startReplica(master))
+    const node = await openNode(await clientOf('redis', master.port), { timeoutMs: 30_000 })
+    const clients = String(await master.admin.client('LIST', 'TYPE', 'NORMAL'))
+    const newest = Math.max(...[...clients.matchAll(/^id=(\d+)/gm)].map(([, id]) => Number(id)))
+    await master.admin.client('KILL', 'ID', newest)
+    expect(await node.store.claim(dated(), Date.now())).toBe('claimed')
+  })
+
+  test('Cluster: a master dies, the others go on, and its replica takes over', async () => {
+    const masters = stopAfterTest(await startCluster())
+    const replica = stopAfterTest(await addClusterReplica(masters, masters[0]!))
+    const nodes = await Promise.all(
+      PACKAGES.map(async (name) => openNode(await clusterClientOf(name, masters))),
+    )
+    const before = await nodes[0]!.accept(60)
+    await masters[0]!.kill()
+    for (const node of nodes) await node.accept()
+    await replica.admin.call('CLUSTER', 'FAILOVER', 'FORCE')
+    for (const node of nodes) {
+      await node.accept(30)
+      expect(await node.verdictsOf(before)).not.toContain('claimed')
+      await node.hears('store_lost_data')
+    }
+  })
+
   test('Cluster: resharding, a flush of one master, and a takeover', async () => {
     const masters = stopAfterTest(await startCluster())
     const replica = stopAfterTest(await addClusterReplica(masters, masters[0]!))
@@ -140,4 +168,10 @@ describe.skipIf(!findProgram('redis-server'))('Redis failovers', () => {
     for (const node of nodes) await node.accept(30)
     await traffic.finish()
   })
+})
+
+test('a replica answers if it is online and has reported lately, even with a lag of -1', () => {
+  const replicas = ['online,offset=1,lag=-1', 'online,offset=2,lag=3', 'wait_bgsave,offset=3,lag=0']
+  const info = replicas.map((rest, index) => `slave${index}:ip=${HOST},port=1,state=${rest}\r\n`).join('')
+  expect(parseReplication(info).replicaOffsets).toEqual([1])
 })
