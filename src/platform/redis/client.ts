@@ -10,6 +10,8 @@ export type Evaluate = (script: string, keys: string[], values: string[]) => Pro
 
 /** A connection that we made with the settings of the user's client. */
 export interface OwnClient {
+  /** Whether it may send a command again on a new socket, where `WAIT` knows nothing of earlier writes. */
+  mayResend: boolean
   connect(): Promise<unknown>
   evaluate: Evaluate
   wait(replicas: number, timeoutMs: number): Promise<unknown>

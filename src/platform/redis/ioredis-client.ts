@@ -51,6 +51,7 @@ function duplicateOf(original: IoRedis, changes: object): OwnClient {
   // The reason for a failure comes back from the command that met it.
   client.on('error', () => {})
   return {
+    mayResend: false,
     connect: () => client.connect().then(() => client.stream?.unref()),
     evaluate: evaluateOn(client),
     wait: (replicas, timeoutMs) => client.call('WAIT', replicas, timeoutMs),

@@ -68,6 +68,7 @@ function duplicateOf(original: NodeRedis, changes: object): OwnClient {
   let isClosed = false
   const destroy = async (): Promise<unknown> => client.destroy()
   return {
+    mayResend: isSentinel(original),
     // A socket that was still being opened outlives the first `destroy`.
     connect: () => client.connect().finally(() => isClosed && destroy().catch(() => {})),
     evaluate: evaluateOn(client),

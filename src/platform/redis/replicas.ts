@@ -43,6 +43,8 @@ export class Replicas {
   readonly #election = new SharedTask(() => this.#elect())
   /** `WAIT` blocks its connection, so it never goes through the user's. */
   #client: OwnClient | undefined
+  /** The master that `#client` was last seen to lead to. */
+  #leadsTo = ''
   #elected = { replicationId: '', until: 0 }
 
   constructor(connection: Connection, place: { key: string; slot: number }, view: () => MasterView) {
@@ -70,6 +72,41 @@ export class Replicas {
     // The offsets decide, and not the reply to `WAIT`, which is wrong if a client sends it again after reconnecting.
     const reached = after.replicaOffsets.filter((offset) => offset >= before.offset).length
     if (reached < answering) throw notReplicated(`a write reached ${reached} of its ${answering} replicas`)
+    this.#leadsTo = replicationId
+  }
+
+  /** Whether `evaluateAndWait` can be used. */
+  get areAllInReach(): boolean {
+    const { state, marker } = this.#view()
+    const { expected, answering } = marker.replicas
+    return (
+      this.#client?.mayResend === false && this.#leadsTo === state.replicationId && answering === expected
+    )
+  }
+
+  /**
+   * Sends a script and its `WAIT` together, which saves a round trip. The script's reply must start with the server's
+   * summary. Gives nothing if the connection failed, though the script may have run.
+   */
+  async evaluateAndWait(script: string, keys: string[], values: string[]): Promise<unknown[] | undefined> {
+    const client = this.#client!
+    const { state, marker } = this.#view()
+    const { expected } = marker.replicas
+    let replies: unknown[]
+    try {
+      replies = await this.#connection.inTime(
+        Promise.all([client.evaluate(script, keys, values), client.wait(expected, this.#waitMs)]),
+      )
+    } catch (error) {
+      if (this.#client === client) this.close()
+      if ((error as SealwireError).code === 'timeout') throw error
+      return undefined
+    }
+    const [reply, reached] = replies as [unknown[], unknown]
+    if (String(reply[0]) !== state.summary) this.#leadsTo = ''
+    if (Number(reached) >= expected) return reply
+    this.#leadsTo = ''
+    throw notReplicated(`a write reached ${Number(reached)} of its ${expected} replicas`)
   }
 
   /** The marker, without replicas that have been missing for long while the master kept its place. */
@@ -84,6 +121,11 @@ export class Replicas {
   close(): void {
     if (this.#client) this.#connection.close(this.#client)
     this.#client = undefined
+    this.#leadsTo = ''
+  }
+
+  get #waitMs(): number {
+    return Math.ceil(Math.min(this.#connection.timeoutMs * 0.7, MISSING_REPLICA_WAIT_MS))
   }
 
   #isElected(replicationId: string): boolean {
@@ -119,12 +161,11 @@ export class Replicas {
   async #waitOnce(): Promise<Progress> {
     const { key, slot } = this.#place
     const client = (this.#client ??= await this.#connection.open(slot))
-    const waitMs = Math.ceil(Math.min(this.#connection.timeoutMs * 0.7, MISSING_REPLICA_WAIT_MS))
     try {
       const [before, , after] = await this.#connection.inTime(
         Promise.all([
           client.evaluate(WRITE_AND_READ, [key], []),
-          client.wait(this.#view().marker.replicas.answering, waitMs),
+          client.wait(this.#view().marker.replicas.answering, this.#waitMs),
           client.evaluate(READ, [], []),
         ]),
       )

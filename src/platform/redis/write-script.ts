@@ -74,3 +74,13 @@ export function spellWrites(writes: readonly Write[], keyPrefix: string, token: 
   const order = listed.concat(plain)
   return { keys: order.map((index) => keyPrefix + writes[index]!.key), values, order }
 }
+
+/** By the position of a write in its batch: the value that was found instead of the one that it needed. */
+export type Found = Map<number, string>
+
+/** Adds to `found`, and gives the server's summary. */
+export function readReply(reply: unknown, order: readonly number[], found: Found): string {
+  const [summary, ...pairs] = reply as unknown[]
+  for (let at = 0; at < pairs.length; at += 2) found.set(order[Number(pairs[at])]!, String(pairs[at + 1]))
+  return String(summary)
+}

@@ -1,10 +1,11 @@
 import type { SealwireError } from '../../errors.js'
 import { randomHex } from '../../internal/random.js'
 import type { Connection } from './connection.js'
+import type { Master } from './master.js'
 import type { Monitor } from './monitor.js'
 import { afterThisTurn, lastInNextTurn } from './node-timers.js'
 import { slotOf } from './slots.js'
-import { WRITE_SCRIPT, type Write, spellWrites } from './write-script.js'
+import { type Found, WRITE_SCRIPT, type Write, readReply, spellWrites } from './write-script.js'
 
 /** Starts the value of a claim that counts as accepted only once its batch has a receipt. */
 export const TOKEN_PREFIX = 's1:'
@@ -32,9 +33,15 @@ interface Batch {
   settles: Settle[]
 }
 
+interface Sent {
+  /** Of the servers that ran the scripts. */
+  summaries: string[]
+  /** If the replicas have been waited for: the summary of the master whose replicas were counted. */
+  replicatedAs?: string
+}
+
 interface Result {
-  /** By position in the batch. */
-  found: Map<number, string>
+  found: Found
   isPaused: boolean
 }
 
@@ -143,36 +150,40 @@ export class Writer {
     if (!this.#monitor.isReady) await this.#monitor.prepare()
     if (caller.hasLeft) return { found, isPaused: false }
     const master = this.#monitor.soleMaster
-    // In a Cluster a script may touch only one slot. The scripts still leave without waiting for each other.
-    const summaries = master
-      ? [await this.#evaluate(writes, 0, token, found, master.key)]
-      : await Promise.all(writes.map((write, index) => this.#evaluate([write], index, token, found)))
+    const { summaries, replicatedAs } = master
+      ? await this.#sendTogether(master, writes, token, found)
+      : await this.#sendApart(writes, token, found)
     if (caller.hasLeft) {
       for (const write of writes) this.#hooks.onLateReply(write)
       return { found, isPaused: false }
     }
     if (found.size > 0) forgetOwnValues(writes, found)
-    if (master?.isUnchanged(summaries[0]!) && !master.hasReplicas)
+    if (master?.isUnchanged(summaries[0]!) && (!master.hasReplicas || replicatedAs === summaries[0]))
       return { found, isPaused: master.pauseLeftMs > 0 }
     if (!writes.some((write, index) => needsConfirming(write) && !found.has(index)))
       return { found, isPaused: false }
     return { found, ...(await this.#monitor.confirm(summaries)) }
   }
 
-  /** Adds to `found`, counting from `start`, and gives the server's summary. */
-  async #evaluate(
-    writes: Write[],
-    start: number,
-    token: string,
-    found: Map<number, string>,
-    markerKey?: string,
-  ): Promise<string> {
+  async #sendTogether(master: Master, writes: Write[], token: string, found: Found): Promise<Sent> {
     const { keys, values, order } = spellWrites(writes, this.#connection.keyPrefix, token)
-    if (markerKey) keys.push(markerKey)
-    const reply = (await this.#connection.evaluate(WRITE_SCRIPT, keys, values)) as unknown[]
-    for (let at = 1; at < reply.length; at += 2)
-      found.set(start + order[Number(reply[at])]!, String(reply[at + 1]))
-    return String(reply[0])
+    keys.push(master.key)
+    if (master.hasReplicas && master.replicas.areAllInReach && writes.some(needsConfirming)) {
+      const replicatedAs = master.view!.state.summary
+      const reply = await master.replicas.evaluateAndWait(WRITE_SCRIPT, keys, values)
+      if (reply) return { summaries: [readReply(reply, order, found)], replicatedAs }
+    }
+    const reply = await this.#connection.evaluate(WRITE_SCRIPT, keys, values)
+    return { summaries: [readReply(reply, order, found)] }
+  }
+
+  /** In a Cluster a script may touch only one slot. The scripts still leave without waiting for each other. */
+  async #sendApart(writes: Write[], token: string, found: Found): Promise<Sent> {
+    const summaries = writes.map(async (write, index) => {
+      const { keys, values } = spellWrites([write], this.#connection.keyPrefix, token)
+      return readReply(await this.#connection.evaluate(WRITE_SCRIPT, keys, values), [index], found)
+    })
+    return { summaries: await Promise.all(summaries) }
   }
 }
 
@@ -180,7 +191,7 @@ export class Writer {
  * A client that lost a reply sends the script again, and its claims then meet their own values. Of the copies of a
  * message that share a token, one is the claim.
  */
-function forgetOwnValues(writes: Write[], found: Map<number, string>): void {
+function forgetOwnValues(writes: Write[], found: Found): void {
   const isClaim = ({ action }: Write): boolean => action === 'claim'
   const taken = new Set(
     writes.filter((write, index) => isClaim(write) && !found.has(index)).map(({ key }) => key),
