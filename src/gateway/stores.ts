@@ -39,7 +39,7 @@ export async function openReplayStore(
   onError: ErrorHook,
 ): Promise<ReplayStore> {
   if ('redisUrl' in location) return openRedis(location.redisUrl, shutdown, onError)
-  const store = createSqliteReplayStore(location.file)
+  const store = createSqliteReplayStore(location.file, { onDegraded: onError })
   shutdown.add(() => store.close())
   return store
 }
