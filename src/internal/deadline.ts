@@ -23,3 +23,5 @@ export function withDeadline<T>(work: PromiseLike<T>, timeoutMs: number, what: s
 /** Checks how long a call to a store or a host may take. */
 export const requireTimeout = (timeoutMs: unknown): number =>
   requireInteger('timeoutMs', timeoutMs, { max: 30_000, unit: 'milliseconds' })
+
+export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms))

@@ -13,9 +13,14 @@ export const CLOCK_GRACE_MS = 60_000
 export const dateOf = ({ timestampMs, expiresAtMs }: ReplayEntry): number =>
   timestampMs ?? expiresAtMs - MAX_TTL_MS
 
+const NEEDS_ESCAPE = /[^\w.-]/
+
+/** Most ids need no escaping, and the test is much quicker than the call. */
+const escapeId = (id: string): string => (NEEDS_ESCAPE.test(id) ? encodeURIComponent(id) : id)
+
 /** 7h3's key. It is ASCII, and has no braces that would choose a slot in a Redis Cluster. */
 export const replayKey = ({ sender, messageId, nonce }: ReplayEntry): string =>
-  `${encodeURIComponent(sender)}|${encodeURIComponent(messageId)}|${encodeURIComponent(nonce)}`
+  `${escapeId(sender)}|${escapeId(messageId)}|${escapeId(nonce)}`
 
 export const requireSenderCapacity = (entries: number = 16_000_000): number =>
   requireInteger('senderCapacity', entries, { unit: 'entries' })

@@ -1,6 +1,7 @@
 // What every replay store must do. No check passes a `nowMs` in the future: that could make a shared store forget
 // entries that others still need.
 import { type ClaimStatus, type ReplayStore, createReceiver } from '../index.js'
+import { sleep } from '../internal/deadline.js'
 import { MAX_ID_LENGTH } from '../internal/limits.js'
 import { createTestPair } from './pair.js'
 import {
@@ -10,7 +11,6 @@ import {
   expectAnswer,
   newEntry,
   newLease,
-  sleep,
   takeOver,
 } from './replay-store-steps.js'
 

@@ -1,7 +1,8 @@
 // What a store must do once it has lost its claims. Each check ends with the store taking fresh messages again.
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../index.js'
+import { sleep } from '../internal/deadline.js'
 import { randomHex } from '../internal/random.js'
-import { SENDER, type Subject, claim, expectAnswer, newEntry, newLease, sleep } from './replay-store-steps.js'
+import { SENDER, type Subject, claim, expectAnswer, newEntry, newLease } from './replay-store-steps.js'
 
 /** Enough that each node of a sharded store is likely to have used every shard. */
 const ENTRIES_PER_NODE = 100

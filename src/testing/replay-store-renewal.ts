@@ -1,14 +1,7 @@
 // What a store must do if it has `renew`. A store without it passes.
 import type { Lease, ReplayEntry, ReplayStore } from '../index.js'
-import {
-  type Subject,
-  claim,
-  expectAnswer,
-  newEntry,
-  newLease,
-  sleep,
-  takeOver,
-} from './replay-store-steps.js'
+import { sleep } from '../internal/deadline.js'
+import { type Subject, claim, expectAnswer, newEntry, newLease, takeOver } from './replay-store-steps.js'
 
 const renew = async (store: ReplayStore, entry: ReplayEntry, lease: Lease): Promise<boolean> =>
   store.renew!(entry, Date.now(), lease)

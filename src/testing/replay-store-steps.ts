@@ -1,5 +1,6 @@
 // The steps that checks of a replay store are made of.
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../index.js'
+import { sleep } from '../internal/deadline.js'
 import { randomHex } from '../internal/random.js'
 
 export type OpenStore = () => ReplayStore | Promise<ReplayStore>
@@ -22,8 +23,6 @@ export const newEntry = (expiresAtMs = Date.now() + 600_000): ReplayEntry => ({
 })
 
 export const newLease = (lifeMs = 300_000): Lease => ({ token: randomHex(16), untilMs: Date.now() + lifeMs })
-
-export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms))
 
 export const claim = async (store: ReplayStore, entry: ReplayEntry, lease?: Lease): Promise<ClaimStatus> =>
   store.claim(entry, Date.now(), lease)

@@ -1,3 +1,4 @@
+import { sleep } from '../../internal/deadline.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { randomHex } from '../../internal/random.js'
 import { CLOCK_GRACE_MS, requireSenderCapacity } from '../../replay/shared.js'
@@ -10,7 +11,7 @@ import {
   sweepLedger,
 } from '../../replay/sql-ledger.js'
 import type { ClaimStatus, ReplayStore } from '../../replay/store.js'
-import { type CallOptions, type DurableNamespace, type ShardOptions, Shards, sleep } from './shards.js'
+import { type CallOptions, type DurableNamespace, type ShardOptions, Shards } from './shards.js'
 import { type DurableState, SqlObject } from './sql-object.js'
 
 export interface DurableReplayStoreOptions extends ShardOptions {

@@ -1,5 +1,5 @@
 import { SealwireError } from '../../errors.js'
-import { requireTimeout, withDeadline } from '../../internal/deadline.js'
+import { requireTimeout, sleep, withDeadline } from '../../internal/deadline.js'
 import { invalidArgument, requireInteger } from '../../internal/options.js'
 
 /** A Durable Object binding, described by shape. */
@@ -35,8 +35,6 @@ const pausesByNamespace = /* @__PURE__ */ new WeakMap<DurableNamespace, Map<stri
 
 const isOverload = (error: unknown): boolean =>
   (error as { overloaded?: unknown } | undefined)?.overloaded === true
-
-export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms))
 
 /** How an object says that its storage is of another kind or version. */
 export const WRONG_FORMAT = 409

@@ -1,4 +1,5 @@
 import { SealwireError } from '../../errors.js'
+import { sleep } from '../../internal/deadline.js'
 import { SerialQueue, throwUncaught } from '../../internal/serial-queue.js'
 import { type Checkpoint, type RepoRecord, type VaultState, laterOf } from './checkpoint.js'
 import type { PayloadFormat } from './format.js'
@@ -6,7 +7,7 @@ import { type Transport, isUnanswered, repoPath } from './http.js'
 import type { Member } from './identity.js'
 import { refuseRollback } from './lineage.js'
 import { refuseNewer } from './parse.js'
-import { backoffMs, pause, retryUnanswered } from './retry.js'
+import { backoffMs, retryUnanswered } from './retry.js'
 import type { Session } from './session.js'
 import { type MemberKeys, type PullResponse, findMember, pullResponse } from './shapes.js'
 import { type Snapshot, openSnapshot, refuseMismatch } from './snapshot.js'
@@ -133,7 +134,7 @@ export class Replica<T> {
       for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
         const outcome = await attempt(await this.pull())
         if (outcome !== undefined) return outcome
-        await pause(backoffMs(conflicts))
+        await sleep(backoffMs(conflicts))
       }
       throw new SealwireError(
         'conflict',

@@ -1,12 +1,9 @@
+import { sleep } from '../../internal/deadline.js'
 import { isUnanswered } from './http.js'
 
 export const MAX_ATTEMPTS = 4
 const FIRST_CEILING_MS = 20
 const LAST_CEILING_MS = 1000
-
-export function pause(ms: number): Promise<void> {
-  return new Promise((resume) => setTimeout(resume, ms))
-}
 
 /**
  * A random wait, whose ceiling doubles with each attempt. It is random so that writers who collided do not collide
@@ -33,7 +30,7 @@ export async function retryUnanswered<T>(request: () => Promise<T>): Promise<T> 
       return await request()
     } catch (error) {
       if (!isUnanswered(error) || attempt === MAX_ATTEMPTS) throw error
-      await pause(backoffMs(attempt))
+      await sleep(backoffMs(attempt))
     }
   }
 }

@@ -1,10 +1,11 @@
 import type * as z from 'zod/mini'
 import { decodeBase64 } from '../../internal/base64.js'
+import { sleep } from '../../internal/deadline.js'
 import type { Clock } from '../../internal/options.js'
 import { type Reply, type Transport, exchange, replyJson } from './http.js'
 import type { Member } from './identity.js'
 import { parseShape } from './parse.js'
-import { MAX_ATTEMPTS, backoffMs, pause, retryAfterMs } from './retry.js'
+import { MAX_ATTEMPTS, backoffMs, retryAfterMs } from './retry.js'
 import { challengeResponse, tokenResponse } from './shapes.js'
 
 const RENEWAL_MARGIN_MS = 30_000
@@ -62,7 +63,7 @@ export class Session {
       if (reply.status !== 429 || attempt === MAX_ATTEMPTS) return reply
       const waitMs = retryAfterMs(reply.headers, this.#now()) ?? 0
       if (waitMs > this.#transport.timeoutMs) return reply
-      await pause(waitMs + backoffMs(attempt))
+      await sleep(waitMs + backoffMs(attempt))
     }
   }
 }
