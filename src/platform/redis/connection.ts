@@ -102,8 +102,10 @@ export class Connection {
   }
 
   /** Rejects with a `SealwireError`. The work may go on all the same. */
-  inTime<T>(work: Promise<T>): Promise<T> {
-    return withDeadline(work, this.timeoutMs, 'Redis').catch((cause) => Promise.reject(toStoreError(cause)))
+  inTime<T>(work: Promise<T>, extraMs = 0): Promise<T> {
+    return withDeadline(work, this.timeoutMs + extraMs, 'Redis').catch((cause) =>
+      Promise.reject(toStoreError(cause)),
+    )
   }
 
   report(error: SealwireError): void {

@@ -10,6 +10,7 @@ import {
 export interface IoRedis extends Emitter {
   isCluster: boolean
   status: string
+  retryAttempts?: number
   options: { host?: string; port?: number; db?: number; keyPrefix?: string; sentinels?: unknown[] | null }
   condition?: { select?: number } | null
   stream?: { unref(): void }
@@ -81,7 +82,8 @@ export function fromIoRedis(client: IoRedis): Commands {
     usesSentinel: !!client.options.sentinels,
     evaluate: isCluster ? preferringHashes(evaluateOn(client), byHash) : evaluateOn(client),
     isClosed: () => client.status === 'end',
-    isReconnecting: () => client.status === 'reconnecting',
+    isReconnecting: () =>
+      client.status === 'reconnecting' || (client.status === 'connecting' && !!client.retryAttempts),
     onClose: (listener) => listen(client, 'end', listener),
     connectionId: (slot) => serverOf(slot)?.stream,
     async duplicate(slot) {

@@ -8,7 +8,7 @@ const VERSION = 1
 /** After a loss, every node has this long to notice and write back what it knows. */
 export const PAUSE_MS = 1200
 /** A Redis that looks new may have been emptied. Nodes that knew it have this long to say so. */
-const NEW_STORE_WAIT_MS = 400
+export const NEW_STORE_WAIT_MS = 400
 /** The most by which a node's clock may differ from Redis's. */
 const CLOCK_TOLERANCE_MS = 55_000
 
@@ -54,9 +54,10 @@ export function changeOfServer(
   countsEvictions: boolean,
 ): string | undefined {
   if (!server || !state.hasInfo) return undefined
-  // Redis also draws a new id when its first replica attaches.
-  const hasFirstReplica = !server.hasBacklog && !state.wasPromoted && server.runId === state.runId
-  if (server.replicationId !== state.replicationId && !hasFirstReplica) return 'it restarted or failed over'
+  // Redis also draws a new id when it makes or frees its backlog, as it does for a first replica or a backup.
+  const isSameMaster =
+    server.runId === state.runId && !state.wasPromoted && !(server.hasBacklog && state.hasBacklog)
+  if (server.replicationId !== state.replicationId && !isSameMaster) return 'it restarted or failed over'
   return countsEvictions && server.evictedKeys !== state.evictedKeys ? 'it evicted keys' : undefined
 }
 

@@ -24,6 +24,8 @@ const MARKER_ATTEMPTS = 16
 export interface LossRules {
   /** The marker's key, after the prefix. */
   markerName: string
+  /** A script that tries, on one spare key, the commands that the store needs besides the marker's. */
+  probe: string
   unsafePolicy: RegExp
   countsEvictions: boolean
   fence: Fence
@@ -87,6 +89,7 @@ export class Master {
   async tryWriting(): Promise<void> {
     const { state } = this.view!
     await readState(this.#connection, this.key, { marker: state.marker, after: state })
+    await this.#connection.evaluate(this.#rules.probe, [`${this.key}:check`], [])
     await this.confirm(state.summary)
   }
 
@@ -96,7 +99,7 @@ export class Master {
       const waitMs = this.view!.marker.followsLoss ? 0 : pauseLeft(this.view!)
       if (waitMs > 0) {
         this.#isUpdating = true
-        await sleep(Math.min(waitMs, this.#connection.timeoutMs * 0.4))
+        await sleep(waitMs)
         await this.#updateMarker()
       }
       this.failure = undefined

@@ -1,6 +1,7 @@
 import { SealwireError } from '../../errors.js'
 import type { Connection } from './connection.js'
 import { isNoteworthy, notMaster } from './failures.js'
+import { NEW_STORE_WAIT_MS } from './marker.js'
 import { type LossRules, Master } from './master.js'
 import { inBackground } from './node-timers.js'
 import { readState, replicationIdOf } from './server-state.js'
@@ -66,9 +67,14 @@ export class Monitor {
 
   /** Rejects unless every master takes a write, and is set up safely. */
   async check(): Promise<void> {
-    await this.prepare()
-    const masters = [...this.#masters.values()]
-    await Promise.all(masters.map((master) => master.reading.joinNext().then(() => master.tryWriting())))
+    const checking = this.prepare().then(() =>
+      Promise.all(
+        [...this.#masters.values()].map((master) =>
+          master.reading.joinNext().then(() => master.tryWriting()),
+        ),
+      ),
+    )
+    await this.#connection.inTime(checking, NEW_STORE_WAIT_MS)
   }
 
   /** Confirms the writes of the scripts that gave these summaries. Gives whether a loss is too recent to accept. */
@@ -167,7 +173,9 @@ export class Monitor {
     const failure = this.#recentFailure
     this.#recentFailure = undefined
     if (failure && failure.code !== 'store_full') this.#tryRecovery(failure)
-    for (const master of masters)
+    // A reading would wait in the queue of a client that is reconnecting, and so hold up its `quit`.
+    const { isReconnecting } = this.#connection
+    for (const master of isReconnecting ? [] : masters)
       master.reading.join().then(
         () => (this.#reportedCode = ''),
         (error: SealwireError) => {
@@ -176,8 +184,7 @@ export class Monitor {
           this.#tryRecovery(error)
         },
       )
-    // A reading can hang in the queue of a client that is waiting to reconnect.
-    if (this.#connection.isReconnecting) this.#tryRecovery()
+    if (isReconnecting) this.#tryRecovery()
     const pauses = masters.map((master) => (master.failure ? 0 : master.pauseLeftMs - WATCH_INTERVAL_MS))
     return Math.min(WATCH_INTERVAL_MS, ...pauses.filter((leftMs) => leftMs > 0))
   }

@@ -102,6 +102,7 @@ export function createRedisReplayStore(
   const fence = new Fence()
   const monitor = new Monitor(connection, {
     markerName: `${OWN_KEYS}claims`,
+    probe: `redis.call('SET', KEYS[1], '', 'PX', 1000) redis.call('DEL', KEYS[1])`,
     unsafePolicy: ANY_EVICTION,
     countsEvictions: true,
     fence,
@@ -140,7 +141,7 @@ export function createRedisReplayStore(
     release: (entry, nowMs, lease) => claims.release(newClaim(replayKey(entry), entry, nowMs, lease)),
     reserve: async (key, expiresAtMs, nowMs) => (await reserveMany([{ key, expiresAtMs }], nowMs))[0]!,
     reserveMany,
-    check: () => connection.inTime(monitor.check()),
+    check: () => monitor.check(),
     get pendingWrites() {
       return claims.backlog.size
     },

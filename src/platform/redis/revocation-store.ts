@@ -42,6 +42,9 @@ end
 local replication = info('replication')
 return {KEYS[2] and summary(replication, redis.call('GET', KEYS[2])) or field(replication, 'master_replid'), before}`
 
+const PROBE = `redis.call('DEL', KEYS[1]) redis.call('HGETALL', KEYS[1]) redis.call('HMGET', KEYS[1], 'a')
+redis.call('HSETNX', KEYS[1], 'a', '') redis.call('HSET', KEYS[1], 'a', '') redis.call('DEL', KEYS[1])`
+
 const checkStoreOptions = /* @__PURE__ */ optionChecker<RedisRevocationStoreOptions>({
   keyPrefix: ['prefix', 'namespace'],
   timeoutMs: ['commandTimeout'],
@@ -91,6 +94,7 @@ class RedisRevocations {
     this.#connection = connection
     this.monitor = new Monitor(connection, {
       markerName: '#sealwire:revocations',
+      probe: PROBE,
       unsafePolicy: EVICTION_OF_ANY_KEY,
       countsEvictions: false,
       fence: new Fence(),
@@ -191,5 +195,5 @@ export function createRedisRevocationStore(
     options,
     connection.timeoutMs,
   )
-  return { ...store, check: () => connection.inTime(revocations.monitor.check()) }
+  return { ...store, check: () => revocations.monitor.check() }
 }

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { createRedisReplayStore, createRedisRevocationStore } from 'sealwire/redis'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
@@ -75,6 +76,43 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
     stopAfterTest(await startReplica(server))
     expect(await node.verdictOf(dated({ timestampMs: Date.now() - 30 * DAY_MS }))).toBe('claimed')
     expect(node.reported).not.toContain('store_lost_data')
+  })
+
+  test('a master that frees its backlog has lost nothing', async () => {
+    const { server, node } = await start()
+    const backlog = async () => /repl_backlog_active:(\d)/.exec(await server.admin.info('replication'))![1]
+    const replica = await startReplica(server)
+    await node.accept()
+    await server.admin.config('SET', 'repl-backlog-ttl', '1')
+    await replica.stop()
+    await eventually(async () => expect(await backlog()).toBe('0'))
+    await node.accept()
+    expect(node.reported).not.toContain('store_lost_data')
+  })
+
+  test('a new node waits for the others to speak, however short its timeout', async () => {
+    const { server, node } = await start()
+    const [entry] = await node.accept()
+    const client = await clientOf('ioredis', server.port)
+    await flush(server)
+    const hasty = createRedisReplayStore(client, { timeoutMs: 50, onDegraded() {} })
+    const verdict = await eventually(async () => {
+      const status = await hasty.claim(entry!, Date.now())
+      expect(status).not.toBe('unavailable')
+      return status
+    })
+    expect(verdict).toBe('uncertain')
+  })
+
+  test.each(PACKAGES)('%s: the client can be closed politely while Redis is away', async (name) => {
+    const server = stopAfterTest(await startRedis())
+    const client = await clientOf(name, server.port)
+    await openNode(client)
+    await server.kill()
+    // Long enough for several rounds of watching.
+    await sleep(1000)
+    await (name === 'ioredis' ? client.quit() : client.close())
+    expect(name === 'ioredis' ? client.offlineQueue.length : Number(client.isOpen)).toBe(0)
   })
 
   test('an idle node writes back a date that was ahead, which holds up only that sender', async () => {
@@ -178,7 +216,7 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
     },
   )
 
-  test.each(PACKAGES)('%s: check() fails on a replica, and without EVAL or SET', async (name) => {
+  test.each(PACKAGES)('%s: check() fails on a replica, and without a command it needs', async (name) => {
     const server = stopAfterTest(await startRedis())
     const check = async (port: number, options = {}) =>
       createRedisReplayStore(await clientOf(name, port, options), {
@@ -188,10 +226,13 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
     // What 0.1 asked for is still enough for one server.
     await allow(server, '+eval', '+get', '+set', '+del', '+time', '+info')
     await check(server.port, LIMITED)
-    for (const denied of ['-eval', '-set']) {
+    for (const denied of ['-eval', '-set', '-del']) {
       await allow(server, '+@all', denied)
       await expect(check(server.port, LIMITED)).rejects.toEqual(coded('store_unavailable'))
     }
+    await allow(server, '+@all', '-hgetall')
+    const revocations = createRedisRevocationStore(await clientOf(name, server.port, LIMITED))
+    await expect(revocations.check()).rejects.toEqual(coded('store_unavailable'))
     await expect(check(stopAfterTest(await startReplica(server)).port)).rejects.toEqual(
       coded('store_not_master'),
     )

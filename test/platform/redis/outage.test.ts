@@ -174,8 +174,8 @@ describe.skipIf(!findProgram('redis-server'))('Redis outages', () => {
     const other = await openNode()
     for (const entry of [during, shared, leased]) expect(await verdictOf(other, entry)).toBe('replayed')
     await server.admin.flushall()
-    expect(await claim(before)).toBe('replayed')
     expect(await verdictOf(other, before)).toBe('uncertain')
+    expect(await claim(before)).toBe('replayed')
   })
 
   test("'local' is bounded, and refuses rather than forgets", async () => {
