@@ -10,6 +10,7 @@ import {
 export interface IoRedis extends Emitter {
   isCluster: boolean
   status: string
+  /** Private, but nothing public tells a reconnection from the first attempt. A test fails if it goes. */
   retryAttempts?: number
   options: { host?: string; port?: number; db?: number; keyPrefix?: string; sentinels?: unknown[] | null }
   condition?: { select?: number } | null
