@@ -1,5 +1,6 @@
 // Renews a lease while its handler runs, and tells the handler if it is lost.
 import { SealwireError } from '../errors.js'
+import { type Timer, backgroundTimer } from '../internal/deadline.js'
 import type { Clock } from '../internal/options.js'
 import type { Lease, ReplayEntry, ReplayStore } from '../replay/store.js'
 
@@ -23,17 +24,6 @@ export interface Grant {
 
 /** With three, one renewal can fail and the next is still in time. */
 const RENEWALS_PER_LEASE = 3
-
-type Timer = ReturnType<typeof setTimeout>
-
-/** A timer that keeps no process alive, on the runtimes where one would. */
-function backgroundTimer(task: () => void, delayMs: number): Timer {
-  const timer: unknown = setTimeout(task, delayMs)
-  const { Deno } = globalThis as { Deno?: { unrefTimer(id: number): void } }
-  if (typeof timer === 'number') Deno?.unrefTimer(timer)
-  else (timer as { unref?(): void }).unref?.()
-  return timer as Timer
-}
 
 export class LeaseKeeper implements RunningLease {
   readonly mayBeRepeat: boolean

@@ -1,7 +1,7 @@
 // What the stores that several nodes share have in common.
 import { MAX_TTL_MS } from '../internal/limits.js'
 import { requireInteger } from '../internal/options.js'
-import type { ReplayEntry } from './store.js'
+import type { ClaimStatus, ReplayEntry } from './store.js'
 
 /**
  * Entries are kept this long after their messages expire. A node with a slow clock still accepts the message then,
@@ -12,6 +12,9 @@ export const CLOCK_GRACE_MS = 60_000
 /** An entry's date. One that gives none is taken to be as old as it can be. */
 export const dateOf = ({ timestampMs, expiresAtMs }: ReplayEntry): number =>
   timestampMs ?? expiresAtMs - MAX_TTL_MS
+
+export const isClaimed = (status: ClaimStatus): boolean =>
+  status === 'claimed' || status === 'claimed_uncertain'
 
 const NEEDS_ESCAPE = /[^\w.-]/
 

@@ -1,6 +1,6 @@
 // Replay state in SQLite, for both the embedded store and Durable Objects. Whatever the number of requests, they
 // cost a few statements: rows travel as JSON.
-import { CLOCK_GRACE_MS, replayKey } from './shared.js'
+import { CLOCK_GRACE_MS, isClaimed, replayKey } from './shared.js'
 import type { ClaimStatus, Lease, ReplayEntry } from './store.js'
 
 export const LEDGER_VERSION = 1
@@ -27,9 +27,6 @@ export interface LedgerRequest {
   /** The store has lost claims, and this entry may have been among them. */
   mayBeLost?: boolean
 }
-
-export const isClaimed = (status: ClaimStatus): boolean =>
-  status === 'claimed' || status === 'claimed_uncertain'
 
 export function ledgerRequest(
   action: LedgerRequest['action'],

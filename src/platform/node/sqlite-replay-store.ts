@@ -2,12 +2,11 @@ import { SealwireError } from '../../errors.js'
 import { requireTimeout } from '../../internal/deadline.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { optionalFunction } from '../../internal/options.js'
-import { dateOf, requireSenderCapacity } from '../../replay/shared.js'
+import { dateOf, isClaimed, requireSenderCapacity } from '../../replay/shared.js'
 import {
   type LedgerRequest,
   type Sql,
   applyRequests,
-  isClaimed,
   ledgerRequest,
   sweepLedger,
 } from '../../replay/sql-ledger.js'

@@ -1,4 +1,4 @@
-import { inBackground } from './node-timers.js'
+import { backgroundTimer } from '../../internal/deadline.js'
 import { Tally } from './sender-quota.js'
 import type { Write } from './write-script.js'
 import { WRITES_PER_SCRIPT, type Writer } from './writer.js'
@@ -52,7 +52,7 @@ export class Backlog {
 
   #runAfter(delayMs: number): void {
     this.#isRunning = true
-    inBackground(() => void this.#run(), delayMs)
+    backgroundTimer(() => void this.#run(), delayMs)
   }
 
   async #run(): Promise<void> {

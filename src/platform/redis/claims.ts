@@ -4,7 +4,7 @@ import type { SealwireError } from '../../errors.js'
 import { BoundedMap } from '../../internal/bounded-map.js'
 import type { MaybePromise } from '../../internal/maybe-promise.js'
 import { randomHex } from '../../internal/random.js'
-import { CLOCK_GRACE_MS, dateOf } from '../../replay/shared.js'
+import { CLOCK_GRACE_MS, dateOf, isClaimed } from '../../replay/shared.js'
 import type { MemoryReplayStore } from '../../replay/memory-store.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../../replay/store.js'
 import { Backlog } from './backlog.js'
@@ -39,8 +39,6 @@ const commitOf = ({ key, entry, nowMs }: Claim): Write => ({
   action: 'set',
   value: COMMITTED,
 })
-
-const isTaken = (status: ClaimStatus): boolean => status === 'claimed' || status === 'claimed_uncertain'
 
 export interface ClaimsParts {
   connection: Connection
@@ -134,7 +132,7 @@ export class Claims {
     if (typeof outcome === 'string') return this.#statusOfHolder(claim, outcome)
     const status = outcome ? this.#statusOfFailure(claim, outcome) : this.#statusOfTaken(claim, isPaused)
     // `replayed` comes from the local store here: this node did accept the message.
-    const isKept = isTaken(status) || status === 'replayed'
+    const isKept = isClaimed(status) || status === 'replayed'
     if (!isKept) this.abandon(claim)
     if (!outcome && !claim.lease) {
       this.#receipts.note(claim, isKept)
@@ -160,7 +158,7 @@ export class Claims {
     // A lease that is given back at once asks the local store without changing it.
     const held = lease ?? { token: randomHex(8), untilMs: nowMs }
     const status = local.claim(entry, nowMs, held)
-    if (!isTaken(status)) return status
+    if (!isClaimed(status)) return status
     if (lease) return 'claimed_uncertain'
     local.release(entry, nowMs, held)
     return 'uncertain'
@@ -196,7 +194,7 @@ export class Claims {
   #claimLocally(claim: Claim): ClaimStatus {
     if (this.#isFenced(claim)) return this.#statusBehindFence(claim)
     const status = this.#local!.claim(claim.entry, claim.nowMs, claim.lease)
-    if (!isTaken(status)) return status
+    if (!isClaimed(status)) return status
     this.#fence.noteClaim(claim.sender, dateOf(claim.entry), claim.nowMs)
     if (claim.lease) return status
     this.#count(claim)

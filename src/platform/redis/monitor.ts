@@ -1,9 +1,9 @@
 import { SealwireError } from '../../errors.js'
+import { backgroundTimer } from '../../internal/deadline.js'
 import type { Connection } from './connection.js'
 import { isNoteworthy, notMaster } from './failures.js'
 import { NEW_STORE_WAIT_MS } from './marker.js'
 import { type LossRules, Master } from './master.js'
-import { inBackground } from './node-timers.js'
 import { readState, replicationIdOf } from './server-state.js'
 import { SharedTask } from './shared-task.js'
 import { hashTagOf, lastSlots, slotOf, suffixForSlot } from './slots.js'
@@ -157,7 +157,7 @@ export class Monitor {
 
   /** Holds the monitor weakly, so that a store that is no longer used stops watching. */
   static #watchLater(reference: WeakRef<Monitor>, connection: Connection, delayMs: number): void {
-    inBackground(() => {
+    backgroundTimer(() => {
       const monitor = reference.deref()
       if (monitor && !connection.commands.isClosed())
         return Monitor.#watchLater(reference, connection, monitor.#watch())

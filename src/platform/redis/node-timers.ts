@@ -1,4 +1,5 @@
 // Both Redis clients need Node's APIs, so these exist wherever a client does.
+import { backgroundTimer } from '../../internal/deadline.js'
 
 /** Runs after the I/O callbacks of this turn of the event loop. */
 export function afterThisTurn(task: () => void): void {
@@ -11,10 +12,5 @@ export function lastInNextTurn(task: () => void): void {
 }
 
 /** Does not keep the process alive. */
-export function inBackground(task: () => void, delayMs: number): void {
-  setTimeout(task, delayMs).unref()
-}
-
-/** Does not keep the process alive. */
 export const sleep = (delayMs: number): Promise<void> =>
-  new Promise((resolve) => inBackground(resolve, delayMs))
+  new Promise((resolve) => backgroundTimer(resolve, delayMs))
