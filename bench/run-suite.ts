@@ -16,10 +16,17 @@ const WARM_UP_MS: Record<string, number> = {
   queue: 300,
   websocket: 300,
 }
+// Where two or three processes share the cores, single rounds differ by half.
+const ROUNDS: Record<string, number> = { stores: 21 }
+const suite = positionals[0]!
 const effort = values.check
   ? ONCE
-  : { ...FULL_EFFORT, warmUpMs: WARM_UP_MS[positionals[0]!] ?? FULL_EFFORT.warmUpMs }
-const { default: comparisons } = (await import(`./suites/${positionals[0]}.js`)) as { default: Comparison[] }
+  : {
+      ...FULL_EFFORT,
+      warmUpMs: WARM_UP_MS[suite] ?? FULL_EFFORT.warmUpMs,
+      rounds: ROUNDS[suite] ?? FULL_EFFORT.rounds,
+    }
+const { default: comparisons } = (await import(`./suites/${suite}.js`)) as { default: Comparison[] }
 
 for (const comparison of comparisons.filter(({ work }) => new RegExp(values.grep).test(work))) {
   const row = await measure(comparison, effort)

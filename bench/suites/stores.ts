@@ -24,6 +24,8 @@ import { sizeLabel, toolCalls } from '../messages.js'
 const IN_FLIGHT = 64
 const MESSAGES = 1024
 const TTL_MS = 60_000
+const KEYS_PER_SCRIPT = 32
+const SET_ALL = `for i = 1, #KEYS do redis.call('SET', KEYS[i], '1', 'NX', 'PX', ${TTL_MS}) end`
 const secret = generateSecret()
 const key = { alg: 'HS256', keyId: 'k1', secret } as const
 const trusted = [{ sender: 'planner', ...key }]
@@ -69,18 +71,24 @@ interface Connected {
   close(): Promise<unknown>
 }
 
-async function ioRedis(enableAutoPipelining: boolean): Promise<Connected> {
+interface Batching extends Connected {
+  /** Sets many keys with one script, and waits for any replica. */
+  setAll(keys: string[]): Promise<unknown>
+}
+
+async function ioRedis(enableAutoPipelining: boolean): Promise<Batching> {
   const server = await startRedis()
   const client = new Redis(server.port, HOST, { enableAutoPipelining })
   return {
     client,
     setIfAbsent: (name) => client.set(name, '1', 'PX', TTL_MS, 'NX'),
+    setAll: (keys) => client.eval(SET_ALL, keys.length, keys),
     close: () => client.quit().then(() => server.stop()),
   }
 }
 
 /** The peer waits for the replica too: once for all the claims of a turn of the event loop, which is its best. */
-async function ioRedisWithReplica(enableAutoPipelining: boolean): Promise<Connected> {
+async function ioRedisWithReplica(enableAutoPipelining: boolean): Promise<Batching> {
   const server = await startRedis()
   const replica = await startReplica(server)
   const client = new Redis(server.port, HOST, { enableAutoPipelining })
@@ -97,6 +105,7 @@ async function ioRedisWithReplica(enableAutoPipelining: boolean): Promise<Connec
       const [reply, replicas] = await Promise.all([claim, (waiting ??= waitForReplica())])
       return replicas === 1 && reply
     },
+    setAll: (keys) => Promise.all([client.eval(SET_ALL, keys.length, keys), client.wait(1, 30_000)]),
     close: () => client.quit().then(() => Promise.all([server.stop(), replica.stop()])),
   }
 }
@@ -142,10 +151,29 @@ function jwtWithRedis(bytes: number, { setIfAbsent, close }: Connected): Job {
   )
 }
 
+/** The floor: our receiver over batched writes whose replies nobody reads. It refuses no replay. */
+function writesAlone(bytes: number, { setAll, close }: Batching): Job {
+  let waiting: { key: string; resolve: (status: 'claimed') => void }[] = []
+  async function flush(): Promise<void> {
+    const batch = waiting
+    waiting = []
+    if (batch.length > 0) await setAll(batch.map(({ key }) => key))
+    for (const { resolve } of batch) resolve('claimed')
+  }
+  const claim = ({ sender, messageId, nonce }: ReplayEntry): Promise<'claimed'> =>
+    new Promise((resolve) => {
+      const count = waiting.push({ key: `aip:replay:${sender}|${messageId}|${nonce}`, resolve })
+      if (count === KEYS_PER_SCRIPT) void flush()
+      else if (count === 1) setImmediate(flush)
+    })
+  return receiving(bytes, { replayCache: { claim, commit() {}, release() {} } }, close)
+}
+
 function redisRow(
   name: string,
   bytes: number,
   settings: Record<string, () => Promise<Connected>>,
+  floor?: () => Promise<Batching>,
 ): Comparison {
   const connections = Object.entries(settings)
   return {
@@ -158,6 +186,7 @@ function redisRow(
     peers: Object.fromEntries(
       connections.map(([peer, open]) => [peer, async () => jwtWithRedis(bytes, await open())]),
     ),
+    context: floor && { 'the writes alone': async () => writesAlone(bytes, await floor()) },
   }
 }
 
@@ -236,13 +265,18 @@ const sqliteRow = (inFlight: number, target?: number): Comparison => ({
 })
 
 export default [
-  redisRow('ioredis', 256, IOREDIS),
+  redisRow('ioredis', 256, IOREDIS, () => ioRedis(false)),
   redisRow('ioredis', 4096, IOREDIS),
   redisRow('redis', 256, { 'fast-jwt + SET NX PX': nodeRedis }),
-  redisRow('ioredis, one replica', 256, {
-    'fast-jwt + SET NX PX + WAIT': () => ioRedisWithReplica(false),
-    'fast-jwt + SET NX PX + WAIT, auto-pipelined': () => ioRedisWithReplica(true),
-  }),
+  redisRow(
+    'ioredis, one replica',
+    256,
+    {
+      'fast-jwt + SET NX PX + WAIT': () => ioRedisWithReplica(false),
+      'fast-jwt + SET NX PX + WAIT, auto-pipelined': () => ioRedisWithReplica(true),
+    },
+    () => ioRedisWithReplica(false),
+  ),
   revocationRow(256, 0),
   revocationRow(256, 100),
   revocationRow(4096, 0),

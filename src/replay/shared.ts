@@ -16,14 +16,14 @@ export const dateOf = ({ timestampMs, expiresAtMs }: ReplayEntry): number =>
 export const isClaimed = (status: ClaimStatus): boolean =>
   status === 'claimed' || status === 'claimed_uncertain'
 
-const NEEDS_ESCAPE = /[^\w.-]/
-
-/** Most ids need no escaping, and the test is much quicker than the call. */
-const escapeId = (id: string): string => (NEEDS_ESCAPE.test(id) ? encodeURIComponent(id) : id)
+const NEEDS_NO_ESCAPE = /^[\w.-]*\|[\w.-]*\|[\w.-]*$/
 
 /** 7h3's key. It is ASCII, and has no braces that would choose a slot in a Redis Cluster. */
-export const replayKey = ({ sender, messageId, nonce }: ReplayEntry): string =>
-  `${escapeId(sender)}|${escapeId(messageId)}|${escapeId(nonce)}`
+export function replayKey({ sender, messageId, nonce }: ReplayEntry): string {
+  const key = `${sender}|${messageId}|${nonce}`
+  // Most ids need no escaping, and the test is much quicker than the calls.
+  return NEEDS_NO_ESCAPE.test(key) ? key : [sender, messageId, nonce].map(encodeURIComponent).join('|')
+}
 
 export const requireSenderCapacity = (entries: number = 16_000_000): number =>
   requireInteger('senderCapacity', entries, { unit: 'entries' })
