@@ -6,6 +6,7 @@ import { documentKinds } from './kinds/documents.js'
 import { envelopeKinds } from './kinds/envelopes.js'
 import { fetchproxyKinds } from './kinds/fetchproxy.js'
 import { grpcKinds } from './kinds/grpc.js'
+import { httpKinds } from './kinds/http.js'
 import { vaultKinds } from './kinds/vault.js'
 import { websocketKinds } from './kinds/websocket.js'
 import type { Kinds, Setup } from './setup.js'
@@ -19,6 +20,7 @@ export const KINDS: Kinds = {
   ...envelopeKinds,
   ...fetchproxyKinds,
   ...grpcKinds,
+  ...httpKinds,
   ...vaultKinds,
   ...websocketKinds,
 }

@@ -115,3 +115,11 @@ export function chunksOf(input: Buffer): Buffer[] {
     chunks.push(input.subarray(at, (at += 1 + random.below(random.pick([4, 40, input.length])))))
   return chunks
 }
+
+/** Several values in one input, a line each. Header values arrive as Latin-1. */
+export const joinLines = (...parts: (string | null)[]) => bytesOf(parts.join('\n'))
+export function splitLines(input: Buffer, count: number): [Buffer, ...string[]] {
+  const lines = input.toString('latin1').split('\n')
+  const heads = Array.from({ length: count }, () => lines.shift() ?? '')
+  return [Buffer.from(lines.join('\n'), 'latin1'), ...heads]
+}

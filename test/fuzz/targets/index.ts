@@ -4,12 +4,18 @@ import { documentTargets } from './documents.js'
 import { envelopeTargets } from './envelopes.js'
 import { withSeededRandomness } from './fixtures.js'
 import { frameTargets } from './frames.js'
+import { httpTargets } from './http.js'
 import { transportTargets } from './transports.js'
+import { webhookTargets } from './webhooks.js'
+import { webSocketTargets } from './websocket.js'
 
 export const TARGETS: Target[] = await withSeededRandomness(async () => [
   ...(await envelopeTargets()),
   ...frameTargets(),
   ...canonicalTargets(),
+  ...(await webhookTargets()),
+  ...(await httpTargets()),
   ...(await transportTargets()),
+  ...webSocketTargets(),
   ...(await documentTargets()),
 ])
