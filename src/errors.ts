@@ -73,7 +73,17 @@ export type StoreErrorCode =
   | 'no_signing_key'
   | 'invalid_key_document'
 
-export type TransportErrorCode = 'body_consumed' | 'too_many_redirects'
+export type TransportErrorCode =
+  | 'body_consumed'
+  | 'too_many_redirects'
+  /** A signed stream ended before its last record. */
+  | 'truncated'
+  /** An unsigned 401. */
+  | 'unauthorized'
+  /** An unsigned 403. */
+  | 'forbidden'
+  /** An unsigned 502, 503 or 504. */
+  | 'host_unavailable'
 
 export type FetchproxyErrorCode =
   'decrypt_failed' | 'identity_mismatch' | 'not_approved' | 'request_failed' | 'busy'

@@ -4,6 +4,7 @@ import { type Binding, createBinding } from './binding.js'
 
 export const httpRequestBinding: Binding = /* @__PURE__ */ createBinding('http-request/1')
 export const httpResponseBinding: Binding = /* @__PURE__ */ createBinding('http-response/1')
+export const httpStreamBinding: Binding = /* @__PURE__ */ createBinding('http-stream/1')
 export const webSocketBinding: Binding = /* @__PURE__ */ createBinding('ws')
 export const grpcBinding: Binding = /* @__PURE__ */ createBinding('grpc')
 export const mcpBinding: Binding = /* @__PURE__ */ createBinding('mcp')

@@ -36,6 +36,14 @@ export type {
   RecordVerifier,
   RecordVerifierOptions,
 } from './record-stream.js'
-export { type SignedRecord, encodeRecords, readRecord, recordSize } from './records.js'
+export {
+  RECORD_HEADER_BYTES,
+  type SignedRecord,
+  encodeRecords,
+  readRecord,
+  recordHead,
+  recordLengths,
+  recordSize,
+} from './records.js'
 export { type ReplayGuard, type ReplayGuardOptions, createReplayGuard } from './replay-guard.js'
 export { type SignJobOptions, signJob } from './sign-job.js'

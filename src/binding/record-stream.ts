@@ -9,7 +9,7 @@ import { NO_BYTES, requireBytes } from '../internal/bytes.js'
 import { type Fault, malformed, mismatch } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
-import { invalidArgument, requireId } from '../internal/options.js'
+import { invalidArgument, requireBoolean, requireId } from '../internal/options.js'
 import { SerialQueue, throwUncaught } from '../internal/serial-queue.js'
 import type { Check } from '../messaging/checks.js'
 import type { Receiver } from '../messaging/receiver.js'
@@ -36,6 +36,8 @@ export interface RecordVerifierOptions {
    * id: because this side chose part of it at random, or because it is the id of a message that was just accepted.
    */
   skipReplayStore?: boolean
+  /** Accepts a record however long it was on its way, so that a reader may pause. It needs `skipReplayStore`. */
+  ignoreAge?: boolean
 }
 
 /**
@@ -72,6 +74,7 @@ const checkVerifierOptions = /* @__PURE__ */ optionChecker<RecordVerifierOptions
   streamId: ['id'],
   peer: ['from', 'sender', 'peerId'],
   skipReplayStore: ['skipReplayCache'],
+  ignoreAge: [],
 })
 
 function labelOf(
@@ -170,6 +173,7 @@ export class StreamVerifier implements RecordVerifier {
   readonly #capability: string
   readonly #streamId: string
   readonly #skipsClaim: boolean
+  readonly #ignoresAge: boolean
   #peer: string | undefined
   /** Made when the first record has to wait. */
   #verdicts: SerialQueue | undefined
@@ -182,9 +186,10 @@ export class StreamVerifier implements RecordVerifier {
     this.#receiver = receiver
     this.#capability = capability
     this.#streamId = requireId('streamId', options?.streamId)
-    const { peer, skipReplayStore = false } = options
-    if (typeof skipReplayStore !== 'boolean') throw invalidArgument('skipReplayStore must be true or false')
-    this.#skipsClaim = skipReplayStore
+    const { peer, skipReplayStore = false, ignoreAge = false } = options
+    this.#skipsClaim = requireBoolean('skipReplayStore', skipReplayStore)
+    this.#ignoresAge = requireBoolean('ignoreAge', ignoreAge)
+    if (ignoreAge && !skipReplayStore) throw invalidArgument('ignoreAge needs skipReplayStore')
     this.#peer = peer === undefined ? undefined : requireId('peer', peer)
   }
 
@@ -203,7 +208,13 @@ export class StreamVerifier implements RecordVerifier {
         (label) => label === body.correlationId || misplaced(),
       )
     }
-    const rules = { capability: this.#capability, check, isRecord: true, skipsClaim: this.#skipsClaim }
+    const rules = {
+      capability: this.#capability,
+      check,
+      isRecord: true,
+      skipsClaim: this.#skipsClaim,
+      ignoresAge: this.#ignoresAge,
+    }
     const results = record
       ? pipeline.receiveBatch(record.seal, rules)
       : [pipeline.refuse(malformed('The record is cut short'))]

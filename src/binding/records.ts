@@ -11,11 +11,11 @@ export interface SignedRecord<Seal = Uint8Array> {
 }
 
 /** The lengths of the seal and of the attachment, each a little-endian u32. */
-const HEADER_BYTES = 8
+export const RECORD_HEADER_BYTES = 8
 
 /** How many bytes `encodeRecords` writes for a record. */
 export const recordSize = ({ seal, attachment }: SignedRecord): number =>
-  HEADER_BYTES + seal.length + attachment.length
+  RECORD_HEADER_BYTES + seal.length + attachment.length
 
 /** Writes records one after another, each with its lengths. */
 export function encodeRecords(records: readonly SignedRecord[]): Bytes {
@@ -25,16 +25,29 @@ export function encodeRecords(records: readonly SignedRecord[]): Bytes {
     const { seal, attachment } = record
     writeUint32(bytes, at, seal.length)
     writeUint32(bytes, at + 4, attachment.length)
-    bytes.set(seal, at + HEADER_BYTES)
-    if (attachment.length > 0) bytes.set(attachment, at + HEADER_BYTES + seal.length)
+    bytes.set(seal, at + RECORD_HEADER_BYTES)
+    if (attachment.length > 0) bytes.set(attachment, at + RECORD_HEADER_BYTES + seal.length)
     at += recordSize(record)
   }
   return bytes
 }
 
+/** All of a record but its attachment, which can then be sent without being copied. */
+export function recordHead({ seal, attachment }: SignedRecord): Bytes {
+  const head = encodeRecords([{ seal, attachment: NO_BYTES }])
+  writeUint32(head, 4, attachment.length)
+  return head
+}
+
+/** The lengths of the seal and of the attachment, from a record's first `RECORD_HEADER_BYTES`. */
+export const recordLengths = (header: Uint8Array): [seal: number, attachment: number] => [
+  readUint32(header, 0),
+  readUint32(header, 4),
+]
+
 /** Views the record that starts at `at`. Gives `undefined` unless all of it is there. */
 export function readRecord(bytes: Uint8Array, at = 0): SignedRecord | undefined {
-  const sealAt = at + HEADER_BYTES
+  const sealAt = at + RECORD_HEADER_BYTES
   const attachmentAt = sealAt + readUint32(bytes, at)
   const end = attachmentAt + readUint32(bytes, at + 4)
   if (end > bytes.length) return undefined

@@ -23,7 +23,7 @@ export class GrowingBuffer {
   append(chunk: Uint8Array): boolean {
     const length = this.#length + chunk.length
     if (length > this.#maxBytes) return false
-    if (length > this.#buffer.length) this.#buffer = grow(this.#buffer, this.#length, length, this.#maxBytes)
+    this.reserve(length)
     this.#buffer.set(chunk, this.#length)
     this.#length = length
     return true
@@ -35,6 +35,11 @@ export class GrowingBuffer {
     this.#buffer = chunk as Bytes
     this.#length = chunk.length
     return true
+  }
+
+  /** Makes room for this many bytes in all, which saves growing step by step. */
+  reserve(length: number): void {
+    if (length > this.#buffer.length) this.#buffer = grow(this.#buffer, this.#length, length, this.#maxBytes)
   }
 
   /** Gives all that was added, and starts again with no memory held. */

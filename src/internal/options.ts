@@ -27,6 +27,11 @@ export function requireInteger(name: string, value: unknown, range: IntegerRange
   throw invalidArgument(`${name} must be ${kind} from ${min} to ${max}, got ${describeValue(value)}${hint}`)
 }
 
+export function requireBoolean(name: string, value: unknown): boolean {
+  if (typeof value === 'boolean') return value
+  throw invalidArgument(`${name} must be true or false`)
+}
+
 /** A clock in Unix milliseconds. */
 export type Clock = () => number
 

@@ -21,6 +21,8 @@ export interface BindingRules {
   readonly isRecord?: boolean
   /** Set it only if `check` ties each message to one place in a stream with a new id. */
   readonly skipsClaim?: boolean
+  /** With `skipsClaim`: the message's dates do not matter. */
+  readonly ignoresAge?: boolean
   /** Judges the message's dates by this time, so that an early or expired job can be verified. */
   readonly clockMs?: number | undefined
   /** For the key resolver: when a delayed job says that it was signed. */

@@ -116,9 +116,10 @@ export class Pipeline {
 
   #admitAndVerify(decoded: Decoded, binding: BindingRules, nowMs: number): MaybePromise<Verdict> {
     const { rules, findKey } = this.parts
-    const fault = admissionFault(decoded, rules, binding, binding.clockMs ?? nowMs)
-    if (fault) return fault
     const { header, signature } = decoded.envelope
+    const clockMs = binding.ignoresAge ? header.timestampMs : (binding.clockMs ?? nowMs)
+    const fault = admissionFault(decoded, rules, binding, clockMs)
+    if (fault) return fault
     if (!signature) return new Fault('missing_signature', 'Missing signature')
 
     const key = findKey(signature, header.sender, binding.signedAtMs)
@@ -162,8 +163,9 @@ export class Pipeline {
     // A message that expired while it was being verified may already have left the store.
     const verdict =
       earlier ??
-      expiryFault(header, nowMs) ??
-      (binding.skipsClaim ? undefined : claimEntry(this.parts.store, entryOf(header), nowMs))
+      (binding.skipsClaim
+        ? undefined
+        : (expiryFault(header, nowMs) ?? claimEntry(this.parts.store, entryOf(header), nowMs)))
     return isPending(verdict)
       ? verdict.then((fault) => this.conclude(fault, decoded, nowMs))
       : this.conclude(verdict, decoded, nowMs)

@@ -34,17 +34,10 @@ export function cloneUnread<T extends Request | Response>(message: T): T {
 /** Reads a body up to a limit, and leaves it for the next reader. */
 export async function peekBody(message: Request | Response, maxBytes: number): Promise<Bytes | Fault> {
   if (!message.body) return NO_BYTES
-  const copy = cloneUnread(message).body!
+  const copy = cloneUnread(message).body
   try {
-    return (await readAtMost(copy.values({ preventCancel: true }), maxBytes)) ?? tooLarge(maxBytes)
+    return (await readAtMost(copy, maxBytes)) ?? tooLarge(maxBytes)
   } catch {
     return brokenBody()
-  } finally {
-    discard(copy)
   }
-}
-
-/** Not awaited: cancelling one branch of a cloned body settles only when the other is cancelled too. */
-export function discard(body: ReadableStream | null): void {
-  body?.cancel().catch(() => {})
 }

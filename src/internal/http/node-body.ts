@@ -38,6 +38,11 @@ function drain(request: NodeRequest, chunks: GrowingBuffer, maxBytes: number): B
   return body
 }
 
+/** Node discards a body that nobody wanted, but not once we have touched it. */
+export function discardIfUnread(request: NodeRequest, response: NodeResponse): void {
+  response.on('finish', () => request.readableFlowing === null && request.resume())
+}
+
 /** Reads a request's body up to a limit, and leaves it in the stream for the next reader. */
 export async function peekNodeBody(
   request: NodeRequest,
@@ -49,8 +54,7 @@ export async function peekNodeBody(
   if (request.readableEncoding) throw bodyConsumed('call setEncoding() after Sealwire, not before')
   if (Number(request.headers['content-length']) > maxBytes) return tooLarge(maxBytes)
 
-  // Node discards a body that nobody wanted, but not once we have touched it.
-  response.on('finish', () => request.readableFlowing === null && request.resume())
+  discardIfUnread(request, response)
   const chunks = new GrowingBuffer(maxBytes)
   return (
     drain(request, chunks, maxBytes) ??

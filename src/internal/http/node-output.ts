@@ -1,4 +1,3 @@
-import type { Bytes } from '../bytes.js'
 import type { Answer } from './answer.js'
 import type { NodeResponse } from './node-types.js'
 
@@ -18,10 +17,4 @@ export function setHeaders(response: NodeResponse, headers: unknown): void {
   const list = (Array.isArray(headers[0]) ? headers.flat() : headers) as string[]
   for (let index = 0; index < list.length; index += 2) response.removeHeader(list[index]!)
   for (let index = 0; index < list.length; index += 2) response.appendHeader(list[index]!, list[index + 1]!)
-}
-
-/** Node's `DecompressionStream` lacks Brotli. Importing zlib would keep this entry from bundling for Workers. */
-export function decompressOnNode(body: Bytes, coding: string): AsyncIterable<Uint8Array> {
-  const zlib = process.getBuiltinModule('node:zlib')
-  return (coding === 'br' ? zlib.createBrotliDecompress() : zlib.createUnzip()).end(body)
 }

@@ -17,6 +17,7 @@ export interface NodeRequest {
   read(size?: number): unknown
   unshift(chunk: Uint8Array): void
   resume(): unknown
+  destroy(error?: Error): unknown
   on(event: string, listener: () => void): unknown
   off(event: string, listener: () => void): unknown
 }
@@ -25,6 +26,8 @@ export interface NodeResponse {
   statusCode: number
   statusMessage: string
   readonly headersSent: boolean
+  /** HTTP/2's response lacks it. */
+  readonly destroyed?: boolean
   getHeader(name: string): unknown
   getHeaderNames(): string[]
   hasHeader(name: string): boolean
@@ -33,7 +36,7 @@ export interface NodeResponse {
   removeHeader(name: string): void
   writeHead(status: number): unknown
   write(chunk: Uint8Array): boolean
-  end(chunk: string | Uint8Array): unknown
+  end(chunk?: string | Uint8Array): unknown
   destroy(): unknown
   on(event: string, listener: () => void): unknown
 }

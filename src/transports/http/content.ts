@@ -1,37 +1,97 @@
-// What an HTTP envelope's content says: a head that describes the message, then the digest of its body.
+// What an HTTP envelope says. docs/wire-formats.md specifies it.
 import {
   type Accepted,
   type Binding,
-  type BindingReceiver,
   type BoundMessage,
+  type CryptoProvider,
   type Envelope,
+  type EnvelopeHeader,
   type Receiver,
-  type Rejection,
   type Sender,
   digestOf,
   receiverSettings,
   senderSettings,
-  unbound,
 } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 import { Fault, mismatch } from '../../internal/fault.js'
 import { toAsciiJson } from '../../internal/json.js'
 import { invalidArgument } from '../../internal/options.js'
+import { encodeUtf8 } from '../../internal/utf8.js'
 
 export const REQUEST_HEADER = 'x-7h3-envelope'
 export const RESPONSE_HEADER = 'x-7h3-response'
 
-const DIGEST_LENGTH = 43
+/** Stands in place of a body's digest when the body is signed records. */
+export const STREAMED = 'stream'
 
-/** A method and a target hold no space and a digest has one length, so no two requests share a content. */
-export function requestHead(method: string, target: string, contentType: string | null | undefined): string {
-  // Clients disagree on whether the question mark of an empty query is sent.
-  const isQueryEmpty = target.indexOf('?') === target.length - 1
-  return `${method} ${isQueryEmpty ? target.slice(0, -1) : target} ${contentType ?? ''} `
+/** The words of a request's `correlationId`, which 0.1 ignores. The codings that a client can undo follow them. */
+export const OFFER = {
+  /** The client reads version 2 of a response's content. */
+  version2: '2',
+  stream: STREAMED,
+  /** The client verifies no response, so a stream goes to it unsigned. */
+  unverified: 'unverified',
+} as const
+
+export const offersOf = ({ body }: Envelope): string[] => body.correlationId?.split(' ') ?? []
+
+export interface VerifiedBody extends Accepted {
+  body: Bytes
 }
 
-export function responseHead(status: number, requestNonce: string, location: string | null): string {
-  return `${status} ${requestNonce} ${location ?? ''} `
+export interface RequestContent {
+  method: string
+  /** The path and query. */
+  target: string
+  contentType: string
+  digest: string
+}
+
+/** Only the content type can hold a space, so no two requests share a content. */
+export const writeRequestContent = ({ method, target, contentType, digest }: RequestContent): string =>
+  `${method} ${target} ${contentType} ${digest}`
+
+const REQUEST_CONTENT = /^([^ ]+) ([^ ]+) (.*) ([^ ]+)$/s
+
+export function readRequestContent(content: string): RequestContent | undefined {
+  const fields = REQUEST_CONTENT.exec(content)
+  return fields
+    ? { method: fields[1]!, target: fields[2]!, contentType: fields[3]!, digest: fields[4]! }
+    : undefined
+}
+
+/** What a response says of its body. Absent values are empty. */
+export interface BodyFacts {
+  /** A `Content-Length` that could not be sent as a header. */
+  length: string
+  /** The content coding of the bytes inside a stream's records. */
+  coding: string
+  digest: string
+}
+
+export interface ResponseHead {
+  status: number
+  requestNonce: string
+  location: string | null
+}
+
+/** A response's content, up to its body's facts. Version 2 does not repeat a `Location`, which can be long. */
+export async function responsePrefix(
+  crypto: CryptoProvider,
+  isVersion2: boolean,
+  { status, requestNonce, location }: ResponseHead,
+): Promise<string> {
+  if (!isVersion2) return `${status} ${requestNonce} ${location ?? ''} `
+  const digest = location ? await digestOf(crypto, encodeUtf8(location)) : ''
+  return `${OFFER.version2} ${status} ${requestNonce} ${digest} `
+}
+
+export const writeBodyFacts = (isVersion2: boolean, { length, coding, digest }: BodyFacts): string =>
+  isVersion2 ? `${length} ${coding} ${digest}` : digest
+
+export function readBodyFacts(isVersion2: boolean, text: string): BodyFacts | undefined {
+  const fields = /^(\d*) ([^ ]*) ([^ ]+)$/.exec(isVersion2 ? text : `  ${text}`)
+  return fields ? { length: fields[1]!, coding: fields[2]!, digest: fields[3]! } : undefined
 }
 
 /** A response is addressed to whoever signed the request, and must be signed by whoever was addressed. */
@@ -44,50 +104,24 @@ export function requireOneParty(sender: Sender, receiver: Receiver): void {
 
 const AS_JSON = { format: 'json' } as const
 
-/** Gives a header's value. `message.content` is the head, and the body's digest is added to it. */
-export async function signContent(
-  binding: Binding,
-  sender: Sender,
-  message: BoundMessage,
-  body: Uint8Array,
-): Promise<string> {
-  message.content += await digestOf(senderSettings(sender).crypto, body)
-  return toAsciiJson(await binding.sign(sender, message, AS_JSON))
-}
+/** Gives a header's value. */
+export const signHeader = (binding: Binding, sender: Sender, message: BoundMessage): Promise<string> =>
+  binding.sign(sender, message, AS_JSON).then(toAsciiJson)
+
+/** Only for a value that this side signed. */
+export const ownHeader = (value: string): EnvelopeHeader => (JSON.parse(value) as Envelope).header
 
 export const signedForAnother = (what: string): Fault =>
   mismatch(`The signature was made for another ${what}`)
 
-export function hasHead({ body: { content } }: Envelope, head: string): boolean {
-  return content.length === head.length + DIGEST_LENGTH && content.startsWith(head)
-}
-
-export interface Expectation {
-  /** With `unbound`, the envelope is a 7h3 peer's and says nothing about the body. */
-  binding: BindingReceiver
-  checkHead(envelope: Envelope): Fault | undefined
-  readBody(): Promise<Bytes | Fault>
-}
-
-export interface VerifiedBody extends Accepted {
-  body: Bytes
-}
-
-/** Verifies a header's value. The body is read only after the signature and the head have passed. */
-export async function receiveContent(
+/** Passes on a body that has this digest, and any failure to read it. */
+export async function checkDigest(
   receiver: Receiver,
-  header: string,
-  expected: Expectation,
-): Promise<VerifiedBody | Rejection> {
-  let body!: Bytes
-  async function check(envelope: Envelope): Promise<true | Fault> {
-    const read = expected.checkHead(envelope) ?? (await expected.readBody())
-    if (read instanceof Fault) return read
-    body = read
-    if (expected.binding === unbound) return true
-    const digest = await digestOf(receiverSettings(receiver).crypto, body)
-    return envelope.body.content.endsWith(digest) || signedForAnother('body')
-  }
-  const result = await expected.binding.receive(receiver, header, { check })
-  return result.ok ? { ok: true, envelope: result.envelope, body } : result
+  body: Bytes | Fault,
+  digest: string,
+): Promise<Bytes | Fault> {
+  if (body instanceof Fault) return body
+  return (await digestOf(receiverSettings(receiver).crypto, body)) === digest
+    ? body
+    : signedForAnother('body')
 }

@@ -1,22 +1,30 @@
 // What every middleware shares: its options, and the mark that it leaves on a request.
-import type { Receiver, Rejection, Sender } from '../../binding/index.js'
-import { refusalAnswer, toResponse } from '../../internal/http/answer.js'
+import type { Receiver, Sender } from '../../binding/index.js'
+import { SealwireError } from '../../errors.js'
+import { type Answer, refusalAnswer } from '../../internal/http/answer.js'
+import { discardRest } from '../../internal/http/linger.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { type ErrorHook, invalidArgument } from '../../internal/options.js'
+import type { ChunkReader } from '../../internal/read-stream.js'
 import { requireOneParty } from './content.js'
+import { RecordReader, boundedStream } from './incoming-stream.js'
 import {
+  type IncomingRequest,
+  type RequestResult,
   RequestVerifier,
   VERIFY_OPTIONS,
   type VerifiedRequest,
   type VerifyRequestOptions,
-} from './request.js'
-import { RESPONSE_OPTIONS, type ResponseOptions, ResponseSigner } from './response-signer.js'
+} from './request-verifier.js'
+import { RESPONSE_OPTIONS, type ResponseOptions, type SigningTerms, signingTerms } from './response-signer.js'
 
 export interface MiddlewareOptions extends VerifyRequestOptions, ResponseOptions {
   receiver: Receiver
   /** Signs responses. Required unless `signResponses` is false. */
   sender?: Sender
   signResponses?: boolean
+  /** Lets a client stream its body. The handler then starts at once, and reads verified bytes from the request. */
+  streamUploads?: boolean
 }
 
 export interface NodeMiddlewareOptions extends MiddlewareOptions {
@@ -30,53 +38,95 @@ const checkOptions = /* @__PURE__ */ optionChecker<NodeMiddlewareOptions>({
   receiver: ['keyRegistry'],
   sender: [],
   signResponses: [],
+  streamUploads: [],
   onError: [],
 })
 
 const MARK = Symbol.for('sealwire.http.mark')
 
+export interface Mark {
+  verified: VerifiedRequest
+  receiver: Receiver
+  /** Whether some middleware will sign the response. */
+  isSigned: boolean
+}
+
 interface Marked {
-  /** One member for both, because adding a member to an Express request is slow. */
-  [MARK]?: { verified: VerifiedRequest; guard: Guard }
+  /** One member for all, because adding a member to an Express request is slow. */
+  [MARK]?: Mark
   raw?: Marked
 }
 
+export function markOf(request: object): Mark | undefined {
+  const marked: Marked | undefined = request
+  return marked?.[MARK] ?? marked?.raw?.[MARK]
+}
+
+/** Why a streamed upload was given up, as an answer. Send it at once, and end it after `discarded`. */
+export interface UploadFailure {
+  error: unknown
+  answer: Answer
+  discarded: Promise<void>
+}
+
 export class Guard {
-  readonly requests: RequestVerifier
-  readonly responses: ResponseSigner | undefined
+  readonly #requests: RequestVerifier
+  readonly #terms: SigningTerms | undefined
 
   constructor(options: MiddlewareOptions) {
     checkOptions(options)
-    this.requests = new RequestVerifier(options?.receiver, options)
+    this.#requests = new RequestVerifier(options?.receiver, options, options?.streamUploads)
     if (options.signResponses === false) return
     if (!options.sender) throw invalidArgument('Pass a sender to sign responses, or set signResponses: false')
     requireOneParty(options.sender, options.receiver)
-    this.responses = new ResponseSigner(options.sender, options)
+    this.#terms = signingTerms(options.sender, options)
   }
 
-  mark(request: object, verified: VerifiedRequest): void {
+  /** A request that meets a second middleware with the same receiver is not a replay. */
+  async verify(request: IncomingRequest, earlier: Mark | undefined): Promise<RequestResult> {
+    if (earlier?.receiver !== this.#requests.receiver) return await this.#requests.verify(request)
+    return this.#requests.recheck(earlier.verified) ?? earlier.verified
+  }
+
+  /** Gives nothing if this middleware does not sign, or an earlier one does. */
+  signingTerms(earlier: Mark | undefined): SigningTerms | undefined {
+    return earlier?.isSigned ? undefined : this.#terms
+  }
+
+  mark(request: object, verified: VerifiedRequest, earlier: Mark | undefined): void {
     const marked: Marked = request
-    marked[MARK] = { verified, guard: this }
+    marked[MARK] = {
+      verified,
+      receiver: this.#requests.receiver,
+      isSigned: !!(earlier?.isSigned || this.#terms),
+    }
   }
 
-  /** A request that meets the same middleware on a second route is not a replay. */
-  hasPassed(request: object): boolean {
-    return (request as Marked)[MARK]?.guard === this
+  /** The verified bytes of a streamed upload. */
+  openUpload(
+    { envelope }: VerifiedRequest,
+    source: ChunkReader,
+    onFailure: (failure: UploadFailure) => void,
+  ): ReadableStream<Uint8Array> {
+    const { receiver, maxUploadBytes } = this.#requests
+    let discarded!: Promise<void>
+    const lingering = { read: () => source.read(), cancel: () => (discarded = discardRest(source)) }
+    return boundedStream(new RecordReader(receiver, envelope.header, lingering), {
+      maxBytes: maxUploadBytes,
+      onFailure(error) {
+        const code = error instanceof SealwireError && error.code === 'too_large' ? error.code : 'malformed'
+        onFailure({ error, answer: refusalAnswer({ code, retryable: false }), discarded })
+      },
+    })
   }
 }
 
 /**
- * Who sent a request, and its raw body. Takes Express's, Fastify's or Node's request, or Hono's context.
+ * Who sent a request, and its raw body. Takes the request that your handler was given, or Hono's context.
  * Throws if no middleware accepted it, so that a route left unprotected fails closed.
  */
 export function verifiedRequest(request: object): VerifiedRequest {
-  const marked: Marked | undefined = request
-  const mark = marked?.[MARK] ?? marked?.raw?.[MARK]
+  const mark = markOf(request)
   if (mark) return mark.verified
   throw invalidArgument("The request was not verified: mount Sealwire's middleware before this handler")
-}
-
-/** What the middleware answers to a refused request: 401, 403 (policy), 409 (`possibly_replayed`), 413, or 503 when it may be sent again. */
-export function refusalResponse(rejection: Rejection): Response {
-  return toResponse(refusalAnswer(rejection))
 }

@@ -1,21 +1,30 @@
 // Works on Node's own request and response: a Request or Headers object costs more than the signature does.
 import { type Answer, internalError, refusalAnswer } from '../../internal/http/answer.js'
 import { peekNodeBody } from '../../internal/http/node-body.js'
+import { linger } from '../../internal/http/node-linger.js'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
-import { type ErrorHook, invalidArgument, requireErrorHook } from '../../internal/options.js'
-import { REQUEST_HEADER } from './content.js'
-import { Guard, type NodeMiddlewareOptions } from './guard.js'
+import { type ErrorHook, requireErrorHook, requireFunction } from '../../internal/options.js'
+import { Guard, type NodeMiddlewareOptions, markOf } from './guard.js'
+import { restoreSpelling, verifyUpload } from './node-request.js'
 import { signNodeResponse } from './node-response.js'
-import type { IncomingRequest, RequestResult } from './request.js'
+import { keepPrivate } from './node-writers.js'
+import type { IncomingRequest } from './request-verifier.js'
+import { usableCodings } from './response-signer.js'
 
 type Next = (error?: Error) => void
+
+export interface FastifyRequest {
+  raw: NodeRequest
+  server: { routing(request: never, response: never): void }
+}
 
 export interface FastifyReply {
   raw: NodeResponse
   code(status: number): FastifyReply
   headers(values: Record<string, string>): FastifyReply
   send(body: string): unknown
+  hijack(): unknown
 }
 
 class NodeGuard extends Guard {
@@ -28,25 +37,42 @@ class NodeGuard extends Guard {
 
   /** Calls `refuse` or `next`, once. What they throw is not taken for a failure to verify. */
   admit(request: NodeRequest, response: NodeResponse, refuse: (answer: Answer) => void, next: Next): void {
-    if (this.hasPassed(request)) return next()
-    const conclude = (result: RequestResult): void => {
-      if (!result.ok) return refuse(refusalAnswer(result))
-      this.mark(request, result)
-      if (this.responses) signNodeResponse(response, result, this.responses, this.onError)
-      next()
-    }
-    // To a framework, `next` with nothing in it means success.
-    const fail = (error: unknown): void =>
-      next(error instanceof Error ? error : new Error('Verification failed', { cause: error }))
+    this.#prepare(request, response).then(
+      (answer) => (answer ? refuse(answer) : next()),
+      // To a framework, `next` with nothing in it means success.
+      (error) => next(error instanceof Error ? error : new Error('Verification failed', { cause: error })),
+    )
+  }
 
+  /** Gives the refusal, or makes the request and the response ready for the handler. */
+  async #prepare(request: NodeRequest, response: NodeResponse): Promise<Answer | undefined> {
+    const { headers } = request
     const incoming: IncomingRequest = {
       method: request.method!,
       target: request.originalUrl ?? request.url!,
-      contentType: request.headers['content-type'] as string | undefined,
-      envelope: request.headers[REQUEST_HEADER],
+      header: (name) => headers[name],
       readBody: (maxBytes) => peekNodeBody(request, response, maxBytes),
     }
-    this.requests.verify(incoming).then(conclude, fail)
+    const earlier = markOf(request)
+    const verified = await this.verify(incoming, earlier)
+    if (!verified.ok) {
+      linger(request, response)
+      return refusalAnswer(verified)
+    }
+    if (verified.streamed && verified !== earlier?.verified) {
+      const refusal = await verifyUpload(request, response, (...args) => this.openUpload(verified, ...args))
+      if (refusal) return refusal
+    }
+    if (verified.arrivedAsGet) request.method = verified.method
+    if (verified.target !== incoming.target) restoreSpelling(request, incoming.target, verified.target)
+    this.mark(request, verified, earlier)
+    const terms = this.signingTerms(earlier)
+    if (terms) {
+      const accepted = headers['accept-encoding']
+      if (typeof accepted === 'string') headers['accept-encoding'] = usableCodings(verified, accepted)
+      signNodeResponse(response, verified, terms, this.onError)
+    } else if (!earlier) keepPrivate(response, verified.arrivedAsGet)
+    return undefined
   }
 }
 
@@ -62,12 +88,19 @@ export function expressMiddleware(
 /** Verifies requests and signs responses in Fastify: `app.addHook('onRequest', fastifyHook(options))`. */
 export function fastifyHook(
   options: NodeMiddlewareOptions,
-): (request: { raw: NodeRequest }, reply: FastifyReply, done: Next) => void {
+): (request: FastifyRequest, reply: FastifyReply, done: Next) => void {
   const guard = new NodeGuard(options)
-  return (request, reply, done) => {
+  return ({ raw, server }, reply, done) => {
     const refuse = ({ status, headers, body }: Answer): void =>
       void reply.code(status).headers(headers).send(body)
-    guard.admit(request.raw, reply.raw, refuse, done)
+    const { method } = raw
+    guard.admit(raw, reply.raw, refuse, (error) => {
+      if (error || raw.method === method) return done(error)
+      // Fastify has already chosen the route for GET, so it must choose again for the HEAD that was signed.
+      reply.hijack()
+      raw.url = raw.originalUrl ?? raw.url!
+      server.routing(raw as never, reply.raw as never)
+    })
   }
 }
 
@@ -77,7 +110,7 @@ export function nodeHandler<In extends NodeRequest, Out extends NodeResponse>(
   handler: (request: In, response: Out) => unknown,
 ): (request: In, response: Out) => void {
   const guard = new NodeGuard(options)
-  if (typeof handler !== 'function') throw invalidArgument('handler must be a function')
+  requireFunction('handler', handler)
   return (request, response) => {
     const answer = (given: Answer): void => sendAnswer(response, given)
     guard.admit(request, response, answer, (error) => {

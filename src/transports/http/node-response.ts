@@ -1,172 +1,211 @@
-// A signature goes in a header and covers the body, so a Node response is held back until it is complete.
-import type { Bytes } from '../../internal/bytes.js'
-import { GrowingBuffer } from '../../internal/growing-buffer.js'
+// A signature goes in a header, so a Node response is held back until it is whole or is known to be a stream.
+import { SealwireError } from '../../errors.js'
 import { internalError } from '../../internal/http/answer.js'
-import { decompressOnNode, setHeaders } from '../../internal/http/node-output.js'
 import type { NodeResponse } from '../../internal/http/node-types.js'
-import { RESPONSE_HEADER } from './content.js'
-import type { VerifiedRequest } from './request.js'
+import type { ErrorHook } from '../../internal/options.js'
 import {
-  type OutgoingResponse,
-  type ResponseSigner,
-  carriesBody,
-  refuseEventStream,
-} from './response-signer.js'
-
-type Method = (this: NodeResponse, first?: unknown, second?: unknown, third?: unknown) => unknown
-type Writers = Record<'writeHead' | 'flushHeaders' | 'write' | 'end', Method>
+  type Callback,
+  type Writers,
+  answerInstead,
+  callbackAmong,
+  changeHeaders,
+  headersOf,
+  methodsOf,
+  noteHead,
+  writersOf,
+} from './node-writers.js'
+import type { NextBytes } from './outgoing-stream.js'
+import type { VerifiedRequest } from './request-verifier.js'
+import { ResponseSigner, type SigningTerms } from './response-signer.js'
 
 const SHADOW_TRUE = { value: true, configurable: true }
+/** The handler's `drain`. The socket's own would let it write faster than we sign. */
+const ROOM = Symbol('room')
+const CLOSED = /* @__PURE__ */ new SealwireError('closed', 'The response is closed')
 
-const callbackAmong = (...values: unknown[]): (() => void) | undefined =>
-  values.find((value) => typeof value === 'function') as (() => void) | undefined
+function toBytes(chunk: unknown, encoding: unknown): Uint8Array | undefined {
+  if (!chunk || typeof chunk === 'function') return undefined
+  if (chunk instanceof Uint8Array) return chunk
+  return Buffer.from(chunk as string, typeof encoding === 'string' ? (encoding as BufferEncoding) : 'utf8')
+}
 
-class HeldResponse implements OutgoingResponse {
-  /** Zero until the handler has begun its answer. */
-  status = 0
+class HeldResponse {
   /** Whether calls go through to Node. */
   isReleased = false
-  readonly decompress = decompressOnNode
-  #isOpen = true
-  readonly #chunks: GrowingBuffer
+  readonly writers: Writers
   readonly #response: NodeResponse
-  readonly #end: Method
+  readonly #on: NodeResponse['on']
   readonly #request: VerifiedRequest
-  readonly #signer: ResponseSigner
-  readonly #onError: (error: unknown) => void
+  readonly #terms: SigningTerms
+  readonly #onError: ErrorHook
+  #status = 0
+  #signer: ResponseSigner | undefined
+  #isSending = false
+  #onEnded: Callback | undefined
+  /** The callbacks of writes that did not fit. */
+  #waiting: Callback[] = []
 
-  constructor(
-    response: NodeResponse,
-    request: VerifiedRequest,
-    signer: ResponseSigner,
-    onError: (error: unknown) => void,
-  ) {
-    this.#chunks = new GrowingBuffer(signer.maxBytes)
+  constructor(response: NodeResponse, request: VerifiedRequest, terms: SigningTerms, onError: ErrorHook) {
+    this.writers = writersOf(response)
     this.#response = response
-    this.#end = (response as unknown as Writers).end
+    this.#on = response.on
     this.#request = request
-    this.#signer = signer
+    this.#terms = terms
     this.#onError = onError
   }
 
-  get body(): Bytes {
-    return this.#chunks.bytes
-  }
-
-  header(name: string): string | null {
-    const value = this.#response.getHeader(name) as string | string[] | undefined
-    return value === undefined ? null : String(value).trim()
-  }
-
-  writeHead(status: number, reason?: unknown, headers?: unknown): void {
-    if (this.status !== 0) return
-    const response = this.#response
-    response.statusCode = status
-    if (typeof reason === 'string') response.statusMessage = reason
-    setHeaders(response, typeof reason === 'string' ? headers : (headers ?? reason))
+  writeHead(status: unknown, reason: unknown, headers: unknown): void {
+    if (this.#signer) return
+    noteHead(this.#response, status, reason, headers)
     this.#begin()
   }
 
-  write(chunk: unknown, encoding: unknown, isLast = false): boolean {
-    if (this.status === 0) this.#begin()
-    if (!this.#isOpen) return false
-    if (!chunk || typeof chunk === 'function' || !carriesBody(this.#request.method, this.status)) return true
-    // The writer may reuse its buffer once it is called back, and only `end` calls back after the bytes have gone.
-    const bytes =
-      isLast && chunk instanceof Uint8Array
-        ? chunk
-        : Buffer.from(chunk as string, typeof encoding === 'string' ? (encoding as BufferEncoding) : 'utf8')
-    if (!this.#chunks.adopt(bytes)) this.#fail(this.#signer.tooLarge())
-    return this.#isOpen
+  write(chunk: Uint8Array | undefined, callback: Callback | undefined): boolean {
+    const { pipe, hasBody } = this.#signer ?? this.#begin()
+    const isOpen = !pipe.isEnded && !pipe.failure
+    const hasRoom = isOpen && (!chunk || !hasBody || pipe.write(chunk))
+    if (callback && isOpen && !hasRoom) this.#waiting.push(callback)
+    else if (callback) setImmediate(callback, isOpen ? undefined : CLOSED)
+    this.#startSending()
+    return hasRoom
   }
 
-  end(chunk: unknown, encoding: unknown, callback: (() => void) | undefined): void {
-    if (!this.write(chunk, encoding, true)) return callback && queueMicrotask(callback)
-    this.#isOpen = false
+  end(chunk: Uint8Array | undefined, callback: Callback | undefined): void {
+    const { pipe, hasBody } = this.#signer ?? this.#begin()
+    if (pipe.isEnded || pipe.failure) return callback && queueMicrotask(callback)
+    pipe.end(hasBody ? chunk : undefined)
+    this.#onEnded = callback
     Object.defineProperty(this.#response, 'writableEnded', SHADOW_TRUE)
-    void this.#signAndSend(callback)
-  }
-
-  async #signAndSend(callback: (() => void) | undefined): Promise<void> {
-    try {
-      this.#send(await this.#signer.sign(this, this.#request), callback)
-    } catch (error) {
-      this.#fail(error)
-    }
+    this.#startSending()
   }
 
   /** Frameworks ask `headersSent` before they answer a second time, as with an error page. */
-  #begin(): void {
-    this.status = this.#response.statusCode
-    Object.defineProperty(this.#response, 'headersSent', SHADOW_TRUE)
+  #begin(): ResponseSigner {
+    const response = this.#response
+    const status = (this.#status = response.statusCode)
+    Object.defineProperty(response, 'headersSent', SHADOW_TRUE)
+    return (this.#signer = new ResponseSigner(this.#terms, this.#request, {
+      status,
+      headers: headersOf(response),
+    }))
+  }
+
+  #startSending(): void {
+    if (this.#isSending) return
+    this.#isSending = true
+    void this.#send(this.#signer!)
+  }
+
+  async #send(signer: ResponseSigner): Promise<void> {
+    const response = this.#response
+    const { pipe } = signer
+    let hasHead = false
     try {
-      refuseEventStream(this.header('content-type'))
+      if (!pipe.isEnded || pipe.isFull) this.#follow(signer)
+      const { changes, body } = await signer.sign()
+      changeHeaders(response, changes)
+      const isStream = typeof body === 'function'
+      if (
+        !isStream &&
+        signer.hasBody &&
+        !response.hasHeader('transfer-encoding') &&
+        !response.hasHeader('trailer')
+      )
+        response.setHeader('content-length', body.length)
+      this.writers.writeHead.call(response, this.#status)
+      hasHead = true
+      if (isStream || !pipe.isEnded) this.#flushHeaders()
+      if (isStream) await this.#sendStream(signer, body)
+      // Only a response without a body is signed before its end.
+      else if (!pipe.isEnded) await pipe.waitUntil('full')
+      this.isReleased = true
+      if (!isStream && body.length > 0) this.writers.end.call(response, body, this.#onEnded)
+      else this.writers.end.call(response, this.#onEnded)
     } catch (error) {
-      this.#fail(error)
+      pipe.cancel(error)
+      if (hasHead || error === CLOSED) response.destroy()
+      else answerInstead(response, this.writers, internalError())
+      if (error !== CLOSED) this.#onError(error)
     }
   }
 
-  #send(envelope: string, callback: (() => void) | undefined): void {
+  /** Passes backpressure and the loss of the client on to a handler that is still writing. */
+  #follow({ pipe }: ResponseSigner): void {
     const response = this.#response
-    const isChunked = response.hasHeader('transfer-encoding') || response.hasHeader('trailer')
-    if (carriesBody(this.#request.method, this.status) && !isChunked)
-      response.setHeader('content-length', this.body.length)
-    if (!response.hasHeader('cache-control')) response.setHeader('cache-control', 'no-store')
-    response.setHeader(RESPONSE_HEADER, envelope)
-    this.#release(this.status, this.body, callback)
-  }
-
-  #release(status: number, body: Bytes | string, callback?: () => void): void {
-    this.isReleased = true
-    this.#response.writeHead(status)
-    if (body.length > 0) this.#end.call(this.#response, body, callback)
-    else this.#end.call(this.#response, callback)
-  }
-
-  /** Answers 500 in place of what cannot be signed, and swallows whatever else the handler writes. */
-  #fail(error: unknown): void {
-    const response = this.#response
-    const { status, headers, body } = internalError()
-    this.#isOpen = false
-    try {
-      for (const name of response.getHeaderNames()) response.removeHeader(name)
-      response.statusMessage = ''
-      setHeaders(response, headers)
-      this.#release(status, body)
-    } catch {
-      response.destroy()
+    const release = (error?: unknown): void => {
+      for (const callback of this.#waiting.splice(0)) setImmediate(callback, error)
     }
-    this.isReleased = false
-    this.#onError(error)
+    pipe.onCancel = release
+    pipe.onRoom = () => {
+      release()
+      if (!pipe.isEnded) queueMicrotask(() => methodsOf(response).emit!.call(response, ROOM))
+    }
+    if (response.destroyed) pipe.cancel(CLOSED)
+    else response.on('close', () => pipe.cancel(CLOSED))
+  }
+
+  async #sendStream({ pipe }: ResponseSigner, next: NextBytes): Promise<void> {
+    const response = this.#response
+    let resume = (): void => {}
+    for (const event of ['drain', 'close']) this.#on.call(response, event, () => resume())
+    for (let parts = await next(); parts; parts = await next()) {
+      if (pipe.failure) throw pipe.failure.reason
+      let hasRoom = true
+      for (const part of parts) hasRoom = this.writers.write.call(response, part) as boolean
+      // Compression middleware adds this, and would otherwise hold the record back.
+      methodsOf(response).flush?.call(response)
+      if (!hasRoom) await new Promise<void>((resolve) => (resume = resolve))
+    }
+  }
+
+  #flushHeaders(): void {
+    const { flushHeaders } = Object.getPrototypeOf(this.#response) as Record<string, () => void>
+    flushHeaders?.call(this.#response)
   }
 }
 
-/** Wraps the methods that send, as compression middleware does, so that either may be mounted first. */
+/** Sends the handler's `drain` listeners to `ROOM`. Most responses have none, so removal is wrapped only then. */
+function redirectDrain(response: NodeResponse): void {
+  const methods = methodsOf(response)
+  const { on } = methods
+  let removeListener: typeof on
+  methods.on = (event, listener) => {
+    if (event === 'drain' && !removeListener) {
+      removeListener = methods.removeListener
+      methods.off = methods.removeListener = (name, added) => {
+        // A listener may have been added by another method than `on`.
+        if (name === 'drain') removeListener!.call(response, ROOM, added)
+        return removeListener!.call(response, name, added)
+      }
+    }
+    return on!.call(response, event === 'drain' ? ROOM : event, listener)
+  }
+}
+
 export function signNodeResponse(
   response: NodeResponse,
   request: VerifiedRequest,
-  signer: ResponseSigner,
-  onError: (error: unknown) => void,
+  terms: SigningTerms,
+  onError: ErrorHook,
 ): void {
-  const held = new HeldResponse(response, request, signer, onError)
-  const writers = response as unknown as Writers
-  const { writeHead, write, end } = writers
+  const held = new HeldResponse(response, request, terms, onError)
+  const methods = methodsOf(response)
+  const { writeHead, write, end } = held.writers
 
-  writers.writeHead = (status, reason, headers) => {
+  methods.writeHead = (status, reason, headers) => {
     if (held.isReleased) return writeHead.call(response, status, reason, headers)
-    held.writeHead(status as number, reason, headers)
+    held.writeHead(status, reason, headers)
     return response
   }
-  writers.flushHeaders = () => held.writeHead(response.statusCode)
-  writers.write = (chunk, encoding, last) => {
+  methods.flushHeaders = () => void held.write(undefined, undefined)
+  methods.write = (chunk, encoding, last) => {
     if (held.isReleased) return write.call(response, chunk, encoding, last)
-    const callback = callbackAmong(encoding, last)
-    if (callback) setImmediate(callback)
-    return held.write(chunk, encoding)
+    return held.write(toBytes(chunk, encoding), callbackAmong(encoding, last))
   }
-  writers.end = (chunk, encoding, last) => {
+  methods.end = (chunk, encoding, last) => {
     if (held.isReleased) return end.call(response, chunk, encoding, last)
-    held.end(chunk, encoding, callbackAmong(chunk, encoding, last))
+    held.end(toBytes(chunk, encoding), callbackAmong(chunk, encoding, last))
     return response
   }
+  redirectDrain(response)
 }

@@ -1,91 +1,221 @@
+// Decides whether a response is signed whole or streamed, and signs it, for every kind of server.
 import { httpResponseBinding } from '../../binding/built-in.js'
-import { type Sender, senderSettings } from '../../binding/index.js'
+import { type Sender, digestOf, senderSettings } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
 import { requireBodyLimit } from '../../internal/http/body.js'
 import type { OptionNames } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
-import { responseHead, signContent } from './content.js'
-import type { VerifiedRequest } from './request.js'
+import { BodyPipe } from './body-pipe.js'
+import { type HeaderChanges, type OutgoingHeaders, keepFromCaches } from './caching.js'
+import { acceptOnly, codingsOf, decoders } from './codings.js'
+import {
+  type BodyFacts,
+  OFFER,
+  RESPONSE_HEADER,
+  STREAMED,
+  offersOf,
+  ownHeader,
+  responsePrefix,
+  signHeader,
+  writeBodyFacts,
+} from './content.js'
+import {
+  type NextBytes,
+  RECORD_BYTES,
+  WHOLE_WITHIN_MS,
+  requireKeepAlive,
+  signedRecords,
+  unsignedBytes,
+} from './outgoing-stream.js'
+import type { VerifiedRequest } from './request-verifier.js'
 
 const DEFAULT_MAX_RESPONSE_BYTES = 16 * 2 ** 20
-const STREAMING_FIX = 'serve this route with signResponses: false'
 
 export interface ResponseOptions {
-  /** The largest response body, after decompression. Default 16 MiB. */
-  maxResponseBytes?: number
+  /** The largest response body, after decompression. Default: 16 MiB, and no limit for a stream. */
+  maxResponseBytes?: number | undefined
+  /** How often an idle stream sends an empty record, so that proxies keep it open. Default 15 seconds. */
+  keepAliveMs?: number
 }
 
-export const RESPONSE_OPTIONS: OptionNames<ResponseOptions> = { maxResponseBytes: ['maxBytes'] }
+export const RESPONSE_OPTIONS: OptionNames<ResponseOptions> = {
+  maxResponseBytes: ['maxBytes'],
+  keepAliveMs: ['heartbeatMs'],
+}
 
-export const responseLimit = (options: ResponseOptions): number =>
-  requireBodyLimit('maxResponseBytes', options.maxResponseBytes ?? DEFAULT_MAX_RESPONSE_BYTES)
+export interface ResponseLimits {
+  wholeBytes: number
+  streamBytes: number
+}
+
+export const responseLimits = ({ maxResponseBytes }: ResponseOptions): ResponseLimits => ({
+  wholeBytes: requireBodyLimit('maxResponseBytes', maxResponseBytes ?? DEFAULT_MAX_RESPONSE_BYTES),
+  streamBytes: maxResponseBytes ?? Infinity,
+})
 
 /** False where a client is given no body, whatever the handler wrote. */
 export const carriesBody = (method: string, status: number): boolean =>
   method !== 'HEAD' && status !== 204 && status !== 205 && status !== 304
 
-/** A signature covers a whole body, so holding back a stream of events would only hang its reader. */
-export function refuseEventStream(contentType: string | null): void {
-  if (contentType?.startsWith('text/event-stream'))
-    throw invalidArgument(`An event stream cannot be signed: ${STREAMING_FIX}`)
+export interface SigningTerms extends ResponseLimits {
+  sender: Sender
+  keepAliveMs: number
+}
+
+export function signingTerms(sender: Sender, options: ResponseOptions): SigningTerms {
+  senderSettings(sender)
+  return { sender, ...responseLimits(options), keepAliveMs: requireKeepAlive(options.keepAliveMs) }
+}
+
+const offersIn = ({ bound, envelope }: VerifiedRequest): string[] => (bound ? offersOf(envelope) : [])
+
+/** The `Accept-Encoding` for the handler: we must undo a whole body's coding, and the client a stream's. */
+export function usableCodings(request: VerifiedRequest, accepted: string): string {
+  const offers = offersIn(request)
+  return acceptOnly(
+    accepted,
+    (name) => decoders().has(name) && (offers.includes(name) || !offers.includes(OFFER.stream)),
+  )
 }
 
 /** A response as any server presents it. */
 export interface OutgoingResponse {
   status: number
-  body: Bytes
-  header(name: string): string | null
-  /** May throw, or give a stream that does, when the bytes are not in that coding. */
-  decompress(body: Bytes, coding: string): AsyncIterable<Uint8Array>
+  headers: OutgoingHeaders
+  /** True on Workers, which apply a content coding themselves unless the handler asks them not to. */
+  isEncodedLater?: boolean
 }
 
-export class ResponseSigner {
-  readonly maxBytes: number
-  readonly #sender: Sender
+export interface SignedResponse {
+  changes: HeaderChanges
+  body: Bytes | NextBytes
+}
 
-  constructor(sender: Sender, options: ResponseOptions) {
-    senderSettings(sender)
-    this.#sender = sender
-    this.maxBytes = responseLimit(options)
+/** Signs one response. Write its body into `pipe`, and call `sign` once the handler has begun to send. */
+export class ResponseSigner {
+  readonly pipe: BodyPipe
+  readonly hasBody: boolean
+  readonly #terms: SigningTerms
+  readonly #request: VerifiedRequest
+  readonly #response: OutgoingResponse
+  readonly #offers: string[]
+  readonly #codings: string[]
+  readonly #mayStream: boolean
+
+  constructor(terms: SigningTerms, request: VerifiedRequest, response: OutgoingResponse) {
+    this.#terms = terms
+    this.#request = request
+    this.#response = response
+    const offers = (this.#offers = offersIn(request))
+    const codings = (this.#codings = codingsOf(response.headers.get('content-encoding')))
+    const canUndo = codings.length === 0 || (codings.length === 1 && offers.includes(codings[0]!))
+    this.#mayStream =
+      offers.includes(OFFER.unverified) ||
+      (offers.includes(OFFER.stream) && (canUndo || !!response.isEncodedLater))
+    this.hasBody = carriesBody(request.method, response.status)
+    this.pipe = new BodyPipe(this.#mayStream ? RECORD_BYTES : terms.wholeBytes)
   }
 
-  tooLarge(): SealwireError {
+  async sign(): Promise<SignedResponse> {
+    const { pipe } = this
+    if (!this.hasBody) return this.#signWhole(NO_BYTES)
+    if (!pipe.isEnded) {
+      // Holding back a stream of events would only hang its reader.
+      if (!this.#mayStream && this.#response.headers.get('content-type')?.startsWith('text/event-stream'))
+        throw invalidArgument(`An event stream cannot be signed whole: ${this.#streamingFix}`)
+      await pipe.waitUntil('full', this.#mayStream ? WHOLE_WITHIN_MS : undefined)
+    }
+    if (pipe.failure) throw pipe.failure.reason
+    if (pipe.totalBytes > (this.#mayStream ? this.#terms.streamBytes : this.#terms.wholeBytes))
+      throw this.#tooLarge()
+    if (pipe.isEnded && !pipe.isFull) return this.#signWhole(pipe.take())
+    if (!this.#offers.includes(OFFER.unverified)) return this.#signStream()
+    return { changes: keepFromCaches(this.#response.headers, true), body: unsignedBytes(pipe) }
+  }
+
+  get #streamingFix(): string {
+    return this.#offers.includes(OFFER.stream)
+      ? "use a Content-Encoding from the request's Accept-Encoding"
+      : 'call it through createSignedFetch of Sealwire 0.2 or later, or serve it with signResponses: false'
+  }
+
+  #tooLarge(): SealwireError {
+    const fix = this.#mayStream ? '' : `, or ${this.#streamingFix}`
     return new SealwireError(
       'too_large',
-      `The response exceeds ${this.maxBytes} bytes: raise maxResponseBytes, or ${STREAMING_FIX}`,
+      `The response exceeds ${this.#terms.wholeBytes} bytes: raise maxResponseBytes${fix}`,
     )
   }
 
-  /** Gives the value of the response's header. */
-  async sign(response: OutgoingResponse, { envelope, method }: VerifiedRequest): Promise<string> {
-    const { sender: recipient, messageId: correlationId, nonce } = envelope.header
-    const content = responseHead(response.status, nonce, response.header('location'))
-    let body = NO_BYTES
-    if (carriesBody(method, response.status)) {
-      const codings = response.header('content-encoding')
-      body = codings ? await this.#decompress(response, codings) : response.body
-    }
-    return await signContent(
-      httpResponseBinding,
-      this.#sender,
-      { intent: 'RESULT', content, recipient, correlationId },
-      body,
-    )
+  async #signWhole(body: Bytes): Promise<SignedResponse> {
+    const decoded = this.#codings.length > 0 && this.hasBody ? await this.#decode(body) : body
+    const digest = await digestOf(senderSettings(this.#terms.sender).crypto, decoded)
+    // Whoever sent the GET would wait for a body of that length.
+    const { arrivedAsGet } = this.#request
+    const changes = await this.#signHead({
+      length: arrivedAsGet ? this.#declaredLength : '',
+      coding: '',
+      digest,
+    })
+    if (arrivedAsGet) changes['content-length'] = null
+    return { changes, body }
   }
 
-  /** `fetch` undoes a content coding before anyone sees the body, so the digest is of the decoded bytes. */
-  async #decompress(response: OutgoingResponse, codings: string): Promise<Bytes> {
-    let body: Bytes | undefined = response.body
+  async #signStream(): Promise<SignedResponse> {
+    const { pipe } = this
+    const { sender, streamBytes: maxBytes, keepAliveMs } = this.#terms
+    const length = this.#codings.length === 0 ? this.#declaredLength : ''
+    const coding = await this.#codingInRecords()
+    const changes = await this.#signHead({ length, coding, digest: STREAMED })
+    changes['content-length'] = null
+    // Or `fetch` would try to decode the records themselves.
+    if (coding) changes['content-encoding'] = null
+    // Or nginx would hold the records back.
+    changes['x-accel-buffering'] = 'no'
+    const header = ownHeader(changes[RESPONSE_HEADER]!)
+    return { changes, body: signedRecords(pipe, { sender, intent: 'RESULT', header, maxBytes, keepAliveMs }) }
+  }
+
+  async #codingInRecords(): Promise<string> {
+    const [coding = ''] = this.#codings
+    if (!coding || !this.#response.isEncodedLater) return coding
+    // Nothing but its first bytes tells that a Worker's handler has compressed the body itself.
+    await this.pipe.waitUntil('notEmpty', this.#terms.keepAliveMs)
+    return coding === 'gzip' && this.pipe.firstByte === 0x1f ? coding : ''
+  }
+
+  get #declaredLength(): string {
+    return /^\d{1,15}$/.exec(this.#response.headers.get('content-length') ?? '')?.[0] ?? ''
+  }
+
+  async #signHead(facts: BodyFacts): Promise<HeaderChanges> {
+    const { sender } = this.#terms
+    const { status, headers } = this.#response
+    const { sender: recipient, messageId: correlationId, nonce } = this.#request.envelope.header
+    const isVersion2 = this.#offers.includes(OFFER.version2)
+    const head = { status, requestNonce: nonce, location: headers.get('location') }
+    const content =
+      (await responsePrefix(senderSettings(sender).crypto, isVersion2, head)) +
+      writeBodyFacts(isVersion2, facts)
+    const changes = keepFromCaches(headers, true)
+    const message = { intent: 'RESULT', content, recipient, correlationId } as const
+    changes[RESPONSE_HEADER] = await signHeader(httpResponseBinding, sender, message)
+    return changes
+  }
+
+  async #decode(body: Bytes): Promise<Bytes> {
+    let decoded: Bytes | undefined
     try {
-      for (const coding of codings.toLowerCase().split(',').reverse())
-        body &&= await readAtMost(response.decompress(body, coding.trim()), this.maxBytes)
+      let stream: ReadableStream<Uint8Array> = new Blob([body]).stream()
+      for (const coding of this.#codings.toReversed()) stream = decoders().get(coding)!(stream)
+      decoded = await readAtMost(stream, this.#terms.wholeBytes)
     } catch {
       // Either `fetch` will not know the coding, or the runtime is yet to apply it, as Workers do.
-      return response.body
+      return body
     }
-    if (body) return body
-    throw this.tooLarge()
+    if (decoded) return decoded
+    throw this.#tooLarge()
   }
 }

@@ -50,6 +50,7 @@ describe('a request', () => {
       intent: 'TASK',
       capability: 'sealwire:http-request/1',
       content: `POST /orders?limit=1 application/json ${digest}`,
+      correlationId: '2',
     })
   })
 

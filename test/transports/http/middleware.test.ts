@@ -3,6 +3,7 @@ import { getRequestListener } from '@hono/node-server'
 import express from 'express'
 import Fastify from 'fastify'
 import { randomBytes } from 'node:crypto'
+import { PassThrough } from 'node:stream'
 import { createSender } from 'sealwire'
 import {
   expressMiddleware,
@@ -28,6 +29,12 @@ function route(request: any, response: any) {
   else response.writeHead(404).end()
 }
 
+function endless() {
+  const stream = new PassThrough()
+  stream.write('data: 1\n\n')
+  return stream
+}
+
 async function fastifyApp(options: any) {
   const app = Fastify()
   app.addHook('onRequest', fastifyHook(options))
@@ -38,7 +45,7 @@ async function fastifyApp(options: any) {
   })
   app.get('/status/:code', (request: any, reply) => reply.code(Number(request.params.code)).send())
   app.get('/large', async () => 'x'.repeat(300_000))
-  app.get('/events', (_request, reply) => reply.type('text/event-stream').send('data: 1\n\n'))
+  app.get('/events', (_request, reply) => reply.type('text/event-stream').send(endless()))
   await app.ready()
   return app.routing
 }
@@ -154,17 +161,18 @@ describe.each(cases)('$title', ({ build, crypto }) => {
     expect(await (await fetch(signed)).text()).toBe('whole')
   })
 
-  test.each(['large', 'events'])('answers 500 and names the fix when /%s cannot be signed', async (path) => {
+  test.each([
+    ['large', 'maxResponseBytes'],
+    ['events', 'createSignedFetch'],
+  ])('answers 500 and names the fix when /%s cannot be signed whole', async (path, fix) => {
     const errors: any[] = []
     const origin = await serve({
       maxResponseBytes: 1000,
       onError: (error: any) => errors.push(error.message),
     })
-    await expect(client().fetch(`${origin}/${path}`)).rejects.toMatchObject({
-      code: 'missing_signature',
-      status: 500,
-    })
-    expect(errors).toEqual([expect.stringContaining('signResponses: false')])
+    const response = await fetch(await client().sign(`${origin}/${path}`))
+    expect([response.status, response.headers.has('x-7h3-response')]).toEqual([500, false])
+    expect(errors).toEqual([expect.stringContaining(fix)])
   })
 
   test('leaves responses alone when told to', async () => {

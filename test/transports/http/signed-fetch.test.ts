@@ -1,8 +1,15 @@
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import { SealwireError } from 'sealwire'
-import { UnverifiedResponseError, createSignedFetch, nodeHandler, verifiedRequest } from 'sealwire/http'
-import { expect, test } from 'vitest'
+import {
+  UnverifiedResponseError,
+  createSignedFetch,
+  fetchHandler,
+  nodeHandler,
+  verifiedRequest,
+} from 'sealwire/http'
+import { Agent, FormData as UndiciFormData, Request as UndiciRequest, fetch as undiciFetch } from 'undici'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { api, client, listen } from './support.js'
 
 const POST = { method: 'POST', body: 'order' }
@@ -105,4 +112,88 @@ test('checks its options at set-up', () => {
   expect(() => createSignedFetch({ sender, receiver } as any)).toThrow(/recipient/)
   expect(() => client({ receiver: api().receiver })).toThrow(/same id/)
   expect(() => client({ ttlMs: '60000' })).toThrow(/ttlMs/)
+})
+
+test('shows that it was redirected, and keeps its options on every hop', async () => {
+  const origin = await redirecting()
+  const paths: string[] = []
+  const agent = new Agent()
+  onTestFinished(() => agent.destroy())
+  const dispatcher = agent.compose(
+    (dispatch) => (options, handler) => (paths.push(options.path), dispatch(options, handler)),
+  )
+  const seen: unknown[] = []
+  const send = (request: Request, init: any) => (
+    seen.push([request.cache, init.own]),
+    undiciFetch(request as any, init)
+  )
+  const init = { dispatcher, cache: 'no-store', own: 1 } as RequestInit
+  const response = await client({ fetch: send }).fetch(`${origin}/?status=302&to=/next`, init)
+  expect([response.redirected, response.clone().redirected, response.url]).toEqual([
+    true,
+    true,
+    `${origin}/next`,
+  ])
+  expect(paths).toEqual(['/?status=302&to=/next', '/next'])
+  expect(seen).toEqual(Array(2).fill(['no-store', 1]))
+  expect((await client().fetch(origin)).redirected).toBe(false)
+})
+
+test("works with undici's fetch, Request and FormData", async () => {
+  const origin = await redirecting()
+  const { fetch } = client({ fetch: undiciFetch })
+  const request: any = new UndiciRequest(`${origin}/?status=307&to=/next`, POST)
+  expect(await (await fetch(request)).text()).toBe('POST text/plain;charset=UTF-8 order')
+  const body: any = new UndiciFormData()
+  body.set('name', 'größe')
+  expect(await (await fetch(origin, { method: 'POST', body })).text()).toMatch(/multipart[^]*größe/)
+})
+
+test('does not iterate over web streams, which Safari cannot', async () => {
+  const prototype: any = ReadableStream.prototype
+  const server = fetchHandler(api(), async (request) => new Response((await request.text()).repeat(100_000)))
+  const spies = [Symbol.asyncIterator, 'values'].map((name) => vi.spyOn(prototype, name as any))
+  onTestFinished(() => spies.forEach((spy) => spy.mockRestore()))
+  const { fetch } = client({ fetch: (request: Request) => server(request) })
+  for (const body of ['x', 'large'])
+    expect(await (await fetch('http://api.test/', { method: 'POST', body })).text()).toBe(
+      body.repeat(100_000),
+    )
+  for (const spy of spies) expect(spy).not.toHaveBeenCalled()
+})
+
+test.each([
+  [401, 'unauthorized'],
+  [403, 'forbidden'],
+  [409, 'possibly_replayed'],
+  [413, 'too_large'],
+  [502, 'host_unavailable'],
+  [404, 'missing_signature'],
+])('an unsigned %i is %s, and shows nothing but its status', async (status, code) => {
+  const origin = await listen((_request: any, response: any) =>
+    response.writeHead(status, { 'x-note': 'forged' }).end('forged'),
+  )
+  await expect(client().fetch(origin)).rejects.toMatchObject({ code, status })
+  const response = await client({ passErrorStatus: true }).fetch(origin)
+  expect([response.status, response.headers.get('x-sealwire-unverified')]).toEqual([status, code])
+  expect(JSON.stringify([...response.headers]) + (await response.text())).not.toContain('forged')
+})
+
+test('an unsigned success still throws with passErrorStatus', async () => {
+  const origin = await listen((_request: any, response: any) => response.end('forged'))
+  await expect(client({ passErrorStatus: true }).fetch(origin)).rejects.toMatchObject({
+    code: 'missing_signature',
+  })
+})
+
+test('keeps a coding that fetch may not know out of Accept-Encoding', async () => {
+  const origin = await listen((request: any, response: any) =>
+    response.end(request.headers['accept-encoding']),
+  )
+  const accepted = async (value: string) =>
+    (await client({ verifyResponses: false }).fetch(origin, { headers: { 'accept-encoding': value } })).text()
+  expect([await accepted('gzip;q=0.5, zstd, br'), await accepted('zstd, *')]).toEqual([
+    'gzip;q=0.5, br',
+    'identity',
+  ])
 })

@@ -1,0 +1,131 @@
+// Reads the records of a streamed body, and hands on only the bytes that they vouch for.
+import { httpStreamBinding } from '../../binding/built-in.js'
+import {
+  type EnvelopeHeader,
+  RECORD_HEADER_BYTES,
+  type Receiver,
+  type RecordVerifier,
+  recordLengths,
+} from '../../binding/index.js'
+import { SealwireError } from '../../errors.js'
+import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
+import { malformed, tooLarge } from '../../internal/fault.js'
+import { type ChunkReader, discard } from '../../internal/read-stream.js'
+import { LAST, MORE, RECORD_BYTES } from './outgoing-stream.js'
+
+/** Enough for the longest ids. */
+const MAX_SEAL_BYTES = 16_384
+
+const truncated = (cause?: unknown): SealwireError =>
+  new SealwireError('truncated', 'The stream was cut short: its sender failed, or the connection did', {
+    cause,
+  })
+
+export class RecordReader implements ChunkReader {
+  readonly #source: ChunkReader
+  readonly #verifier: RecordVerifier
+  readonly #signal: AbortSignal | undefined
+  #unread: Uint8Array = NO_BYTES
+  #hasLast = false
+
+  /** `header` is of the accepted envelope that announced the stream. */
+  constructor(receiver: Receiver, header: EnvelopeHeader, source: ChunkReader, signal?: AbortSignal) {
+    this.#source = source
+    this.#signal = signal
+    this.#verifier = httpStreamBinding.recordVerifier(receiver, {
+      streamId: header.nonce,
+      peer: header.sender,
+      skipReplayStore: true,
+      ignoreAge: true,
+    })
+  }
+
+  async read(): Promise<ReadableStreamReadResult<Uint8Array>> {
+    while (!this.#hasLast) {
+      const value = await this.#readRecord()
+      if (value.length > 0) return { done: false, value }
+    }
+    if (await this.#hasMore()) throw malformed('The stream goes on after its last record').toError()
+    return { done: true, value: undefined }
+  }
+
+  cancel(reason: unknown): Promise<void> {
+    return this.#source.cancel(reason)
+  }
+
+  async #readRecord(): Promise<Bytes> {
+    const [sealBytes, attachmentBytes] = recordLengths(await this.#readBytes(RECORD_HEADER_BYTES))
+    if (sealBytes > MAX_SEAL_BYTES || attachmentBytes > RECORD_BYTES)
+      throw malformed('The stream holds something other than signed records').toError()
+    const seal = await this.#readBytes(sealBytes)
+    const attachment = await this.#readBytes(attachmentBytes)
+    const result = (await this.#verifier.verify({ seal, attachment }))[0]!
+    if (!result.ok) throw new SealwireError(result.code, result.message)
+    const { content } = result.envelope.body
+    this.#hasLast = content === LAST
+    if (this.#hasLast || content === MORE) return attachment
+    throw malformed('The stream holds an unknown record').toError()
+  }
+
+  /** In a buffer of their own, so that no unverified bytes lie beside them. */
+  async #readBytes(length: number): Promise<Bytes> {
+    const bytes = new Uint8Array(length)
+    for (let at = 0; at < length;) {
+      if (this.#unread.length === 0 && !(await this.#hasMore())) throw truncated()
+      const part = this.#unread.subarray(0, length - at)
+      this.#unread = this.#unread.subarray(part.length)
+      bytes.set(part, at)
+      at += part.length
+    }
+    return bytes
+  }
+
+  async #hasMore(): Promise<boolean> {
+    try {
+      while (this.#unread.length === 0) {
+        const { done, value } = await this.#source.read()
+        if (done) return false
+        this.#unread = value
+      }
+      return true
+    } catch (cause) {
+      this.#signal?.throwIfAborted()
+      throw truncated(cause)
+    }
+  }
+}
+
+export interface StreamBounds {
+  maxBytes?: number
+  /** How many bytes the sender promised. */
+  length?: number | undefined
+  onFailure?: (error: unknown) => void
+}
+
+/** Reads only when it is asked to, and cancels its source when it fails. */
+export function boundedStream(source: ChunkReader, bounds: StreamBounds = {}): ReadableStream<Uint8Array> {
+  const { maxBytes = Infinity, length, onFailure } = bounds
+  let totalBytes = 0
+  let isCancelled = false
+  async function pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
+    try {
+      const { done, value } = await source.read()
+      totalBytes += value?.length ?? 0
+      if (totalBytes > maxBytes) throw tooLarge(maxBytes).toError()
+      if (length !== undefined && (done ? totalBytes < length : totalBytes > length))
+        throw malformed('The body differs from its Content-Length').toError()
+      if (done) controller.close()
+      else controller.enqueue(value)
+    } catch (error) {
+      if (isCancelled) return
+      discard(source, error)
+      onFailure?.(error)
+      throw error
+    }
+  }
+  function cancel(reason: unknown): void {
+    isCancelled = true
+    discard(source, reason)
+  }
+  return new ReadableStream({ pull, cancel }, { highWaterMark: 0 })
+}

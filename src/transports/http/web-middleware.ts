@@ -1,0 +1,147 @@
+// The middlewares that work on `Request` and `Response`, on any runtime.
+import type { Rejection } from '../../binding/index.js'
+import { refusalAnswer, toResponse } from '../../internal/http/answer.js'
+import { retain } from '../../internal/http/body.js'
+import { earlyResponse, lingeringResponse } from '../../internal/http/linger.js'
+import { requireFunction } from '../../internal/options.js'
+import { discard } from '../../internal/read-stream.js'
+import { Guard, type Mark, type MiddlewareOptions, type UploadFailure, markOf } from './guard.js'
+import { mayHaveBody, requireRequest } from './request-signer.js'
+import { type VerifiedRequest, describeRequest } from './request-verifier.js'
+import { usableCodings } from './response-signer.js'
+import { targetOf } from './target.js'
+import { signedResponse, unsignedResponse } from './web-response.js'
+
+export interface HonoContext {
+  req: { raw: Request }
+  finalized: boolean
+  get res(): Response
+  set res(response: Response | undefined)
+}
+
+export type HonoMiddleware = (
+  context: HonoContext,
+  next: () => Promise<void>,
+) => Promise<Response | undefined>
+
+/**
+ * What the middleware answers to a refused request: 401, 403 (policy), 409 (`possibly_replayed`), 413, or 503 when it
+ * may be sent again. Pass the request too, so that the answer reaches a client that is still uploading.
+ */
+export function refusalResponse(rejection: Rejection, request?: Request): Response {
+  const answer = refusalAnswer(rejection)
+  return request instanceof Request ? earlyResponse(answer, request) : toResponse(answer)
+}
+
+/** What an application is given in place of the request that arrived. */
+interface Handover {
+  verified: VerifiedRequest
+  acceptEncoding: string | null
+  upload: ReadableStream<Uint8Array> | undefined
+}
+
+const changesNothing = (request: Request, { verified, acceptEncoding, upload }: Handover): boolean =>
+  !upload &&
+  !verified.arrivedAsGet &&
+  verified.target === targetOf(request.url) &&
+  acceptEncoding === request.headers.get('accept-encoding')
+
+/** A copy of the request as it was signed. It is of the same class, since Next.js has its own. */
+function asSigned(request: Request, { verified, acceptEncoding, upload }: Handover): Request {
+  const { method, target } = verified
+  const headers = new Headers(request.headers)
+  if (acceptEncoding) headers.set('accept-encoding', acceptEncoding)
+  if (upload) headers.delete('content-length')
+  const { url, signal, cf } = request as Request & { cf?: unknown }
+  const body =
+    request.body && mayHaveBody(method)
+      ? (upload ?? (verified.streamed ? request.body : verified.body))
+      : null
+  const init = { method, headers, body, signal, cf, duplex: 'half', redirect: request.redirect }
+  const copy = new (request.constructor as typeof Request)(url.slice(0, -targetOf(url).length) + target, init)
+  // The signal reaches the copy through the original.
+  retain(copy, request)
+  return copy
+}
+
+/** `handle` gives nothing if the application has no answer. */
+async function serve(
+  guard: Guard,
+  received: Request,
+  earlier: Mark | undefined,
+  handle: (handover: Handover) => Promise<Response | undefined>,
+): Promise<Response | undefined> {
+  const verified = await guard.verify(describeRequest(received, received.url), earlier)
+  if (!verified.ok) return earlyResponse(refusalAnswer(verified), received)
+  const terms = guard.signingTerms(earlier)
+  let failure: UploadFailure | undefined
+  const upload =
+    verified.streamed && verified !== earlier?.verified
+      ? guard.openUpload(
+          verified,
+          (received.body ?? new Blob().stream()).getReader(),
+          (given) => (failure = given),
+        )
+      : undefined
+  const accepted = received.headers.get('accept-encoding')
+  const acceptEncoding = accepted && terms ? usableCodings(verified, accepted) : accepted
+  const response = await handle({ verified, acceptEncoding, upload }).catch((error: Error) =>
+    failure ? undefined : Promise.reject(error),
+  )
+  if (failure) {
+    discard(response?.body ?? null)
+    return lingeringResponse(failure.answer, failure.discarded)
+  }
+  if (!response) return undefined
+  if (terms) return signedResponse(terms, response, verified)
+  return earlier ? response : unsignedResponse(response, verified)
+}
+
+/**
+ * Wraps a function from `Request` to `Response`, such as a Next.js route or a Worker's `fetch`. It then sees only
+ * verified requests, and has its responses signed.
+ *
+ * @example
+ * export const POST = fetchHandler({ receiver, sender }, async (request) => Response.json(await request.json()))
+ */
+export function fetchHandler<In extends Request, Rest extends unknown[]>(
+  options: MiddlewareOptions,
+  handler: (request: In, ...rest: Rest) => Response | Promise<Response>,
+): (request: In, ...rest: Rest) => Promise<Response> {
+  const guard = new Guard(options)
+  requireFunction('handler', handler)
+  return async (received, ...rest) => {
+    const earlier = markOf(requireRequest(received))
+    async function handle(handover: Handover): Promise<Response> {
+      // Always a copy: with a mark on it, the original would pass a second time.
+      const request = asSigned(received, handover)
+      guard.mark(request, handover.verified, earlier)
+      return handler(request as In, ...rest)
+    }
+    return (await serve(guard, received, earlier, handle))!
+  }
+}
+
+/** Verifies requests and signs responses in a Hono app, on any runtime. */
+export function honoMiddleware(options: MiddlewareOptions): HonoMiddleware {
+  const guard = new Guard(options)
+  return async (context, next) => {
+    const earlier = markOf(context) ?? markOf(context.req)
+    let hasAnswered = false
+    const { raw } = context.req
+    const response = await serve(guard, raw, earlier, async (handover) => {
+      if (!changesNothing(raw, handover)) context.req.raw = asSigned(raw, handover)
+      guard.mark(context, handover.verified, earlier)
+      await next()
+      hasAnswered = context.finalized
+      if (!hasAnswered) return undefined
+      const answer = context.res
+      // Hono would copy the old response's headers over those of the signed one, or of its error page.
+      context.res = undefined
+      return answer
+    })
+    if (!hasAnswered) return response
+    context.res = response
+    return undefined
+  }
+}
