@@ -12,6 +12,7 @@ const WARM_UP_MS: Record<string, number> = {
   mcp: 2000,
   http: 1200,
   grpc: 600,
+  streams: 600,
   stores: 400,
   queue: 300,
   websocket: 300,

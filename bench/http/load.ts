@@ -10,8 +10,11 @@ export interface RunningServer {
   stop(): void
 }
 
-export async function startServer(kind: ServerKind): Promise<RunningServer> {
-  const child = fork(new URL('server.ts', import.meta.url), [kind, backend()], {
+export const startServer = (kind: ServerKind): Promise<RunningServer> => startChild('server.ts', kind)
+
+/** Runs a server of this folder on the current backend. */
+export async function startChild(file: string, argument: string): Promise<RunningServer> {
+  const child = fork(new URL(file, import.meta.url), [argument, backend()], {
     execArgv: ['--import', 'tsx'],
   })
   const [port] = (await once(child, 'message')) as [number]

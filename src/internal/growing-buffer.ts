@@ -23,7 +23,7 @@ export class GrowingBuffer {
   append(chunk: Uint8Array): boolean {
     const length = this.#length + chunk.length
     if (length > this.#maxBytes) return false
-    this.reserve(length)
+    if (length > this.#buffer.length) this.#buffer = grow(this.#buffer, this.#length, length, this.#maxBytes)
     this.#buffer.set(chunk, this.#length)
     this.#length = length
     return true
@@ -37,15 +37,10 @@ export class GrowingBuffer {
     return true
   }
 
-  /** Makes room for this many bytes in all, which saves growing step by step. */
-  reserve(length: number): void {
-    if (length > this.#buffer.length) this.#buffer = grow(this.#buffer, this.#length, length, this.#maxBytes)
-  }
-
-  /** Gives all that was added, and starts again with no memory held. */
-  take(): Bytes {
+  /** Gives all that was added, and starts again in `room`, or with no memory held. */
+  take(room = NO_BYTES): Bytes {
     const { bytes } = this
-    this.#buffer = NO_BYTES
+    this.#buffer = room
     this.#length = 0
     return bytes
   }

@@ -50,6 +50,21 @@ describeBothWays('transports', (from, to) => {
       expect((await fetch(request)).status).toBe(401)
     })
 
+    test('a large or slow HTTP response, and a refused event stream', async () => {
+      const { client, server, near, far } = await sides('sealwire/http')
+      const url = await serveHttp(
+        far.nodeHandler({ ...server, onError() {} }, (request: any, response: any) => {
+          if (request.url === '/events') response.setHeader('content-type', 'text/event-stream')
+          response.write(TEXT.repeat(request.url === '/large' ? 20_000 : 1))
+          setTimeout(() => response.end('end'), 20)
+        }),
+      )
+      const signedFetch = near.createSignedFetch({ ...client, recipient: 'server' })
+      expect(await (await signedFetch(`${url}/large`)).text()).toBe(`${TEXT.repeat(20_000)}end`)
+      expect(await (await signedFetch(`${url}/slow`)).text()).toBe(`${TEXT}end`)
+      await expect(signedFetch(`${url}/events`)).rejects.toMatchObject({ status: 500 })
+    })
+
     test.each([false, true])('WebSocket, with batch: %s', async (batch) => {
       const { client, server, near, far } = await sides('sealwire/websocket')
       // Many times the window, so that it all arrives only if each side understands the other's credit.

@@ -21,6 +21,7 @@ export class BodyPipe {
   /** What did not fit, uncopied: the rest of one chunk, and then any that were written in spite of that. */
   #rest: Uint8Array | undefined
   readonly #later = new Fifo<Uint8Array>()
+  #spare: Bytes | undefined
   #onChange: () => void = nothing
 
   constructor(capacity: number) {
@@ -84,13 +85,18 @@ export class BodyPipe {
 
   /** Gives what has gathered, up to the capacity. */
   take(): Bytes {
-    const bytes = this.#buffer.take()
     let chunk = this.#rest
-    this.#rest = undefined
-    if (chunk) this.#buffer.reserve(this.#capacity)
+    // A writer that filled the pipe will do so again, so it gets all the room at once.
+    const bytes = this.#buffer.take(chunk && (this.#spare ?? new Uint8Array(this.#capacity)))
+    this.#rest = this.#spare = undefined
     for (; chunk; chunk = this.isFull ? undefined : this.#later.shift()) this.#copy(chunk)
     if (!this.isFull) this.onRoom()
     return bytes
+  }
+
+  /** Lets the pipe use again what `take` gave, so that a long stream leaves no garbage. */
+  giveBack(bytes: Uint8Array): void {
+    if (bytes.length === this.#capacity) this.#spare = bytes as Bytes
   }
 
   #copy(chunk: Uint8Array): void {

@@ -20,6 +20,10 @@ let known: Map<string, Decoder> | undefined
 /** What this runtime can undo, by the name of the coding. */
 export const decoders = (): Map<string, Decoder> => (known ??= new Map(nodeDecoders() ?? webDecoders()))
 
+/** Throws for a coding that this runtime does not know. */
+export const decode = (body: ReadableStream<Uint8Array>, codings: string[]): ReadableStream<Uint8Array> =>
+  codings.reduceRight((stream, coding) => decoders().get(coding)!(stream), body)
+
 /** The codings that a `Content-Encoding` names, in the order in which they were applied. */
 export function codingsOf(header: string | null): string[] {
   const names = header?.toLowerCase().replace('x-gzip', 'gzip').split(',') ?? []
@@ -32,3 +36,7 @@ export function acceptOnly(header: string, isAllowed: (coding: string) => boolea
   const kept = entries.filter((entry) => codingsOf(entry.split(';', 1)[0]!).every(isAllowed))
   return kept.length === entries.length ? header : kept.join(',').trim() || 'identity'
 }
+
+/** The `Accept-Encoding` for a handler whose response we must decode in order to sign it. */
+export const acceptDecodable = (header: string): string =>
+  acceptOnly(header, (coding) => decoders().has(coding))

@@ -5,12 +5,12 @@ import { linger } from '../../internal/http/node-linger.js'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
 import { type ErrorHook, requireErrorHook, requireFunction } from '../../internal/options.js'
+import { acceptDecodable } from './codings.js'
 import { Guard, type NodeMiddlewareOptions, markOf } from './guard.js'
 import { restoreSpelling, verifyUpload } from './node-request.js'
 import { signNodeResponse } from './node-response.js'
 import { keepPrivate } from './node-writers.js'
 import type { IncomingRequest } from './request-verifier.js'
-import { usableCodings } from './response-signer.js'
 
 type Next = (error?: Error) => void
 
@@ -69,7 +69,7 @@ class NodeGuard extends Guard {
     const terms = this.signingTerms(earlier)
     if (terms) {
       const accepted = headers['accept-encoding']
-      if (typeof accepted === 'string') headers['accept-encoding'] = usableCodings(verified, accepted)
+      if (typeof accepted === 'string') headers['accept-encoding'] = acceptDecodable(accepted)
       signNodeResponse(response, verified, terms, this.onError)
     } else if (!earlier) keepPrivate(response, verified.arrivedAsGet)
     return undefined

@@ -151,7 +151,8 @@ class HeldResponse {
     for (let parts = await next(); parts; parts = await next()) {
       if (pipe.failure) throw pipe.failure.reason
       let hasRoom = true
-      for (const part of parts) hasRoom = this.writers.write.call(response, part) as boolean
+      for (const part of parts)
+        hasRoom = this.writers.write.call(response, part, undefined, () => pipe.giveBack(part)) as boolean
       // Compression middleware adds this, and would otherwise hold the record back.
       methodsOf(response).flush?.call(response)
       if (!hasRoom) await new Promise<void>((resolve) => (resume = resolve))

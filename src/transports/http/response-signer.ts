@@ -7,9 +7,9 @@ import { requireBodyLimit } from '../../internal/http/body.js'
 import type { OptionNames } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
-import { BodyPipe } from './body-pipe.js'
+import { BodyPipe, fillPipe } from './body-pipe.js'
 import { type HeaderChanges, type OutgoingHeaders, keepFromCaches } from './caching.js'
-import { acceptOnly, codingsOf, decoders } from './codings.js'
+import { codingsOf, decode, decoders } from './codings.js'
 import {
   type BodyFacts,
   OFFER,
@@ -27,6 +27,7 @@ import {
   WHOLE_WITHIN_MS,
   requireKeepAlive,
   signedRecords,
+  toWebStream,
   unsignedBytes,
 } from './outgoing-stream.js'
 import type { VerifiedRequest } from './request-verifier.js'
@@ -69,17 +70,6 @@ export function signingTerms(sender: Sender, options: ResponseOptions): SigningT
   return { sender, ...responseLimits(options), keepAliveMs: requireKeepAlive(options.keepAliveMs) }
 }
 
-const offersIn = ({ bound, envelope }: VerifiedRequest): string[] => (bound ? offersOf(envelope) : [])
-
-/** The `Accept-Encoding` for the handler: we must undo a whole body's coding, and the client a stream's. */
-export function usableCodings(request: VerifiedRequest, accepted: string): string {
-  const offers = offersIn(request)
-  return acceptOnly(
-    accepted,
-    (name) => decoders().has(name) && (offers.includes(name) || !offers.includes(OFFER.stream)),
-  )
-}
-
 /** A response as any server presents it. */
 export interface OutgoingResponse {
   status: number
@@ -108,12 +98,10 @@ export class ResponseSigner {
     this.#terms = terms
     this.#request = request
     this.#response = response
-    const offers = (this.#offers = offersIn(request))
+    const offers = (this.#offers = request.bound ? offersOf(request.envelope) : [])
     const codings = (this.#codings = codingsOf(response.headers.get('content-encoding')))
-    const canUndo = codings.length === 0 || (codings.length === 1 && offers.includes(codings[0]!))
-    this.#mayStream =
-      offers.includes(OFFER.unverified) ||
-      (offers.includes(OFFER.stream) && (canUndo || !!response.isEncodedLater))
+    const canUndo = response.isEncodedLater || codings.every((coding) => decoders().has(coding))
+    this.#mayStream = offers.includes(OFFER.unverified) || (offers.includes(OFFER.stream) && canUndo)
     this.hasBody = carriesBody(request.method, response.status)
     this.pipe = new BodyPipe(this.#mayStream ? RECORD_BYTES : terms.wholeBytes)
   }
@@ -150,7 +138,7 @@ export class ResponseSigner {
   }
 
   async #signWhole(body: Bytes): Promise<SignedResponse> {
-    const decoded = this.#codings.length > 0 && this.hasBody ? await this.#decode(body) : body
+    const decoded = this.#codings.length > 0 && this.hasBody ? await this.#decodeWhole(body) : body
     const digest = await digestOf(senderSettings(this.#terms.sender).crypto, decoded)
     // Whoever sent the GET would wait for a body of that length.
     const { arrivedAsGet } = this.#request
@@ -164,26 +152,34 @@ export class ResponseSigner {
   }
 
   async #signStream(): Promise<SignedResponse> {
-    const { pipe } = this
     const { sender, streamBytes: maxBytes, keepAliveMs } = this.#terms
     const length = this.#codings.length === 0 ? this.#declaredLength : ''
-    const coding = await this.#codingInRecords()
+    const codings = await this.#appliedCodings()
+    // The client undoes a coding that it knows, after it has verified the bytes. We undo any other.
+    const coding = codings.length === 1 && this.#offers.includes(codings[0]!) ? codings[0]! : ''
+    const pipe = coding || codings.length === 0 ? this.pipe : this.#decodedPipe()
     const changes = await this.#signHead({ length, coding, digest: STREAMED })
     changes['content-length'] = null
     // Or `fetch` would try to decode the records themselves.
-    if (coding) changes['content-encoding'] = null
+    if (codings.length > 0) changes['content-encoding'] = null
     // Or nginx would hold the records back.
     changes['x-accel-buffering'] = 'no'
     const header = ownHeader(changes[RESPONSE_HEADER]!)
     return { changes, body: signedRecords(pipe, { sender, intent: 'RESULT', header, maxBytes, keepAliveMs }) }
   }
 
-  async #codingInRecords(): Promise<string> {
-    const [coding = ''] = this.#codings
-    if (!coding || !this.#response.isEncodedLater) return coding
-    // Nothing but its first bytes tells that a Worker's handler has compressed the body itself.
+  async #appliedCodings(): Promise<string[]> {
+    const codings = this.#codings
+    if (codings.length === 0 || !this.#response.isEncodedLater) return codings
+    // Nothing but its first byte tells that a Worker's handler has compressed the body itself.
     await this.pipe.waitUntil('notEmpty', this.#terms.keepAliveMs)
-    return coding === 'gzip' && this.pipe.firstByte === 0x1f ? coding : ''
+    return codings.join() === 'gzip' && this.pipe.firstByte === 0x1f ? codings : []
+  }
+
+  #decodedPipe(): BodyPipe {
+    const decoded = new BodyPipe(RECORD_BYTES)
+    void fillPipe(decoded, decode(toWebStream(this.pipe, unsignedBytes(this.pipe)), this.#codings))
+    return decoded
   }
 
   get #declaredLength(): string {
@@ -205,12 +201,10 @@ export class ResponseSigner {
     return changes
   }
 
-  async #decode(body: Bytes): Promise<Bytes> {
+  async #decodeWhole(body: Bytes): Promise<Bytes> {
     let decoded: Bytes | undefined
     try {
-      let stream: ReadableStream<Uint8Array> = new Blob([body]).stream()
-      for (const coding of this.#codings.toReversed()) stream = decoders().get(coding)!(stream)
-      decoded = await readAtMost(stream, this.#terms.wholeBytes)
+      decoded = await readAtMost(decode(new Blob([body]).stream(), this.#codings), this.#terms.wholeBytes)
     } catch {
       // Either `fetch` will not know the coding, or the runtime is yet to apply it, as Workers do.
       return body

@@ -11,7 +11,7 @@ import { Fault, mismatch, tooLarge } from '../../internal/fault.js'
 import { peekBody } from '../../internal/http/body.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
-import { decoders } from './codings.js'
+import { decode, decoders } from './codings.js'
 import {
   type BodyFacts,
   OFFER,
@@ -101,7 +101,7 @@ export function openResponse(
     return length ? changedResponse(response, null, { 'content-length': length }) : response
   const source = (response.body ?? new Blob().stream()).getReader()
   const records = new RecordReader(receiver, envelope.header, source, signal)
-  const bytes = coding ? decoders().get(coding)!(boundedStream(records)).getReader() : records
+  const bytes = coding ? decode(boundedStream(records), [coding]).getReader() : records
   const body = boundedStream(bytes, { maxBytes, length: length ? Number(length) : undefined })
   return changedResponse(response, body, {
     'content-length': length || null,

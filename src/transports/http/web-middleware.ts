@@ -5,10 +5,10 @@ import { retain } from '../../internal/http/body.js'
 import { earlyResponse, lingeringResponse } from '../../internal/http/linger.js'
 import { requireFunction } from '../../internal/options.js'
 import { discard } from '../../internal/read-stream.js'
+import { acceptDecodable } from './codings.js'
 import { Guard, type Mark, type MiddlewareOptions, type UploadFailure, markOf } from './guard.js'
 import { mayHaveBody, requireRequest } from './request-signer.js'
 import { type VerifiedRequest, describeRequest } from './request-verifier.js'
-import { usableCodings } from './response-signer.js'
 import { targetOf } from './target.js'
 import { signedResponse, unsignedResponse } from './web-response.js'
 
@@ -84,7 +84,7 @@ async function serve(
         )
       : undefined
   const accepted = received.headers.get('accept-encoding')
-  const acceptEncoding = accepted && terms ? usableCodings(verified, accepted) : accepted
+  const acceptEncoding = accepted && terms ? acceptDecodable(accepted) : accepted
   const response = await handle({ verified, acceptEncoding, upload }).catch((error: Error) =>
     failure ? undefined : Promise.reject(error),
   )

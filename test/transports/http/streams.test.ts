@@ -1,7 +1,7 @@
 // Streamed responses, in every middleware.
 import { randomBytes } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { constants, createBrotliCompress, createGzip } from 'node:zlib'
+import { brotliCompressSync, constants, createBrotliCompress, createGzip, gzipSync } from 'node:zlib'
 import { createSignedFetch } from 'sealwire/http'
 import { describe, expect, test } from 'vitest'
 import { PROVIDERS } from '../../support/matrix.js'
@@ -84,6 +84,14 @@ describe.each(cases)('$title', ({ build, crypto }) => {
     encoder.end('two\n')
     expect(await readText(reader, 'two\n')).toBe('two\n')
     expect((await reader.read()).done).toBe(true)
+  })
+
+  test('a stream in codings that the client did not offer to undo is decoded for it', async () => {
+    const body = randomBytes(600_000)
+    const headers = { 'content-encoding': 'gzip, br' }
+    const encoded = brotliCompressSync(gzipSync(body), { params: { [constants.BROTLI_PARAM_QUALITY]: 0 } })
+    const response = await client().fetch(await serve(() => new Response(encoded, { headers })))
+    expect(Buffer.from(await response.arrayBuffer()).equals(body)).toBe(true)
   })
 
   test('maxResponseBytes holds for a stream too, on either side', async () => {

@@ -3,13 +3,16 @@ import { createWebhookSigner } from 'sealwire/webhook'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { SECRET, party } from '../../support/parties.js'
 import { startWorker } from '../../support/workerd.js'
+import { readText } from './servers.js'
 import { client, listen } from './support.js'
 import { nodeHandler } from 'sealwire/http'
 
 let worker: Awaited<ReturnType<typeof startWorker>>
 let origin: string
 beforeAll(async () => {
-  worker = await startWorker(fileURLToPath(new URL('worker.ts', import.meta.url)))
+  worker = await startWorker(fileURLToPath(new URL('worker.ts', import.meta.url)), {
+    bindings: { NAME: 'plain' },
+  })
   origin = (await worker.ready).origin
 })
 afterAll(() => worker?.dispose())
@@ -41,6 +44,40 @@ test('the signed fetch runs in workerd', async () => {
     ),
   )
   expect(await (await fetch(`${origin}/call?url=${target}/moved`)).text()).toBe('from workerd')
+})
+
+test('a stream from workerd arrives as it is written', async () => {
+  const { fetch } = client()
+  const reader = (await fetch(`${origin}/lines`)).body!.getReader()
+  expect(await readText(reader, 'one\n')).toBe('one\n')
+  await fetch(`${origin}/more`)
+  expect(await readText(reader, 'two\n')).toBe('two\n')
+  expect((await reader.read()).done).toBe(true)
+})
+
+test.each(['runtime', 'handler'])('a stream that the %s compresses verifies', async (who) => {
+  const { fetch } = client()
+  setTimeout(() => fetch(`${origin}/more`), 200)
+  expect(await (await fetch(`${origin}/lines-gzip-by-${who}`)).text()).toBe('one\ntwo\n')
+})
+
+test.each([5, 3_000_000])('fetchHandler is a Worker, and takes an upload of %i bytes', async (size) => {
+  const response = await client({ streamUploads: true }).fetch(`${origin}/plain`, {
+    method: 'PUT',
+    body: Buffer.alloc(size),
+  })
+  expect(await response.json()).toEqual(['client', size, 'plain'])
+})
+
+test('the signed fetch streams both ways in workerd', async () => {
+  const options = { ...party('api', 'client'), streamUploads: true }
+  const target = await listen(
+    nodeHandler(options, async (request: any, response: any) =>
+      response.end(Buffer.concat(await request.toArray())),
+    ),
+  )
+  const body = 'größe '.repeat(300_000)
+  expect(await (await fetch(`${origin}/relay?url=${target}`, { method: 'POST', body })).text()).toBe(body)
 })
 
 test('a webhook handler runs in workerd', async () => {
