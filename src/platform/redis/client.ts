@@ -23,8 +23,6 @@ export interface OwnClient {
 export interface ClusterView {
   /** What the client itself puts before every key. */
   keyPrefix: string
-  /** Resolves once the client knows its masters. */
-  ready(): Promise<unknown>
   /** The address of the master that the client takes for the owner of a slot. */
   ownerOf(slot: number): string | undefined
   /** The reply to `CLUSTER SLOTS` of every master, by address. */
@@ -32,7 +30,7 @@ export interface ClusterView {
 }
 
 export interface Emitter {
-  on(event: string, listener: () => void): unknown
+  on(event: string, listener: (detail: unknown) => void): unknown
   off(event: string, listener: () => void): unknown
 }
 
@@ -41,6 +39,10 @@ export interface Commands {
   cluster: ClusterView | undefined
   usesSentinel: boolean
   evaluate: Evaluate
+  /** Whether a command would leave now, and not wait in the client's queue. The key matters only in a Cluster. */
+  canSend(key?: string): boolean
+  /** Starts the first connection of a client that waits for a command to do so. */
+  connectIfLazy?(): void
   isClosed(): boolean
   isReconnecting(): boolean
   /** Gives the function that stops listening. */

@@ -5,6 +5,11 @@ import type { Commands, OwnClient, RedisClient } from './client.js'
 import { onlyNoteworthy, toStoreError } from './failures.js'
 import { type IoRedis, fromIoRedis } from './ioredis-client.js'
 import { type NodeRedis, fromNodeRedis } from './node-redis-client.js'
+import { sleep } from './node-timers.js'
+import { SharedTask } from './shared-task.js'
+
+/** Not every kind of client has an event for being connected again. */
+const CONNECTED_POLL_MS = 10
 
 export interface RedisOptions {
   /** Put before every key. */
@@ -37,6 +42,8 @@ function requireBoolean(name: string, value: unknown): boolean {
   return value
 }
 
+const clientClosed = (): SealwireError => new SealwireError('store_unavailable', 'The Redis client is closed')
+
 const warn = (error: SealwireError): void => console.warn(`Sealwire: ${error.message}`)
 
 /** A store's settings, the user's client, and the connections of our own, which end when that client does. */
@@ -51,6 +58,9 @@ export class Connection {
   /** Stands in for the user's client, which may be stuck on a former master or slow to reconnect. */
   #substitute: OwnClient | undefined
   readonly #retries = new Set<() => void>()
+  readonly #poll = new SharedTask(() => sleep(CONNECTED_POLL_MS))
+  /** Why our last try to connect failed. The user's client is likely to be failing for the same reason. */
+  #connectFailure: SealwireError | undefined
   #stopListening: (() => void) | undefined
 
   constructor(client: RedisClient, options: RedisOptions, defaultPrefix: string) {
@@ -87,8 +97,30 @@ export class Connection {
     return this.inTime(work).finally(() => this.#retries.delete(retry))
   }
 
-  /** Has no deadline of its own. */
+  /**
+   * Calls wait here and not in the client's queue, since a client cannot be closed politely until that is empty.
+   * `send` runs in the same instant as the check.
+   */
+  async whenConnected<T>(send: () => Promise<T>, key?: string): Promise<T> {
+    const deadline = performance.now() + this.timeoutMs
+    while (!this.#canSend(key)) {
+      if (this.commands.isClosed()) throw clientClosed()
+      if (performance.now() >= deadline) {
+        const reason = this.#connectFailure ? ` (${this.#connectFailure.message})` : ''
+        throw new SealwireError(
+          'timeout',
+          `The Redis client was not connected for ${this.timeoutMs} ms${reason}`,
+        )
+      }
+      this.commands.connectIfLazy?.()
+      await this.#poll.join()
+    }
+    return send()
+  }
+
+  /** Has no deadline for the reply. */
   evaluate(script: string, keys: string[], values: string[]): Promise<unknown> {
+    if (!this.#canSend(keys[0])) return this.whenConnected(() => this.evaluate(script, keys, values), keys[0])
     const substitute = this.#substitute
     if (!substitute) return this.commands.evaluate(script, keys, values)
     return substitute.evaluate(script, keys, values).catch((cause) => {
@@ -121,13 +153,15 @@ export class Connection {
   }
 
   async connect(client: OwnClient): Promise<OwnClient> {
-    if (this.commands.isClosed()) throw new SealwireError('store_unavailable', 'The Redis client is closed')
+    if (this.commands.isClosed()) throw clientClosed()
     this.#stopListening ??= this.commands.onClose(() => this.closeAll())
     this.#own.add(client)
     try {
       await this.inTime(client.connect())
+      this.#connectFailure = undefined
       return client
     } catch (error) {
+      this.#connectFailure = error as SealwireError
       this.close(client)
       throw error
     }
@@ -151,5 +185,9 @@ export class Connection {
 
   closeAll(): void {
     for (const client of this.#own) this.close(client)
+  }
+
+  #canSend(key: string | undefined): boolean {
+    return !!this.#substitute || this.commands.canSend(key)
   }
 }

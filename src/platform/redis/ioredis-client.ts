@@ -12,9 +12,11 @@ export interface IoRedis extends Emitter {
   status: string
   /** Private, but nothing public tells a reconnection from the first attempt. A test fails if it goes. */
   retryAttempts?: number
+  /** Private too, and tested. It tells a Cluster that is closing from one that will connect again. */
+  manuallyClosing?: boolean
   options: { host?: string; port?: number; db?: number; keyPrefix?: string; sentinels?: unknown[] | null }
   condition?: { select?: number } | null
-  stream?: { unref(): void }
+  stream?: { writable: boolean; unref(): void }
   slots: (string[] | undefined)[]
   eval(script: string, keyCount: number, keysThenValues: string[]): Promise<unknown>
   evalsha: IoRedis['eval']
@@ -50,11 +52,16 @@ const evaluateOn =
 function duplicateOf(original: IoRedis, changes: object): OwnClient {
   const db = original.condition?.select ?? original.options.db
   const client = original.duplicate({ ...NO_RETRIES, db, ...changes })
-  // The reason for a failure comes back from the command that met it.
-  client.on('error', () => {})
+  // `connect` says only that the connection is closed. Other failures come back from the command that met them.
+  let reason: unknown
+  client.on('error', (error) => (reason ??= error))
   return {
     mayResend: false,
-    connect: () => client.connect().then(() => client.stream?.unref()),
+    connect: () =>
+      client.connect().then(
+        () => client.stream?.unref(),
+        (error) => Promise.reject(reason ?? error),
+      ),
     evaluate: evaluateOn(client),
     wait: (replicas, timeoutMs) => client.call('WAIT', replicas, timeoutMs),
     connectionId: () => client.stream,
@@ -73,8 +80,6 @@ export function fromIoRedis(client: IoRedis): Commands {
     cluster: isCluster
       ? {
           keyPrefix,
-          // A Cluster knows its masters only once it is connected, and a command waits for that.
-          ready: async () => client.status === 'ready' || client.eval('return 1', 0, []),
           ownerOf,
           askForSlots: () =>
             new Map(client.nodes('master').map((node) => [addressOf(node), node.call('CLUSTER', 'SLOTS')])),
@@ -82,7 +87,14 @@ export function fromIoRedis(client: IoRedis): Commands {
       : undefined,
     usesSentinel: !!client.options.sentinels,
     evaluate: isCluster ? preferringHashes(evaluateOn(client), byHash) : evaluateOn(client),
-    isClosed: () => client.status === 'end',
+    // The status is still `ready` for a moment after the socket has ended.
+    canSend: () => client.status === 'ready' && client.stream?.writable !== false,
+    connectIfLazy() {
+      if (client.status === 'wait') client.connect().catch(() => {})
+    },
+    // A Cluster that is closed while one of its masters is dead may never get to `end`.
+    isClosed: () =>
+      client.status === 'end' || (client.status === 'disconnecting' && !!client.manuallyClosing),
     isReconnecting: () =>
       client.status === 'reconnecting' || (client.status === 'connecting' && !!client.retryAttempts),
     onClose: (listener) => listen(client, 'end', listener),

@@ -62,7 +62,8 @@ export class Monitor {
   prepare(): Promise<void> {
     if (!this.#isWatching) Monitor.#watchLater(new WeakRef(this), this.#connection, WATCH_INTERVAL_MS)
     this.#isWatching = true
-    return this.#opening.join()
+    // Each caller waits by itself, since a reading that is under way may be close to its deadline.
+    return this.#connection.whenConnected(() => this.#opening.join())
   }
 
   /** Rejects unless every master takes a write, and is set up safely. */
@@ -116,7 +117,6 @@ export class Monitor {
 
   async #readAll(): Promise<void> {
     const { cluster } = this.#connection.commands
-    if (cluster) await this.#connection.inTime(cluster.ready())
     this.#findMasters()
     const masters = [...this.#masters.values()]
     await Promise.allSettled(masters.map((master) => master.reading.join()))
@@ -168,14 +168,12 @@ export class Monitor {
 
   /** Starts a round, and gives the time until the next. It waits for no master, since one may be dead. */
   #watch(): number {
-    if (this.#isOpen) this.#findMasters()
+    if (this.#isOpen || !this.#connection.commands.cluster) this.#findMasters()
     const masters = [...this.#masters.values()]
     const failure = this.#recentFailure
     this.#recentFailure = undefined
     if (failure && failure.code !== 'store_full') this.#tryRecovery(failure)
-    // A reading would wait in the queue of a client that is reconnecting, and so hold up its `quit`.
-    const { isReconnecting } = this.#connection
-    for (const master of isReconnecting ? [] : masters)
+    for (const master of masters)
       master.reading.join().then(
         () => (this.#reportedCode = ''),
         (error: SealwireError) => {
@@ -184,7 +182,7 @@ export class Monitor {
           this.#tryRecovery(error)
         },
       )
-    if (isReconnecting) this.#tryRecovery()
+    if (this.#connection.isReconnecting) this.#tryRecovery()
     const pauses = masters.map((master) => (master.failure ? 0 : master.pauseLeftMs - WATCH_INTERVAL_MS))
     return Math.min(WATCH_INTERVAL_MS, ...pauses.filter((leftMs) => leftMs > 0))
   }

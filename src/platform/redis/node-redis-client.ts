@@ -7,6 +7,7 @@ import {
   listen,
   preferringHashes,
 } from './client.js'
+import { slotOf } from './slots.js'
 
 interface ClusterNode {
   address: string
@@ -31,6 +32,8 @@ export interface NodeRedis extends Emitter {
   connect(): Promise<unknown>
   destroy(): unknown
   unref?(): void
+  withAbortSignal?(signal: object): NodeRedis
+  getMasterNode?(): object | undefined
 }
 
 const isSentinel = (client: object): boolean => 'getSentinelNode' in client
@@ -39,6 +42,31 @@ const evaluateOn =
   (client: NodeRedis): Evaluate =>
   (script, keys, values) =>
     client.eval(script, { keys, arguments: values })
+
+/** A Sentinel client stays ready while its master is down. */
+const isConnecting = (client: NodeRedis): boolean =>
+  client.isOpen && (client.isReady === false || (isSentinel(client) && !client.getMasterNode?.()))
+
+const withdrawing = new WeakMap<NodeRedis, NodeRedis>()
+
+/** The client writes a turn later. This view of it takes back the commands whose link breaks in between. */
+function withdrawingUnsent(client: NodeRedis): NodeRedis {
+  if (!withdrawing.has(client)) {
+    const unsent = new Set<() => void>()
+    // A real signal fires only once, and warns when more than ten commands listen.
+    const signal = {
+      aborted: false,
+      addEventListener: (_: string, withdraw: () => void) => unsent.add(withdraw),
+      removeEventListener: (_: string, withdraw: () => void) => unsent.delete(withdraw),
+    }
+    client.on('reconnecting', () => {
+      for (const withdraw of unsent) withdraw()
+      unsent.clear()
+    })
+    withdrawing.set(client, client.withAbortSignal?.(signal) ?? client)
+  }
+  return withdrawing.get(client)!
+}
 
 const interruptions = new WeakMap<NodeRedis, { count: number }>()
 
@@ -84,19 +112,25 @@ function duplicateOf(original: NodeRedis, changes: object): OwnClient {
 function fromCluster(client: NodeRedis): Commands {
   const keyPrefix = client._keyPrefix
   const byHash: Evaluate = (hash, keys, values) => client.evalSha(hash, { keys, arguments: values })
-  const askForSlots = async (node: ClusterNode): Promise<unknown> =>
-    (await client.nodeClient(node)).sendCommand(['CLUSTER', 'SLOTS'])
+  const isAway = (node?: ClusterNode): boolean => !!node?.client && isConnecting(node.client)
+  async function askForSlots(node: ClusterNode): Promise<unknown> {
+    if (isAway(node)) throw new Error(`${node.address} is not connected`)
+    return (await client.nodeClient(node)).sendCommand(['CLUSTER', 'SLOTS'])
+  }
   return {
     cluster: {
       keyPrefix: String(keyPrefix ?? ''),
-      ready: async () => client.masters.length > 0 || client.eval('return 1', { keys: [], arguments: [] }),
       ownerOf: (slot) => client.slots[slot]?.master.address,
       askForSlots: () => new Map(client.masters.map((node) => [node.address, askForSlots(node)])),
     },
     usesSentinel: false,
     evaluate: preferringHashes(evaluateOn(client), byHash),
+    canSend: (key) =>
+      client.isOpen &&
+      !isConnecting(client) &&
+      (key === undefined || !isAway(client.slots[slotOf(String(keyPrefix ?? '') + key)]?.master)),
     isClosed: () => !client.isOpen,
-    isReconnecting: () => client.isOpen && !client.isReady,
+    isReconnecting: () => isConnecting(client),
     onClose: (listener) => listen(client, 'disconnect', listener),
     connectionId(slot) {
       const master = client.slots[slot]?.master
@@ -113,24 +147,26 @@ function fromCluster(client: NodeRedis): Commands {
 
 export function fromNodeRedis(client: NodeRedis): Commands {
   if ('masters' in (client as object)) return fromCluster(client)
+  const sender = isSentinel(client) ? client : withdrawingUnsent(client)
   // A duplicate would miss a database that was chosen with `select`, and the client does not say which it is.
   let selected: { database?: number } = {}
   let askedAtEpoch: number | undefined
   function learnDatabase(): void {
     if (!client.isReady || askedAtEpoch === client.socketEpoch) return
     askedAtEpoch = client.socketEpoch
-    client.sendCommand(['CLIENT', 'INFO']).then(
+    sender.sendCommand(['CLIENT', 'INFO']).then(
       (reply) => (selected = { database: Number(/ db=(\d+)/.exec(String(reply))?.[1] ?? 0) }),
       () => {},
     )
   }
-  const evaluate = evaluateOn(client)
+  const evaluate = evaluateOn(sender)
   return {
     cluster: undefined,
     usesSentinel: isSentinel(client),
     evaluate: isSentinel(client) ? evaluate : (...call) => (learnDatabase(), evaluate(...call)),
+    canSend: () => client.isOpen && !isConnecting(client),
     isClosed: () => !client.isOpen,
-    isReconnecting: () => client.isOpen && !client.isReady,
+    isReconnecting: () => isConnecting(client),
     onClose: (listener) => listen(client, 'end', listener),
     connectionId: () => connectionIdOf(client),
     duplicate: async () => duplicateOf(client, selected),
