@@ -11,6 +11,13 @@ const NOTEWORTHY: readonly string[] = [
   'unsupported_store',
 ]
 
+/** The wording differs between a command and a script, and between versions of Redis. */
+const ACL_DENIAL = /\bNOPERM |ACL failure in script|The user executing the script can't/
+const ACL_ADVICE =
+  "Redis's ACL denies a command or a key that the store needs. Allow EVAL, SET, GET, DEL, TIME and INFO on the keys " +
+  'under keyPrefix. Add HGETALL, HMGET, HSET and HSETNX for revocations, WAIT, APPEND and PUBSUB NUMSUB with ' +
+  'replicas, and EVALSHA and CLUSTER SLOTS on a Cluster'
+
 export const isNoteworthy = ({ code }: SealwireError): boolean => NOTEWORTHY.includes(code)
 
 export const notMaster = (): SealwireError =>
@@ -23,6 +30,7 @@ export function toStoreError(cause: unknown): SealwireError {
   if (cause instanceof SealwireError) return cause
   const reason = cause instanceof Error ? cause.message : 'no reason given'
   if (/\bREADONLY /.test(reason)) return notMaster()
+  if (ACL_DENIAL.test(reason)) return new SealwireError('store_unavailable', ACL_ADVICE)
   const code = /\bOOM /.test(reason) ? 'store_full' : 'store_unavailable'
   // The client's own error is left out: it can carry the arguments of a command, such as AUTH.
   return new SealwireError(code, `Redis failed: ${reason}`)

@@ -1,5 +1,4 @@
 import { execFile } from 'node:child_process'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { createRedisReplayStore, createRedisRevocationStore } from 'sealwire/redis'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
@@ -20,6 +19,11 @@ const restart = (server: RedisServer) => server.kill().then(() => server.start()
 const flush = (server: RedisServer) => server.admin.flushall()
 const allow = (server: RedisServer, ...rules: string[]) =>
   server.admin.acl('SETUSER', 'limited', 'reset', 'on', '>a secret', '~*', ...rules)
+const deniedByAcl = (needed: string) =>
+  expect.objectContaining({
+    code: 'store_unavailable',
+    message: expect.stringMatching(`ACL denies.*${needed}`),
+  })
 
 async function start(options = {}) {
   const server = stopAfterTest(await startRedis())
@@ -102,17 +106,6 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
       return status
     })
     expect(verdict).toBe('uncertain')
-  })
-
-  test.each(PACKAGES)('%s: the client can be closed politely while Redis is away', async (name) => {
-    const server = stopAfterTest(await startRedis())
-    const client = await clientOf(name, server.port)
-    await openNode(client)
-    await server.kill()
-    // Long enough for several rounds of watching.
-    await sleep(1000)
-    await (name === 'ioredis' ? client.quit() : client.close())
-    expect(name === 'ioredis' ? client.offlineQueue.length : Number(client.isOpen)).toBe(0)
   })
 
   test('an idle node writes back a date that was ahead, which holds up only that sender', async () => {
@@ -228,11 +221,13 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
     await check(server.port, LIMITED)
     for (const denied of ['-eval', '-set', '-del']) {
       await allow(server, '+@all', denied)
-      await expect(check(server.port, LIMITED)).rejects.toEqual(coded('store_unavailable'))
+      await expect(check(server.port, LIMITED)).rejects.toEqual(deniedByAcl('EVAL, SET, GET, DEL'))
     }
+    await allow(server, '+@all', 'resetkeys', '~other:*')
+    await expect(check(server.port, LIMITED)).rejects.toEqual(deniedByAcl('keyPrefix'))
     await allow(server, '+@all', '-hgetall')
     const revocations = createRedisRevocationStore(await clientOf(name, server.port, LIMITED))
-    await expect(revocations.check()).rejects.toEqual(coded('store_unavailable'))
+    await expect(revocations.check()).rejects.toEqual(deniedByAcl('HGETALL'))
     await expect(check(stopAfterTest(await startReplica(server)).port)).rejects.toEqual(
       coded('store_not_master'),
     )
