@@ -1,14 +1,17 @@
 import { SealwireError } from '../../errors.js'
-import { backgroundTimer } from '../../internal/deadline.js'
+import { backgroundTimer, sleep } from '../../internal/deadline.js'
 import type { Connection } from './connection.js'
 import { isNoteworthy, notMaster } from './failures.js'
 import { NEW_STORE_WAIT_MS } from './marker.js'
 import { type LossRules, Master } from './master.js'
+import { MISSING_REPLICA_WAIT_MS } from './replicas.js'
 import { readState, replicationIdOf } from './server-state.js'
 import { SharedTask } from './shared-task.js'
 import { hashTagOf, lastSlots, slotOf, suffixForSlot } from './slots.js'
 
 const WATCH_INTERVAL_MS = 300
+/** A replica that freezes takes some seconds more to count as missing. */
+const CHECK_WAITS_FOR_REPLICA_MS = 2 * MISSING_REPLICA_WAIT_MS
 /** Failures that another connection cannot cure. */
 const SETUP_FAULTS: readonly string[] = ['store_evicts', 'store_unverifiable', 'unsupported_store']
 
@@ -68,14 +71,17 @@ export class Monitor {
 
   /** Rejects unless every master takes a write, and is set up safely. */
   async check(): Promise<void> {
-    const checking = this.prepare().then(() =>
-      Promise.all(
-        [...this.#masters.values()].map((master) =>
-          master.reading.joinNext().then(() => master.tryWriting()),
-        ),
-      ),
-    )
-    await this.#connection.inTime(checking, NEW_STORE_WAIT_MS)
+    // A node that starts just after a replica has left should wait, and not crash.
+    const deadline = performance.now() + CHECK_WAITS_FOR_REPLICA_MS
+    for (;;) {
+      try {
+        return await this.#connection.inTime(this.#tryEveryMaster(), NEW_STORE_WAIT_MS)
+      } catch (error) {
+        if ((error as SealwireError).code !== 'store_not_replicated' || performance.now() >= deadline)
+          throw error
+      }
+      await sleep(WATCH_INTERVAL_MS)
+    }
   }
 
   /** Confirms the writes of the scripts that gave these summaries. Gives whether a loss is too recent to accept. */
@@ -101,6 +107,13 @@ export class Monitor {
     this.#recentFailure = error
     if (this.soleMaster && error.code === 'timeout') this.soleMaster.failure ??= error
     this.#connection.report(error)
+  }
+
+  async #tryEveryMaster(): Promise<void> {
+    await this.prepare()
+    await Promise.all(
+      [...this.#masters.values()].map((master) => master.reading.joinNext().then(() => master.tryWriting())),
+    )
   }
 
   /** Without `INFO` every id is empty, and any master may be the one. */

@@ -10,7 +10,7 @@ import { type Replication, type ServerState, parseReplication } from './server-s
 import { SharedTask } from './shared-task.js'
 
 /** Sentinel needs a few seconds to name a replica that it has promoted. */
-const MISSING_REPLICA_WAIT_MS = 5000
+export const MISSING_REPLICA_WAIT_MS = 5000
 /** Shorter than the pause with which a new master starts, so that the two never accept at the same time. */
 const ELECTION_HOLDS_MS = 1000
 /** By then Sentinel and a Cluster, on their default settings, no longer promote the replica. */

@@ -1,7 +1,8 @@
+import { createRedisReplayStore } from 'sealwire/redis'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { parseReplication } from '../../../src/platform/redis/server-state.js'
 import { findProgram } from '../../support/programs.js'
-import { eventually, tally } from '../fixtures.js'
+import { coded, eventually, tally } from '../fixtures.js'
 import {
   GROUP,
   HOST,
@@ -100,6 +101,26 @@ describe.skipIf(!findProgram('redis-server'))('Redis failovers', () => {
     await node.accept()
     expect(node.reported).toContain('store_not_replicated')
     expect(node.reported).not.toContain('store_lost_data')
+  })
+
+  test.each(PACKAGES)('%s: check() waits out a replica that has just left', async (name) => {
+    const master = stopAfterTest(await startRedis())
+    const replica = stopAfterTest(await startReplica(master))
+    await openNode(await clientOf(name, master.port))
+    await replica.kill()
+    const store = createRedisReplayStore(await clientOf(name, master.port), { timeoutMs: 5000 })
+    await store.check()
+    expect(await store.claim(dated(), Date.now())).toBe('claimed')
+  })
+
+  test('check() gives up while nothing confirms the master', async () => {
+    const master = stopAfterTest(await startRedis())
+    const replica = stopAfterTest(await startReplica(master))
+    const { store } = await openNode(await clientOf('ioredis', master.port), { timeoutMs: 5000 })
+    // This is how a server that Sentinel manages looks.
+    await (await clientOf('ioredis', master.port)).subscribe('__sentinel__:hello')
+    await replica.kill()
+    await expect(store.check()).rejects.toEqual(coded('store_not_replicated', 'nothing confirms'))
   })
 
   test("the store's own connection is replaced when Redis drops it, and costs no message", async () => {
