@@ -67,6 +67,8 @@ export class Master {
 
   /** Whether a script that gave this summary ran on the master as it was last read. */
   isUnchanged(summary: string): boolean {
+    // The pause may have ended since that reading.
+    if (this.pauseLeftMs > 0) return false
     const state = this.view?.state
     return !this.failure && !this.#isUpdating && summary === state?.summary && !this.#hasReconnected(state)
   }

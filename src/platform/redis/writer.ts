@@ -159,7 +159,7 @@ export class Writer {
     }
     if (found.size > 0) forgetOwnValues(writes, found)
     if (master?.isUnchanged(summaries[0]!) && (!master.hasReplicas || replicatedAs === summaries[0]))
-      return { found, isPaused: master.pauseLeftMs > 0 }
+      return { found, isPaused: false }
     if (!writes.some((write, index) => needsConfirming(write) && !found.has(index)))
       return { found, isPaused: false }
     return { found, ...(await this.#monitor.confirm(summaries)) }

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { createRedisReplayStore, createRedisRevocationStore } from 'sealwire/redis'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
@@ -107,6 +108,22 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
     })
     expect(verdict).toBe('uncertain')
   })
+
+  test.each(PACKAGES)(
+    '%s: a fresh message passes as soon as the pause after a loss is over',
+    async (name) => {
+      const server = stopAfterTest(await startRedis())
+      const node = await openNode(await clientOf(name, server.port))
+      await flush(server)
+      const marker = await eventually(async () =>
+        JSON.parse((await server.admin.get('aip:replay:#sealwire:claims'))!.slice(16)),
+      )
+      await sleep(marker.pausedUntilMs - Date.now() - 100)
+      // Blocks the node's timers, so that its last look at Redis falls within the pause.
+      while (Date.now() < marker.pausedUntilMs + 20);
+      expect(await node.store.claim(dated(), Date.now())).toBe('claimed')
+    },
+  )
 
   test('an idle node writes back a date that was ahead, which holds up only that sender', async () => {
     const { server, open, node } = await start()
