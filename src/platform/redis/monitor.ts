@@ -1,14 +1,17 @@
 import { SealwireError } from '../../errors.js'
-import { backgroundTimer } from '../../internal/deadline.js'
+import { backgroundTimer, sleep } from '../../internal/deadline.js'
 import type { Connection } from './connection.js'
 import { isNoteworthy, notMaster } from './failures.js'
 import { NEW_STORE_WAIT_MS } from './marker.js'
 import { type LossRules, Master } from './master.js'
+import { MISSING_REPLICA_WAIT_MS } from './replicas.js'
 import { readState, replicationIdOf } from './server-state.js'
 import { SharedTask } from './shared-task.js'
 import { hashTagOf, lastSlots, slotOf, suffixForSlot } from './slots.js'
 
 const WATCH_INTERVAL_MS = 300
+/** A replica that freezes takes some seconds more to count as missing. */
+const CHECK_WAITS_FOR_REPLICA_MS = 2 * MISSING_REPLICA_WAIT_MS
 /** Failures that another connection cannot cure. */
 const SETUP_FAULTS: readonly string[] = ['store_evicts', 'store_unverifiable', 'unsupported_store']
 
@@ -62,19 +65,23 @@ export class Monitor {
   prepare(): Promise<void> {
     if (!this.#isWatching) Monitor.#watchLater(new WeakRef(this), this.#connection, WATCH_INTERVAL_MS)
     this.#isWatching = true
-    return this.#opening.join()
+    // Each caller waits by itself, since a reading that is under way may be close to its deadline.
+    return this.#connection.whenConnected(() => this.#opening.join())
   }
 
   /** Rejects unless every master takes a write, and is set up safely. */
   async check(): Promise<void> {
-    const checking = this.prepare().then(() =>
-      Promise.all(
-        [...this.#masters.values()].map((master) =>
-          master.reading.joinNext().then(() => master.tryWriting()),
-        ),
-      ),
-    )
-    await this.#connection.inTime(checking, NEW_STORE_WAIT_MS)
+    // A node that starts just after a replica has left should wait, and not crash.
+    const deadline = performance.now() + CHECK_WAITS_FOR_REPLICA_MS
+    for (;;) {
+      try {
+        return await this.#connection.inTime(this.#tryEveryMaster(), NEW_STORE_WAIT_MS)
+      } catch (error) {
+        if ((error as SealwireError).code !== 'store_not_replicated' || performance.now() >= deadline)
+          throw error
+      }
+      await sleep(WATCH_INTERVAL_MS)
+    }
   }
 
   /** Confirms the writes of the scripts that gave these summaries. Gives whether a loss is too recent to accept. */
@@ -102,6 +109,13 @@ export class Monitor {
     this.#connection.report(error)
   }
 
+  async #tryEveryMaster(): Promise<void> {
+    await this.prepare()
+    await Promise.all(
+      [...this.#masters.values()].map((master) => master.reading.joinNext().then(() => master.tryWriting())),
+    )
+  }
+
   /** Without `INFO` every id is empty, and any master may be the one. */
   async #mastersOf(replicationId: string): Promise<Master[]> {
     if (this.soleMaster) return [this.soleMaster]
@@ -116,7 +130,6 @@ export class Monitor {
 
   async #readAll(): Promise<void> {
     const { cluster } = this.#connection.commands
-    if (cluster) await this.#connection.inTime(cluster.ready())
     this.#findMasters()
     const masters = [...this.#masters.values()]
     await Promise.allSettled(masters.map((master) => master.reading.join()))
@@ -168,14 +181,12 @@ export class Monitor {
 
   /** Starts a round, and gives the time until the next. It waits for no master, since one may be dead. */
   #watch(): number {
-    if (this.#isOpen) this.#findMasters()
+    if (this.#isOpen || !this.#connection.commands.cluster) this.#findMasters()
     const masters = [...this.#masters.values()]
     const failure = this.#recentFailure
     this.#recentFailure = undefined
     if (failure && failure.code !== 'store_full') this.#tryRecovery(failure)
-    // A reading would wait in the queue of a client that is reconnecting, and so hold up its `quit`.
-    const { isReconnecting } = this.#connection
-    for (const master of isReconnecting ? [] : masters)
+    for (const master of masters)
       master.reading.join().then(
         () => (this.#reportedCode = ''),
         (error: SealwireError) => {
@@ -184,7 +195,7 @@ export class Monitor {
           this.#tryRecovery(error)
         },
       )
-    if (isReconnecting) this.#tryRecovery()
+    if (this.#connection.isReconnecting) this.#tryRecovery()
     const pauses = masters.map((master) => (master.failure ? 0 : master.pauseLeftMs - WATCH_INTERVAL_MS))
     return Math.min(WATCH_INTERVAL_MS, ...pauses.filter((leftMs) => leftMs > 0))
   }

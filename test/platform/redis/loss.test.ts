@@ -20,6 +20,11 @@ const restart = (server: RedisServer) => server.kill().then(() => server.start()
 const flush = (server: RedisServer) => server.admin.flushall()
 const allow = (server: RedisServer, ...rules: string[]) =>
   server.admin.acl('SETUSER', 'limited', 'reset', 'on', '>a secret', '~*', ...rules)
+const deniedByAcl = (needed: string) =>
+  expect.objectContaining({
+    code: 'store_unavailable',
+    message: expect.stringMatching(`ACL denies.*${needed}`),
+  })
 
 async function start(options = {}) {
   const server = stopAfterTest(await startRedis())
@@ -104,16 +109,21 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
     expect(verdict).toBe('uncertain')
   })
 
-  test.each(PACKAGES)('%s: the client can be closed politely while Redis is away', async (name) => {
-    const server = stopAfterTest(await startRedis())
-    const client = await clientOf(name, server.port)
-    await openNode(client)
-    await server.kill()
-    // Long enough for several rounds of watching.
-    await sleep(1000)
-    await (name === 'ioredis' ? client.quit() : client.close())
-    expect(name === 'ioredis' ? client.offlineQueue.length : Number(client.isOpen)).toBe(0)
-  })
+  test.each(PACKAGES)(
+    '%s: a fresh message passes as soon as the pause after a loss is over',
+    async (name) => {
+      const server = stopAfterTest(await startRedis())
+      const node = await openNode(await clientOf(name, server.port))
+      await flush(server)
+      const marker = await eventually(async () =>
+        JSON.parse((await server.admin.get('aip:replay:#sealwire:claims'))!.slice(16)),
+      )
+      await sleep(marker.pausedUntilMs - Date.now() - 100)
+      // Blocks the node's timers, so that its last look at Redis falls within the pause.
+      while (Date.now() < marker.pausedUntilMs + 20);
+      expect(await node.store.claim(dated(), Date.now())).toBe('claimed')
+    },
+  )
 
   test('an idle node writes back a date that was ahead, which holds up only that sender', async () => {
     const { server, open, node } = await start()
@@ -228,11 +238,13 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
     await check(server.port, LIMITED)
     for (const denied of ['-eval', '-set', '-del']) {
       await allow(server, '+@all', denied)
-      await expect(check(server.port, LIMITED)).rejects.toEqual(coded('store_unavailable'))
+      await expect(check(server.port, LIMITED)).rejects.toEqual(deniedByAcl('EVAL, SET, GET, DEL'))
     }
+    await allow(server, '+@all', 'resetkeys', '~other:*')
+    await expect(check(server.port, LIMITED)).rejects.toEqual(deniedByAcl('keyPrefix'))
     await allow(server, '+@all', '-hgetall')
     const revocations = createRedisRevocationStore(await clientOf(name, server.port, LIMITED))
-    await expect(revocations.check()).rejects.toEqual(coded('store_unavailable'))
+    await expect(revocations.check()).rejects.toEqual(deniedByAcl('HGETALL'))
     await expect(check(stopAfterTest(await startReplica(server)).port)).rejects.toEqual(
       coded('store_not_master'),
     )
