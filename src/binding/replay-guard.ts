@@ -2,6 +2,7 @@ import { Fault, type Reason } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, optionalFunction } from '../internal/options.js'
+import { randomHex } from '../internal/random.js'
 import { claimEntry, leaseEntry, requireLease, requireReplayStore } from '../messaging/claim.js'
 import type { HeldLease } from '../messaging/held-lease.js'
 import { type Rejection, toRejection } from '../messaging/result.js'
@@ -20,6 +21,10 @@ export interface ReplayGuard {
   claim(entry: ReplayEntry, nowMs: number): MaybePromise<Rejection | undefined>
   /** Holds an entry for a handler. Call `commit` after success, or `release` after a failure. */
   lease(entry: ReplayEntry, nowMs: number, leaseMs: number): Promise<({ ok: true } & HeldLease) | Rejection>
+  /** Stores a fact about a message, such as the id that it came under. Telemetry hears nothing. Rejects if the store fails. */
+  remember(entry: ReplayEntry): Promise<void>
+  /** Says whether an entry was remembered, and does not use it up. Gives a rejection if the store cannot tell. */
+  recall(entry: ReplayEntry): Promise<boolean | Rejection>
   /** Refuses a message that failed your own checks. Telemetry hears of it. */
   refuse(reason: Reason): Rejection
 }
@@ -29,6 +34,9 @@ const checkOptions = /* @__PURE__ */ optionChecker<ReplayGuardOptions>({
   telemetry: [],
   now: ['clock'],
 })
+
+/** For a lease that is given back at once. */
+const BRIEF_LEASE_MS = 1000
 
 /** A store would forget such an entry at once, and accept it again. */
 const expired = (): Fault => new Fault('expired', 'The entry has expired (both times are in milliseconds)')
@@ -96,6 +104,18 @@ export function createReplayGuard(options: ReplayGuardOptions): ReplayGuard {
       const rejection = await accept(subject)
       if (rejection) await held.release()
       return rejection ?? { ok: true, ...held }
+    },
+    async remember(entry) {
+      const nowMs = now()
+      await store.commit(entry, nowMs, { token: randomHex(12), untilMs: nowMs })
+    },
+    async recall(entry) {
+      // A store has no call that only reads.
+      const held = await leaseEntry(store, entry, now(), { leaseMs: BRIEF_LEASE_MS, now })
+      if (held instanceof Fault)
+        return held.code === 'replayed' || (held.code !== 'in_progress' && refuse(held))
+      await held.release()
+      return false
     },
   }
 }

@@ -8,10 +8,18 @@ import { DEFAULT_MAX_BYTES } from '../../internal/limits.js'
 import { type MaybePromise, andThen, isPending } from '../../internal/maybe-promise.js'
 import { type Clock, requireInteger } from '../../internal/options.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
+import { findBodyId } from './body-id.js'
 import type { WebhookHeaders } from './headers.js'
-import { MAX_KEYS, type WebhookKeys, listKeys, readKeyPairHalf } from './keys.js'
-import { type WebhookOptions, type WebhookParts, readOptions, requireKeyCount } from './options.js'
-import type { Attempt } from './schemes.js'
+import { decodeId } from './ids.js'
+import { MAX_KEYS, type WebhookKeys } from './keys.js'
+import {
+  type WebhookOptions,
+  type WebhookParts,
+  readEd25519Keys,
+  readOptions,
+  requireKeyCount,
+} from './options.js'
+import type { Attempt, Scheme } from './scheme.js'
 import { type RawBody, signedBytes } from './signed-bytes.js'
 
 const DEFAULT_TOLERANCE_MS = 300_000
@@ -27,14 +35,21 @@ export interface AuthenticatorOptions extends WebhookOptions {
 }
 
 export interface Authentic {
-  /** As its header spells it. In 7h3's scheme, which has none, the digest of the signed bytes. */
+  /** From a header or the body. Without either, the digest of the signed bytes. */
   id: string
-  timestampMs: number
+  /** As a header spells it. */
+  storedId: string
+  /** The signed time, if there is one. */
+  timestampMs: number | undefined
   /** When it was last found to be in time. */
   nowMs: number
+  /** False for a body without the id that its provider gives to all that it retries, such as a slash command. */
+  isRetried: boolean
+  deliveryId: string | undefined
 }
 
 export class Authenticator {
+  readonly scheme: Scheme
   readonly now: Clock
   readonly toleranceMs: number
   readonly maxBodyBytes: number
@@ -42,10 +57,11 @@ export class Authenticator {
   readonly #publicKeys: Verifier[]
 
   constructor(options: AuthenticatorOptions) {
-    const { importer, hmacs, now } = (this.#parts = readOptions(options))
+    const { scheme, importer, hmacs, now } = (this.#parts = readOptions(options))
+    this.scheme = scheme
     this.now = now
-    this.#publicKeys = listKeys(options?.publicKey).map((key) =>
-      importer.verifier({ alg: 'ED25519', publicKey: readKeyPairHalf(key) }),
+    this.#publicKeys = readEd25519Keys(scheme, options?.publicKey).map((publicKey) =>
+      importer.verifier({ alg: 'ED25519', publicKey }),
     )
     requireKeyCount(hmacs.length + this.#publicKeys.length, MAX_KEYS, 'publicKey')
     this.toleranceMs = requireInteger(
@@ -57,21 +73,28 @@ export class Authenticator {
   }
 
   authenticate(body: RawBody, headers: WebhookHeaders): MaybePromise<Authentic | Fault> {
-    const attempt = this.#parts.scheme.read(headers)
+    const attempt = this.scheme.read(headers)
     if (attempt instanceof Fault) return attempt
-    const { timestampMs } = attempt
+    const { timestampMs, deliveryId } = attempt
     const fault = this.#timeFault(timestampMs, this.now()) ?? this.#bodyFault(body)
     if (fault) return fault
 
-    const data = signedBytes(attempt, body)
+    const { idMember } = this.scheme
+    const prefix = this.scheme.prefix(attempt)
+    const data = signedBytes(prefix, body)
+    const bodyId = idMember && findBodyId(data, prefix.length, idMember)
+    const isRetried = !idMember || bodyId !== undefined
     // Not the signature: one message can have several, and each would pass as new.
-    const id = attempt.id ?? digestOf(this.#parts.crypto, data)
+    const pendingId = attempt.id ?? bodyId ?? digestOf(this.#parts.crypto, data)
     return andThen(this.#isSigned(data, attempt), (isSigned) => {
       if (!isSigned) return new Fault('bad_signature', 'Signature verification failed')
-      return andThen(id, (known) => {
+      return andThen(pendingId, (storedId) => {
+        const id = bodyId ?? decodeId(storedId)
         // An attempt that expired while it was being verified may already have left the store.
         const nowMs = this.now()
-        return this.#timeFault(timestampMs, nowMs) ?? { id: known, timestampMs, nowMs }
+        return (
+          this.#timeFault(timestampMs, nowMs) ?? { id, storedId, timestampMs, nowMs, isRetried, deliveryId }
+        )
       })
     })
   }
@@ -83,10 +106,11 @@ export class Authenticator {
     return body.isWellFormed() ? undefined : malformed('The body has a lone surrogate: pass its raw bytes')
   }
 
-  #timeFault(timestampMs: number, nowMs: number): Fault | undefined {
+  #timeFault(timestampMs: number | undefined, nowMs: number): Fault | undefined {
+    if (timestampMs === undefined) return undefined
     const aheadMs = timestampMs - nowMs
     if (Math.abs(aheadMs) <= this.toleranceMs) return undefined
-    const limit = `and ${this.toleranceMs} ms are allowed (Standard Webhooks counts seconds, 7h3 milliseconds)`
+    const limit = `and ${this.toleranceMs} ms are allowed (7h3 counts milliseconds, the other schemes seconds)`
     return aheadMs > 0
       ? new Fault('clock_skew', `The webhook is dated ${aheadMs} ms ahead of this clock, ${limit}`)
       : new Fault('expired', `The webhook is ${-aheadMs} ms old, ${limit}`)

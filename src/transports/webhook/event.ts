@@ -2,7 +2,9 @@ import type { RunningLease } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 
 export interface WebhookEvent extends RunningLease {
+  /** Always from signed data. For GitHub it is the SHA-256 of the body, not the delivery id. */
   id: string
+  /** The attempt's signed time. For GitHub, which signs none, the time of arrival. */
   timestampMs: number
   /** The raw bytes that were signed. */
   body: Bytes

@@ -1,11 +1,12 @@
-// Standard Webhooks spells a key as a prefix and base64. These turn that into what the key readers take.
+// Turns keys, as each scheme spells them, into what the key readers take.
 import { generateRawKeyPair } from '../../crypto/curves.js'
 import { CURVE_KEY_BYTES, toPkcs8, toSpki } from '../../crypto/der.js'
 import type { KeyInput } from '../../crypto/key-formats.js'
 import { SealwireError } from '../../errors.js'
 import { decodeBase64, encodeBase64 } from '../../internal/base64.js'
-import type { Bytes } from '../../internal/bytes.js'
+import { type Bytes, viewBytes } from '../../internal/bytes.js'
 import { randomBytes } from '../../internal/random.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
 
 /** One key, or several during a rotation. */
 export type WebhookKeys = KeyInput | readonly KeyInput[]
@@ -52,6 +53,33 @@ export function readStandardSecret(secret: KeyInput): KeyInput {
   if (bytes) return bytes
   throw invalidKey('secret must be whsec_ and base64: make one with generateWebhookSecret()')
 }
+
+/** How the API keys and tokens of Stripe, GitHub and Slack begin. */
+const API_TOKEN = /^\s*(?:[spr]k_(?:live|test|org)_|gh[pousr]_|github_pat_|xox[a-z][-.]|xapp-)/
+
+/** A provider shows its secret as text, so bytes are taken for that text, as read from a file. */
+function providerSecret(secret: KeyInput, wanted: string): KeyInput {
+  const bytes = viewBytes(secret)
+  const key = (bytes && decodeUtf8(bytes)) ?? secret
+  if (typeof key !== 'string' || !API_TOKEN.test(key)) return key
+  throw invalidKey(`secret is an API key or token: pass ${wanted}`)
+}
+
+const trimmed = (key: KeyInput): KeyInput => (typeof key === 'string' ? key.trim() : key)
+
+export function readStripeSecret(secret: KeyInput): KeyInput {
+  const wanted = "the endpoint's signing secret, with its whsec_"
+  const key = trimmed(providerSecret(secret, wanted))
+  if (typeof key !== 'string' || /^whsec_[\w+/=-]+$/.test(key)) return key
+  throw invalidKey(`secret is not one of Stripe's: pass ${wanted}`)
+}
+
+export const readSlackSecret = (secret: KeyInput): KeyInput =>
+  trimmed(providerSecret(secret, "the app's Signing Secret"))
+
+/** Users choose this secret, so outer whitespace may be part of it. It is refused later, not trimmed. */
+export const readGitHubSecret = (secret: KeyInput): KeyInput =>
+  providerSecret(secret, "the secret from the webhook's settings")
 
 /** Gives DER for either half, so that the key reader can say when it is the wrong one. */
 export function readKeyPairHalf(key: KeyInput): KeyInput {

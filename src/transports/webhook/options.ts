@@ -1,10 +1,12 @@
+import type { KeyInput } from '../../crypto/key-formats.js'
 import { KeyImporter } from '../../crypto/keys.js'
 import type { CryptoProvider, Signer } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import type { OptionNames } from '../../internal/option-names.js'
 import { type Clock, checkedClock } from '../../internal/options.js'
-import { type WebhookKeys, invalidKey, listKeys, refuseKeyPairHalf } from './keys.js'
-import { type Scheme, type WebhookScheme, requireScheme } from './schemes.js'
+import { type WebhookKeys, invalidKey, listKeys, readKeyPairHalf, refuseKeyPairHalf } from './keys.js'
+import type { Scheme } from './scheme.js'
+import { type WebhookScheme, requireScheme } from './schemes.js'
 
 export interface WebhookOptions {
   /** An HMAC secret, or several during a rotation. */
@@ -40,6 +42,12 @@ export function readOptions(options: WebhookOptions = {}): WebhookParts {
     importer.signer({ alg: 'HS256', secret: scheme.readSecret(refuseKeyPairHalf(secret)) }),
   )
   return { scheme, crypto, importer, hmacs, now: checkedClock(options.now) }
+}
+
+export function readEd25519Keys({ provider }: Scheme, keys: WebhookKeys | undefined): KeyInput[] {
+  if (provider && keys !== undefined)
+    throw invalidKey(`The scheme '${provider}' has no key pairs: pass a secret`)
+  return listKeys(keys).map(readKeyPairHalf)
 }
 
 export function requireKeyCount(count: number, max: number, half: string): void {

@@ -1,47 +1,29 @@
-// The two ways in which a webhook's headers are spelt. Both sign a prefix and then the raw body.
-import type { Algorithm } from '../../binding/index.js'
-import type { KeyInput } from '../../crypto/key-formats.js'
+// The schemes by name, and the two that belong to no provider.
 import { decodeBase64, decodeBase64Url, encodeBase64, encodeBase64Url } from '../../internal/base64.js'
-import { Fault, malformed } from '../../internal/fault.js'
+import { malformed } from '../../internal/fault.js'
 import { invalidArgument } from '../../internal/options.js'
-import { type WebhookHeaders, readHeader } from './headers.js'
+import { readHeader } from './headers.js'
 import { encodeId, isWebhookId } from './ids.js'
 import { MAX_KEYS, readStandardSecret } from './keys.js'
+import { github, slack, stripe } from './providers.js'
+import {
+  DAY_MS,
+  MAX_SIGNATURE_HEADER_LENGTH,
+  type Scheme,
+  TIMESTAMP,
+  type WebhookSignature,
+  badId,
+  headerTooLong,
+  missing,
+  notSeconds,
+  unixSeconds,
+} from './scheme.js'
 
-export type WebhookScheme = 'standard' | '7h3'
+export type WebhookScheme = 'standard' | '7h3' | 'stripe' | 'github' | 'slack'
 
-export interface WebhookSignature {
-  alg: Algorithm
-  bytes: Uint8Array
-}
-
-/** An attempt's id and time, as its headers spell them. */
-export interface Stamp {
-  id: string | undefined
-  timestamp: string
-}
-
-export interface Attempt extends Stamp {
-  timestampMs: number
-  signatures: WebhookSignature[]
-}
-
-export interface Scheme {
-  /** How many signatures its headers can carry. */
-  maxSignatures: number
-  readSecret(secret: KeyInput): KeyInput
-  stamp(id: unknown, nowMs: number): Stamp
-  write(stamp: Stamp, signatures: WebhookSignature[]): Record<string, string>
-  read(headers: WebhookHeaders): Attempt | Fault
-}
-
-/** One spelling for each instant, so that no replay can pass for a new attempt. */
-const TIMESTAMP = /^(?:0|[1-9]\d{0,14})$/
-const MAX_SIGNATURE_HEADER_LENGTH = 4096
+const STANDARD_NAMES = { id: 'webhook-id', timestamp: 'webhook-timestamp', signature: 'webhook-signature' }
+const SVIX_NAMES = { id: 'svix-id', timestamp: 'svix-timestamp', signature: 'svix-signature' }
 const LABELS = { HS256: 'v1,', ED25519: 'v1a,' }
-
-const missing = (names: string): Fault =>
-  new Fault('missing_signature', `A webhook needs the headers ${names}`)
 
 /** Skips what it cannot read, since a sender may add versions that came after us. */
 function readSignatures(entries: string[]): WebhookSignature[] {
@@ -56,8 +38,10 @@ function readSignatures(entries: string[]): WebhookSignature[] {
 
 const standard: Scheme = {
   maxSignatures: MAX_KEYS,
+  retryHorizonMs: 4 * DAY_MS,
   readSecret: readStandardSecret,
-  stamp: (id, nowMs) => ({ id: encodeId(id), timestamp: String(Math.floor(nowMs / 1000)) }),
+  stamp: (id, nowMs) => ({ id: encodeId(id), timestamp: unixSeconds(nowMs) }),
+  prefix: ({ id, timestamp }) => `${id}.${timestamp}.`,
 
   write: ({ id, timestamp }, signatures) => ({
     'webhook-id': id!,
@@ -66,27 +50,29 @@ const standard: Scheme = {
   }),
 
   read(headers) {
-    const id = readHeader(headers, 'webhook-id')
-    const timestamp = readHeader(headers, 'webhook-timestamp')
-    const list = readHeader(headers, 'webhook-signature')
-    if (!id || !timestamp || !list) return missing('webhook-id, webhook-timestamp and webhook-signature')
-    if (!isWebhookId(id))
-      return malformed('webhook-id is too long, or has a full stop, quote or control character')
-    if (!TIMESTAMP.test(timestamp)) return malformed('webhook-timestamp must be Unix seconds in plain digits')
-    if (list.length > MAX_SIGNATURE_HEADER_LENGTH)
-      return malformed(`webhook-signature may have at most ${MAX_SIGNATURE_HEADER_LENGTH} characters`)
+    const names = readHeader(headers, STANDARD_NAMES.signature) ? STANDARD_NAMES : SVIX_NAMES
+    const id = readHeader(headers, names.id)
+    const timestamp = readHeader(headers, names.timestamp)
+    const list = readHeader(headers, names.signature)
+    if (!id || !timestamp || !list)
+      return missing('webhook-id, webhook-timestamp and webhook-signature, or all three with svix-')
+    if (!isWebhookId(id)) return badId(names.id)
+    if (!TIMESTAMP.test(timestamp)) return notSeconds(names.timestamp)
+    if (list.length > MAX_SIGNATURE_HEADER_LENGTH) return headerTooLong(names.signature)
     const signatures = readSignatures(list.split(' '))
     // Each Ed25519 signature costs a pass over the body; any number of HMACs cost one between them.
     if (signatures.length > MAX_KEYS && signatures.filter(({ alg }) => alg === 'ED25519').length > MAX_KEYS)
-      return malformed(`webhook-signature may have at most ${MAX_KEYS} v1a signatures`)
+      return malformed(`${names.signature} may have at most ${MAX_KEYS} v1a signatures`)
     return { id, timestamp, timestampMs: Number(timestamp) * 1000, signatures }
   },
 }
 
 const sevenH3: Scheme = {
   maxSignatures: 1,
+  retryHorizonMs: 4 * DAY_MS,
   readSecret: (secret) => secret,
   stamp: (_id, nowMs) => ({ id: undefined, timestamp: String(nowMs) }),
+  prefix: ({ timestamp }) => `${timestamp}.`,
   write: ({ timestamp }, [signature]) => ({
     'x-7h3-ts': timestamp,
     'x-7h3-sig': encodeBase64Url(signature!.bytes),
@@ -106,8 +92,9 @@ const sevenH3: Scheme = {
   },
 }
 
+const SCHEMES: Record<WebhookScheme, Scheme> = { standard, '7h3': sevenH3, stripe, github, slack }
+
 export function requireScheme(name: WebhookScheme = 'standard'): Scheme {
-  if (name === 'standard') return standard
-  if (name === '7h3') return sevenH3
-  throw invalidArgument("scheme must be 'standard' or '7h3'")
+  if (Object.hasOwn(SCHEMES, name)) return SCHEMES[name]
+  throw invalidArgument(`scheme must be one of: ${Object.keys(SCHEMES).join(', ')}`)
 }

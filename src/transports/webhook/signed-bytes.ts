@@ -1,7 +1,6 @@
 import { type BytesLike, viewBytes } from '../../internal/bytes.js'
 import { describeValue, invalidArgument } from '../../internal/options.js'
 import { writeUtf8 } from '../../internal/utf8.js'
-import type { Stamp } from './schemes.js'
 
 /** The bytes as they travel, or text that stands for its UTF-8. */
 export type WebhookBody = string | BytesLike
@@ -21,8 +20,7 @@ export function requireRawBody(body: unknown): RawBody {
 }
 
 /** The result is good only until the next call, which suits a crypto provider: it reads its input at once. */
-export function signedBytes({ id, timestamp }: Stamp, body: RawBody): Uint8Array {
-  const prefix = id === undefined ? `${timestamp}.` : `${id}.${timestamp}.`
+export function signedBytes(prefix: string, body: RawBody): Uint8Array {
   const room = prefix.length * 3 + (typeof body === 'string' ? body.length * 3 : body.length)
   const target = room > SCRATCH_BYTES ? new Uint8Array(room) : (scratch ??= new Uint8Array(SCRATCH_BYTES))
   const start = writeUtf8(prefix, target, 0)

@@ -3,8 +3,14 @@ import type { Signer } from '../../crypto/provider.js'
 import { isPending } from '../../internal/maybe-promise.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
-import { type WebhookKeys, listKeys, readKeyPairHalf } from './keys.js'
-import { WEBHOOK_OPTIONS, type WebhookOptions, readOptions, requireKeyCount } from './options.js'
+import type { WebhookKeys } from './keys.js'
+import {
+  WEBHOOK_OPTIONS,
+  type WebhookOptions,
+  readEd25519Keys,
+  readOptions,
+  requireKeyCount,
+} from './options.js'
 import { type WebhookBody, requireRawBody, signedBytes } from './signed-bytes.js'
 
 export interface WebhookSignerOptions extends WebhookOptions {
@@ -13,7 +19,7 @@ export interface WebhookSignerOptions extends WebhookOptions {
 }
 
 export interface WebhookMessage {
-  /** Names the event, and stays the same in every retry. Required, except that 7h3's scheme has no id. */
+  /** Names the event in every retry. `standard` requires it, `github` sends it unsigned, and the rest ignore it. */
   id?: string
   body: WebhookBody
 }
@@ -37,11 +43,8 @@ export function createWebhookSigner(options: WebhookSignerOptions): WebhookSigne
   checkOptions(options)
   const { scheme, now, importer, hmacs } = readOptions(options)
   const keys: { alg: Algorithm; signer: Signer }[] = hmacs.map((signer) => ({ alg: 'HS256', signer }))
-  for (const key of listKeys(options?.privateKey))
-    keys.push({
-      alg: 'ED25519',
-      signer: importer.signer({ alg: 'ED25519', privateKey: readKeyPairHalf(key) }),
-    })
+  for (const privateKey of readEd25519Keys(scheme, options?.privateKey))
+    keys.push({ alg: 'ED25519', signer: importer.signer({ alg: 'ED25519', privateKey }) })
   requireKeyCount(keys.length, scheme.maxSignatures, 'privateKey')
 
   return {
@@ -51,7 +54,7 @@ export function createWebhookSigner(options: WebhookSignerOptions): WebhookSigne
       if (typeof body === 'string' && !body.isWellFormed())
         throw invalidArgument('body has a lone surrogate: was it cut in the middle of an emoji?')
       const stamp = scheme.stamp(message.id, now())
-      const data = signedBytes(stamp, body)
+      const data = signedBytes(scheme.prefix(stamp), body)
       const signing = keys.map(({ signer }) => signer.sign(data))
       const signed = signing.some(isPending) ? await Promise.all(signing) : (signing as Uint8Array[])
       return scheme.write(

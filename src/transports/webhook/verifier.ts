@@ -1,19 +1,20 @@
 import type { Rejection } from '../../binding/index.js'
-import { type Answer, internalError, toResponse } from '../../internal/http/answer.js'
+import { type Answer, internalError } from '../../internal/http/answer.js'
 import { peekBody } from '../../internal/http/body.js'
 import { peekNodeBody } from '../../internal/http/node-body.js'
-import { sendAnswer } from '../../internal/http/node-output.js'
+import { sendAnswer, setHeaders } from '../../internal/http/node-output.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
 import type { WebhookEvent } from './event.js'
 import type { WebhookHeaders } from './headers.js'
 import { type VerifiedWebhook, WebhookReceiver, type WebhookVerifierOptions } from './receiver.js'
+import { textAnswer } from './reply.js'
 import { type WebhookBody, requireRawBody } from './signed-bytes.js'
 
 export type WebhookResult = VerifiedWebhook | Rejection
 
 /** A handler succeeds by returning. If it throws, or returns a failed `Response`, the next retry runs it again. */
 export interface WebhookVerifier {
-  /** Accepts each attempt once. A retry of the same event has a new timestamp, and is accepted again. */
+  /** Accepts each attempt once. A retry has a new timestamp, and is accepted again, except from GitHub. */
   verify(body: WebhookBody, headers: WebhookHeaders): Promise<WebhookResult>
   /** Runs `handler` unless the event has been handled, and gives what to answer. For any framework. */
   handle(
@@ -40,16 +41,20 @@ export function createWebhookVerifier(options: WebhookVerifierOptions): WebhookV
 
     async handle(body, headers, handler) {
       receiver.requireHandler(handler)
-      return receiver.deliver(requireRawBody(body), headers, handler)
+      return textAnswer(await receiver.deliver(requireRawBody(body), headers, handler), receiver.onError)
     },
 
     handler(handler) {
       receiver.requireHandler(handler)
       return async (request, ...rest) => {
         const body = await peekBody(request, maxBodyBytes)
-        return toResponse(
-          await receiver.deliver(body, request.headers, (event) => handler(event, request, ...rest)),
+        const reply = await receiver.deliver(body, request.headers, (event) =>
+          handler(event, request, ...rest),
         )
+        return new Response(reply.body.length > 0 ? reply.body : null, {
+          status: reply.status,
+          headers: reply.headers,
+        })
       }
     },
 
@@ -58,10 +63,10 @@ export function createWebhookVerifier(options: WebhookVerifierOptions): WebhookV
       return (request, response) => {
         async function deliver(): Promise<void> {
           const body = await peekNodeBody(request, response, maxBodyBytes)
-          sendAnswer(
-            response,
-            await receiver.deliver(body, request.headers, (event) => handler(event, request)),
-          )
+          const reply = await receiver.deliver(body, request.headers, (event) => handler(event, request))
+          response.statusCode = reply.status
+          setHeaders(response, reply.headers)
+          response.end(reply.body)
         }
         deliver().catch((error: unknown) => {
           if (!response.headersSent) sendAnswer(response, internalError())

@@ -321,7 +321,7 @@ describe('set-up', async () => {
     expect(() => createWebhookSigner({ scheme: '7h3', secret: [secret, secret] })).toThrow(/at most 1/)
     expect(() => create({ secret, replayCache: undefined })).toThrow(/replayCache/)
     expect(() => create({ secret, toleranceMs: 300 })).toThrow(/milliseconds/)
-    expect(() => create({ secret, scheme: 'stripe' })).toThrow(/scheme/)
+    expect(() => create({ secret, scheme: 'toString' })).toThrow(/scheme/)
     await expect(create({ secret }).verify({ parsed: true } as any, {})).rejects.toThrow(/express\.raw/)
     for (const id of [undefined, '', 'a.b', 'a\r\nx-injected: 1', ' a', '{"body"', 'é'.repeat(200)])
       await expect(createWebhookSigner({ secret }).sign({ id, body })).rejects.toThrow(/^id must/)
