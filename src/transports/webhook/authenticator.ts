@@ -19,7 +19,7 @@ import {
   readOptions,
   requireKeyCount,
 } from './options.js'
-import type { Attempt, Scheme } from './scheme.js'
+import type { Attempt, Scheme, WebhookSignature } from './scheme.js'
 import { type RawBody, signedBytes } from './signed-bytes.js'
 
 const DEFAULT_TOLERANCE_MS = 300_000
@@ -46,6 +46,11 @@ export interface Authentic {
   /** False for a body without the id that its provider gives to all that it retries, such as a slash command. */
   isRetried: boolean
   deliveryId: string | undefined
+}
+
+function hasMac(signatures: WebhookSignature[], mac: Uint8Array): boolean {
+  for (const { alg, bytes } of signatures) if (alg === 'HS256' && equalBytes(bytes, mac)) return true
+  return false
 }
 
 export class Authenticator {
@@ -75,28 +80,32 @@ export class Authenticator {
   authenticate(body: RawBody, headers: WebhookHeaders): MaybePromise<Authentic | Fault> {
     const attempt = this.scheme.read(headers)
     if (attempt instanceof Fault) return attempt
-    const { timestampMs, deliveryId } = attempt
-    const fault = this.#timeFault(timestampMs, this.now()) ?? this.#bodyFault(body)
+    const { timestampMs } = attempt
+    const nowMs = this.now()
+    const fault = this.#timeFault(timestampMs, nowMs) ?? this.#bodyFault(body)
     if (fault) return fault
 
     const { idMember } = this.scheme
     const prefix = this.scheme.prefix(attempt)
     const data = signedBytes(prefix, body)
     const bodyId = idMember && findBodyId(data, prefix.length, idMember)
-    const isRetried = !idMember || bodyId !== undefined
     // Not the signature: one message can have several, and each would pass as new.
-    const pendingId = attempt.id ?? bodyId ?? digestOf(this.#parts.crypto, data)
-    return andThen(this.#isSigned(data, attempt), (isSigned) => {
-      if (!isSigned) return new Fault('bad_signature', 'Signature verification failed')
-      return andThen(pendingId, (storedId) => {
-        const id = bodyId ?? decodeId(storedId)
-        // An attempt that expired while it was being verified may already have left the store.
-        const nowMs = this.now()
-        return (
-          this.#timeFault(timestampMs, nowMs) ?? { id, storedId, timestampMs, nowMs, isRetried, deliveryId }
-        )
-      })
-    })
+    const id = attempt.id ?? bodyId ?? digestOf(this.#parts.crypto, data)
+    const isSigned = this.#isSigned(data, attempt)
+    const conclude = (isGenuine: boolean, storedId: string, atMs: number): Authentic | Fault => {
+      if (!isGenuine) return new Fault('bad_signature', 'Signature verification failed')
+      return this.#timeFault(timestampMs, atMs) ?? {
+        id: attempt.id === undefined ? storedId : decodeId(storedId),
+        storedId,
+        timestampMs,
+        nowMs: atMs,
+        isRetried: !idMember || bodyId !== undefined,
+        deliveryId: attempt.deliveryId,
+      }
+    }
+    if (!isPending(isSigned) && !isPending(id)) return conclude(isSigned, id, nowMs)
+    // An attempt that expired during the wait may already have left the store, so the clock is read again.
+    return andThen(isSigned, (isGenuine) => andThen(id, (storedId) => conclude(isGenuine, storedId, this.now())))
   }
 
   #bodyFault(body: RawBody): Fault | undefined {
@@ -118,13 +127,14 @@ export class Authenticator {
 
   /** Starts every check in this tick, while `data` is still good. */
   #isSigned(data: Uint8Array, { signatures }: Attempt): MaybePromise<boolean> {
-    const matches = (mac: Uint8Array): boolean =>
-      signatures.some(({ alg, bytes }) => alg === 'HS256' && equalBytes(bytes, mac))
-    const checks = this.#parts.hmacs.map((hmac) => andThen(hmac.sign(data), matches))
-    if (!checks.includes(true)) {
-      for (const { alg, bytes } of signatures)
-        if (alg === 'ED25519') checks.push(...this.#publicKeys.map((key) => key.verify(data, bytes)))
+    const checks: MaybePromise<boolean>[] = []
+    for (const hmac of this.#parts.hmacs) {
+      const mac = hmac.sign(data)
+      if (isPending(mac)) checks.push(mac.then((bytes) => hasMac(signatures, bytes)))
+      else if (hasMac(signatures, mac)) return true
     }
+    for (const { alg, bytes } of signatures)
+      if (alg === 'ED25519') checks.push(...this.#publicKeys.map((key) => key.verify(data, bytes)))
     if (!checks.some(isPending)) return checks.includes(true)
     return Promise.allSettled(checks).then((outcomes) =>
       outcomes.some((outcome) => outcome.status === 'fulfilled' && outcome.value === true),

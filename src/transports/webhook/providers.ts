@@ -1,6 +1,8 @@
 // The schemes of Stripe, GitHub and Slack. Each sends HMAC-SHA-256 in hex, keyed with the secret's own text.
+import { malformed } from '../../internal/fault.js'
 import { encodeHex } from '../../internal/hex.js'
 import { readHeader } from './headers.js'
+import { readHexMac } from './hex-mac.js'
 import { encodeId, isWebhookId } from './ids.js'
 import { MAX_KEYS, readGitHubSecret, readSlackSecret, readStripeSecret } from './keys.js'
 import {
@@ -17,29 +19,11 @@ import {
   unixSeconds,
 } from './scheme.js'
 
-const MAC_BYTES = 32
-/** The value of each ASCII character as a hex digit, or -1. */
-const HEX_VALUES = /* @__PURE__ */ Int8Array.from({ length: 128 }, (_, code) =>
-  '0123456789abcdef'.indexOf(String.fromCharCode(code)),
-)
-
-/** Gives one signature if `text` is the label and then a MAC in lower-case hex, and otherwise none. */
-function readMac(text: string, label: string): WebhookSignature[] {
-  if (text.length !== label.length + 2 * MAC_BYTES || !text.startsWith(label)) return []
-  const bytes = new Uint8Array(MAC_BYTES)
-  for (let index = 0, at = label.length; index < MAC_BYTES; index++, at += 2) {
-    const byte = ((HEX_VALUES[text.charCodeAt(at)] ?? -1) << 4) | (HEX_VALUES[text.charCodeAt(at + 1)] ?? -1)
-    if (byte < 0) return []
-    bytes[index] = byte
-  }
-  return [{ alg: 'HS256', bytes }]
-}
-
 const stampTime = (_id: unknown, nowMs: number): Stamp => ({ id: undefined, timestamp: unixSeconds(nowMs) })
 
 export const stripe: Scheme = {
   provider: 'stripe',
-  idMember: 'id',
+  idMember: { name: 'id', comesLate: false },
   maxSignatures: MAX_KEYS,
   // Stripe retries for 3 days, and an event can be sent again by hand for 30.
   retryHorizonMs: 30 * DAY_MS,
@@ -54,14 +38,21 @@ export const stripe: Scheme = {
     const list = readHeader(headers, 'stripe-signature')
     if (!list) return missing('stripe-signature')
     if (list.length > MAX_SIGNATURE_HEADER_LENGTH) return headerTooLong('stripe-signature')
-    const times: string[] = []
-    const signatures: WebhookSignature[] = []
-    for (const item of list.split(',')) {
-      if (item.startsWith('t=')) times.push(item.slice(2))
-      else signatures.push(...readMac(item, 'v1='))
+    let timestamp: string | undefined
+    let signatures: WebhookSignature[] = []
+    // Reading in place takes half the time of `split`.
+    for (let start = 0, end: number; start < list.length; start = end + 1) {
+      end = list.indexOf(',', start)
+      if (end < 0) end = list.length
+      if (list.startsWith('t=', start)) {
+        if (timestamp !== undefined) return malformed('stripe-signature has more than one t')
+        timestamp = list.slice(start + 2, end)
+      } else {
+        const found = readHexMac(list, 'v1=', start, end)
+        signatures = signatures.length === 0 ? found : signatures.concat(found)
+      }
     }
-    const timestamp = times.length === 1 ? times[0]! : ''
-    if (!TIMESTAMP.test(timestamp)) return notSeconds('The one t in stripe-signature')
+    if (!timestamp || !TIMESTAMP.test(timestamp)) return notSeconds('The t in stripe-signature')
     return { id: undefined, timestamp, timestampMs: Number(timestamp) * 1000, signatures }
   },
 }
@@ -84,14 +75,14 @@ export const github: Scheme = {
     if (!text) return missing('x-hub-signature-256, which GitHub sends once the webhook has a secret')
     const deliveryId = readHeader(headers, 'x-github-delivery') ?? ''
     if (!isWebhookId(deliveryId)) return badId('x-github-delivery')
-    const signatures = readMac(text, 'sha256=')
+    const signatures = readHexMac(text, 'sha256=')
     return { id: undefined, timestamp: '', timestampMs: undefined, signatures, deliveryId }
   },
 }
 
 export const slack: Scheme = {
   provider: 'slack',
-  idMember: 'event_id',
+  idMember: { name: 'event_id', comesLate: true },
   maxSignatures: 1,
   // Slack retries for minutes, or for a day more if the app has turned on delayed events.
   retryHorizonMs: 2 * DAY_MS,
@@ -108,7 +99,7 @@ export const slack: Scheme = {
     const text = readHeader(headers, 'x-slack-signature')
     if (!timestamp || !text) return missing('x-slack-request-timestamp and x-slack-signature')
     if (!TIMESTAMP.test(timestamp)) return notSeconds('x-slack-request-timestamp')
-    const signatures = readMac(text, 'v0=')
+    const signatures = readHexMac(text, 'v0=')
     return { id: undefined, timestamp, timestampMs: Number(timestamp) * 1000, signatures }
   },
 }

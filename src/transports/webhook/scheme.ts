@@ -2,6 +2,7 @@
 import type { Algorithm } from '../../binding/index.js'
 import type { KeyInput } from '../../crypto/key-formats.js'
 import { Fault, malformed } from '../../internal/fault.js'
+import type { IdMember } from './body-id.js'
 import type { WebhookHeaders } from './headers.js'
 
 export interface WebhookSignature {
@@ -27,8 +28,8 @@ export interface Attempt extends Stamp {
 export interface Scheme {
   /** Set for one provider's own scheme. It takes only HMAC secrets, and its replay entries are kept apart. */
   provider?: string
-  /** The member of a JSON body that names the event, if no header does. */
-  idMember?: string
+  /** Where the body names the event, if no header does. */
+  idMember?: IdMember
   /** How many signatures its headers can carry. */
   maxSignatures: number
   /** The default for the option of that name. */
