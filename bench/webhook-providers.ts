@@ -3,7 +3,12 @@ import { verify as verifyGitHub } from '@octokit/webhooks-methods'
 import { verifySlackRequest } from '@slack/bolt'
 import { type CryptoProvider, createMemoryReplayStore, webCrypto } from 'sealwire'
 import { nodeCrypto } from 'sealwire/node'
-import { type WebhookScheme, type WebhookVerifier, createWebhookSigner, createWebhookVerifier } from 'sealwire/webhook'
+import {
+  type WebhookScheme,
+  type WebhookVerifier,
+  createWebhookSigner,
+  createWebhookVerifier,
+} from 'sealwire/webhook'
 import Stripe from 'stripe'
 import type { Comparison, Contender } from './comparison.js'
 import { toolCalls } from './messages.js'
@@ -32,7 +37,14 @@ const PROVIDERS: Provider[] = [
   {
     scheme: 'stripe',
     secret: `whsec_${'Zq4x'.repeat(8)}`,
-    event: (object, id) => ({ id: `evt_1NG8Du2eZvKYlo${id}`, object: 'event', created: 1_800_000_000, data: { object }, pending_webhooks: 1, type: 'invoice.paid' }),
+    event: (object, id) => ({
+      id: `evt_1NG8Du2eZvKYlo${id}`,
+      object: 'event',
+      created: 1_800_000_000,
+      data: { object },
+      pending_webhooks: 1,
+      type: 'invoice.paid',
+    }),
     peer: 'stripe',
     verifyAll(inputs, secret) {
       for (const { text, headers } of inputs)
@@ -100,7 +112,13 @@ function ours(provider: Provider, crypto: CryptoProvider): Contender {
     let verifier: WebhookVerifier
     return {
       operations: COUNT,
-      prepare: () => (verifier = createWebhookVerifier({ scheme, secret, crypto, replayCache: createMemoryReplayStore() })),
+      prepare: () =>
+        (verifier = createWebhookVerifier({
+          scheme,
+          secret,
+          crypto,
+          replayCache: createMemoryReplayStore(),
+        })),
       async run() {
         for (const { body, headers } of inputs)
           if (!(await verifier.verify(body, headers)).ok) throw new Error('Refused')

@@ -397,6 +397,29 @@ def webhook(given):
     return {"headers": {"webhook-id": name, "webhook-timestamp": time, "webhook-signature": signature}}
 
 
+def provider_webhook(given):
+    scheme, headers, body = given["scheme"], given["headers"], bytes.fromhex(given["bodyHex"])
+    name = {"stripe": "stripe-signature", "github": "x-hub-signature-256", "slack": "x-slack-signature"}[scheme]
+    need(name in headers, "missing_signature")
+    items, prefix, label, member = [headers[name]], "", "sha256=", None
+    if scheme == "stripe":
+        items = headers[name].split(",")
+        times = [item[2:] for item in items if item.startswith("t=")]
+        need(len(times) == 1, "malformed")
+        time, prefix, label, member = times[0], f"{times[0]}.", "v1=", "id"
+    if scheme == "slack":
+        time = headers["x-slack-request-timestamp"]
+        prefix, label, member = f"v0:{time}:", "v0=", "event_id"
+    if prefix:
+        need(re.fullmatch("0|[1-9][0-9]{0,14}", time), "malformed")
+        ahead = int(time) * 1000 - SETUP["nowMs"]
+        need(abs(ahead) <= 300_000, "clock_skew" if ahead > 0 else "expired")
+    data = prefix.encode() + body
+    need(label + hmac.digest(given["secret"].encode(), data, "sha256").hex() in items, "bad_signature")
+    named = member and body.lstrip().startswith(b"{") and json.loads(body).get(member)
+    return {"id": named or b64url(sha256(data))}
+
+
 def queue(given):
     capability = f"sealwire:queue:{given['topic']}" if "topic" in given else "sealwire:queue"
     return {"content": verified(json.loads(given["text"]), capability)["body"]["content"]}
@@ -524,6 +547,7 @@ KINDS = {
     "audit-chain": audit_chain,
     "http": http,
     "webhook": webhook,
+    "provider-webhook": provider_webhook,
     "queue": queue,
     "websocket": websocket,
     "grpc": grpc,

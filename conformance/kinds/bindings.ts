@@ -1,6 +1,6 @@
 import { type Algorithm, createMemoryReplayStore } from 'sealwire'
 import { createQueueConsumer } from 'sealwire/queue'
-import { createWebhookSigner, createWebhookVerifier } from 'sealwire/webhook'
+import { type WebhookScheme, createWebhookSigner, createWebhookVerifier } from 'sealwire/webhook'
 import { encodeUtf8 } from '../../src/internal/utf8.js'
 import { type Kinds, type Setup, fromHex, receiverOf } from '../setup.js'
 
@@ -8,6 +8,13 @@ interface WebhookCase {
   scheme: 'standard' | '7h3'
   alg: Algorithm
   bodyHex: string
+}
+
+interface ProviderCase {
+  scheme: WebhookScheme
+  secret: string
+  bodyHex: string
+  headers: Record<string, string>
 }
 
 export const bindingKinds: Kinds = {
@@ -29,6 +36,13 @@ export const bindingKinds: Kinds = {
     const verifier = createWebhookVerifier({ ...key, scheme: given.scheme, replayCache, now: () => nowMs })
     const result = await verifier.verify(fromHex(given.bodyHex), given.headers)
     return result.ok ? { timestampMs: result.timestampMs } : { error: result.code }
+  },
+
+  async 'provider-webhook'({ scheme, secret, bodyHex, headers }: ProviderCase, { nowMs }: Setup) {
+    const replayCache = createMemoryReplayStore()
+    const verifier = createWebhookVerifier({ scheme, secret, replayCache, now: () => nowMs })
+    const result = await verifier.verify(fromHex(bodyHex), headers)
+    return result.ok ? { id: result.id } : { error: result.code }
   },
 
   async queue({ text, topic }: { text: string; topic?: string }, setup: Setup) {

@@ -37,7 +37,7 @@ export interface AuthenticatorOptions extends WebhookOptions {
 export interface Authentic {
   /** From a header or the body. Without either, the digest of the signed bytes. */
   id: string
-  /** As a header spells it. */
+  /** As the store knows it: a header's id stays percent-encoded. */
   storedId: string
   /** The signed time, if there is one. */
   timestampMs: number | undefined
@@ -81,8 +81,7 @@ export class Authenticator {
     const attempt = this.scheme.read(headers)
     if (attempt instanceof Fault) return attempt
     const { timestampMs } = attempt
-    const nowMs = this.now()
-    const fault = this.#timeFault(timestampMs, nowMs) ?? this.#bodyFault(body)
+    const fault = this.#timeFault(timestampMs, this.now()) ?? this.#bodyFault(body)
     if (fault) return fault
 
     const { idMember } = this.scheme
@@ -91,21 +90,23 @@ export class Authenticator {
     const bodyId = idMember && findBodyId(data, prefix.length, idMember)
     // Not the signature: one message can have several, and each would pass as new.
     const id = attempt.id ?? bodyId ?? digestOf(this.#parts.crypto, data)
-    const isSigned = this.#isSigned(data, attempt)
-    const conclude = (isGenuine: boolean, storedId: string, atMs: number): Authentic | Fault => {
-      if (!isGenuine) return new Fault('bad_signature', 'Signature verification failed')
-      return this.#timeFault(timestampMs, atMs) ?? {
-        id: attempt.id === undefined ? storedId : decodeId(storedId),
-        storedId,
-        timestampMs,
-        nowMs: atMs,
-        isRetried: !idMember || bodyId !== undefined,
-        deliveryId: attempt.deliveryId,
-      }
-    }
-    if (!isPending(isSigned) && !isPending(id)) return conclude(isSigned, id, nowMs)
-    // An attempt that expired during the wait may already have left the store, so the clock is read again.
-    return andThen(isSigned, (isGenuine) => andThen(id, (storedId) => conclude(isGenuine, storedId, this.now())))
+    return andThen(this.#isSigned(data, attempt), (isSigned) => {
+      if (!isSigned) return new Fault('bad_signature', 'Signature verification failed')
+      return andThen(id, (storedId) => {
+        // An attempt that expired while it was being verified may already have left the store.
+        const nowMs = this.now()
+        return (
+          this.#timeFault(timestampMs, nowMs) ?? {
+            id: attempt.id === undefined ? storedId : decodeId(storedId),
+            storedId,
+            timestampMs,
+            nowMs,
+            isRetried: !idMember || bodyId !== undefined,
+            deliveryId: attempt.deliveryId,
+          }
+        )
+      })
+    })
   }
 
   #bodyFault(body: RawBody): Fault | undefined {

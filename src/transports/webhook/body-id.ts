@@ -53,7 +53,11 @@ function readId(json: Uint8Array, at: number): string | undefined {
  * Reads a member of the object that starts at `start`. Nested objects and the insides of strings are skipped,
  * because a provider's customers write those.
  */
-export function findBodyId(json: Uint8Array, start: number, { name, comesLate }: IdMember): string | undefined {
+export function findBodyId(
+  json: Uint8Array,
+  start: number,
+  { name, comesLate }: IdMember,
+): string | undefined {
   if (json[skipSpace(json, start)] !== OPEN_BRACE) return undefined
   const { length } = json
   const step = comesLate ? -1 : 1
