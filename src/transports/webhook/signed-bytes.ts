@@ -21,7 +21,6 @@ export function requireRawBody(body: unknown): RawBody {
 
 /** The result is good only until the next call, which suits a crypto provider: it reads its input at once. */
 export function signedBytes(prefix: string, body: RawBody): Uint8Array {
-  if (prefix === '' && typeof body !== 'string') return body
   const room = prefix.length * 3 + (typeof body === 'string' ? body.length * 3 : body.length)
   const target = room > SCRATCH_BYTES ? new Uint8Array(room) : (scratch ??= new Uint8Array(SCRATCH_BYTES))
   const start = writeUtf8(prefix, target, 0)

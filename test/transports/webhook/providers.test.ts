@@ -75,6 +75,13 @@ describe.each(NAMES)('%s', (scheme) => {
     expect([await codeOf(headers), await codeOf(headers)]).toEqual(['ok', 'replayed'])
   })
 
+  test('reads a body in shared memory, which WebCrypto refuses', async () => {
+    const { sign, verifier } = setUp(scheme)
+    const shared = new Uint8Array(new SharedArrayBuffer(body.length))
+    shared.set(Buffer.from(body))
+    expect((await verifier.verify(shared, await sign())).ok).toBe(true)
+  })
+
   test('refuses any edit of the signed headers', async () => {
     const { sign, codeOf } = setUp(scheme, { crypto: nodeCrypto })
     const { 'x-github-delivery': _, ...headers } = await sign()
