@@ -9,6 +9,7 @@ import {
 import { Webhook } from 'standardwebhooks'
 import type { Comparison, Contender } from '../comparison.js'
 import { sizeLabel, toolCalls } from '../messages.js'
+import { providerComparisons } from '../webhook-providers.js'
 
 const COUNT = 64
 const SIZES = [1024, 20 * 1024]
@@ -98,4 +99,4 @@ const comparisons: Comparison[] = SIZES.flatMap((bytes) => [
   },
 ])
 
-export default comparisons
+export default [...comparisons, ...providerComparisons]

@@ -8,10 +8,18 @@ import { DEFAULT_MAX_BYTES } from '../../internal/limits.js'
 import { type MaybePromise, andThen, isPending } from '../../internal/maybe-promise.js'
 import { type Clock, requireInteger } from '../../internal/options.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
+import { findBodyId } from './body-id.js'
 import type { WebhookHeaders } from './headers.js'
-import { MAX_KEYS, type WebhookKeys, listKeys, readKeyPairHalf } from './keys.js'
-import { type WebhookOptions, type WebhookParts, readOptions, requireKeyCount } from './options.js'
-import type { Attempt } from './schemes.js'
+import { decodeId } from './ids.js'
+import { MAX_KEYS, type WebhookKeys } from './keys.js'
+import {
+  type WebhookOptions,
+  type WebhookParts,
+  readEd25519Keys,
+  readOptions,
+  requireKeyCount,
+} from './options.js'
+import type { Attempt, Scheme, WebhookSignature } from './scheme.js'
 import { type RawBody, signedBytes } from './signed-bytes.js'
 
 const DEFAULT_TOLERANCE_MS = 300_000
@@ -27,14 +35,26 @@ export interface AuthenticatorOptions extends WebhookOptions {
 }
 
 export interface Authentic {
-  /** As its header spells it. In 7h3's scheme, which has none, the digest of the signed bytes. */
+  /** From a header or the body. Without either, the digest of the signed bytes. */
   id: string
-  timestampMs: number
+  /** As the store knows it: a header's id stays percent-encoded. */
+  storedId: string
+  /** The signed time, if there is one. */
+  timestampMs: number | undefined
   /** When it was last found to be in time. */
   nowMs: number
+  /** False for a body without the id that its provider gives to all that it retries, such as a slash command. */
+  isRetried: boolean
+  deliveryId: string | undefined
+}
+
+function hasMac(signatures: WebhookSignature[], mac: Uint8Array): boolean {
+  for (const { alg, bytes } of signatures) if (alg === 'HS256' && equalBytes(bytes, mac)) return true
+  return false
 }
 
 export class Authenticator {
+  readonly scheme: Scheme
   readonly now: Clock
   readonly toleranceMs: number
   readonly maxBodyBytes: number
@@ -42,10 +62,11 @@ export class Authenticator {
   readonly #publicKeys: Verifier[]
 
   constructor(options: AuthenticatorOptions) {
-    const { importer, hmacs, now } = (this.#parts = readOptions(options))
+    const { scheme, importer, hmacs, now } = (this.#parts = readOptions(options))
+    this.scheme = scheme
     this.now = now
-    this.#publicKeys = listKeys(options?.publicKey).map((key) =>
-      importer.verifier({ alg: 'ED25519', publicKey: readKeyPairHalf(key) }),
+    this.#publicKeys = readEd25519Keys(scheme, options?.publicKey).map((publicKey) =>
+      importer.verifier({ alg: 'ED25519', publicKey }),
     )
     requireKeyCount(hmacs.length + this.#publicKeys.length, MAX_KEYS, 'publicKey')
     this.toleranceMs = requireInteger(
@@ -57,21 +78,33 @@ export class Authenticator {
   }
 
   authenticate(body: RawBody, headers: WebhookHeaders): MaybePromise<Authentic | Fault> {
-    const attempt = this.#parts.scheme.read(headers)
+    const attempt = this.scheme.read(headers)
     if (attempt instanceof Fault) return attempt
     const { timestampMs } = attempt
     const fault = this.#timeFault(timestampMs, this.now()) ?? this.#bodyFault(body)
     if (fault) return fault
 
-    const data = signedBytes(attempt, body)
+    const { idMember } = this.scheme
+    const prefix = this.scheme.prefix(attempt)
+    const data = signedBytes(prefix, body)
+    const bodyId = idMember && findBodyId(data, prefix.length, idMember)
     // Not the signature: one message can have several, and each would pass as new.
-    const id = attempt.id ?? digestOf(this.#parts.crypto, data)
+    const id = attempt.id ?? bodyId ?? digestOf(this.#parts.crypto, data)
     return andThen(this.#isSigned(data, attempt), (isSigned) => {
       if (!isSigned) return new Fault('bad_signature', 'Signature verification failed')
-      return andThen(id, (known) => {
+      return andThen(id, (storedId) => {
         // An attempt that expired while it was being verified may already have left the store.
         const nowMs = this.now()
-        return this.#timeFault(timestampMs, nowMs) ?? { id: known, timestampMs, nowMs }
+        return (
+          this.#timeFault(timestampMs, nowMs) ?? {
+            id: attempt.id === undefined ? storedId : decodeId(storedId),
+            storedId,
+            timestampMs,
+            nowMs,
+            isRetried: !idMember || bodyId !== undefined,
+            deliveryId: attempt.deliveryId,
+          }
+        )
       })
     })
   }
@@ -83,10 +116,11 @@ export class Authenticator {
     return body.isWellFormed() ? undefined : malformed('The body has a lone surrogate: pass its raw bytes')
   }
 
-  #timeFault(timestampMs: number, nowMs: number): Fault | undefined {
+  #timeFault(timestampMs: number | undefined, nowMs: number): Fault | undefined {
+    if (timestampMs === undefined) return undefined
     const aheadMs = timestampMs - nowMs
     if (Math.abs(aheadMs) <= this.toleranceMs) return undefined
-    const limit = `and ${this.toleranceMs} ms are allowed (Standard Webhooks counts seconds, 7h3 milliseconds)`
+    const limit = `and ${this.toleranceMs} ms are allowed (7h3 counts milliseconds, the other schemes seconds)`
     return aheadMs > 0
       ? new Fault('clock_skew', `The webhook is dated ${aheadMs} ms ahead of this clock, ${limit}`)
       : new Fault('expired', `The webhook is ${-aheadMs} ms old, ${limit}`)
@@ -94,13 +128,14 @@ export class Authenticator {
 
   /** Starts every check in this tick, while `data` is still good. */
   #isSigned(data: Uint8Array, { signatures }: Attempt): MaybePromise<boolean> {
-    const matches = (mac: Uint8Array): boolean =>
-      signatures.some(({ alg, bytes }) => alg === 'HS256' && equalBytes(bytes, mac))
-    const checks = this.#parts.hmacs.map((hmac) => andThen(hmac.sign(data), matches))
-    if (!checks.includes(true)) {
-      for (const { alg, bytes } of signatures)
-        if (alg === 'ED25519') checks.push(...this.#publicKeys.map((key) => key.verify(data, bytes)))
+    const checks: MaybePromise<boolean>[] = []
+    for (const hmac of this.#parts.hmacs) {
+      const mac = hmac.sign(data)
+      if (isPending(mac)) checks.push(mac.then((bytes) => hasMac(signatures, bytes)))
+      else if (hasMac(signatures, mac)) return true
     }
+    for (const { alg, bytes } of signatures)
+      if (alg === 'ED25519') checks.push(...this.#publicKeys.map((key) => key.verify(data, bytes)))
     if (!checks.some(isPending)) return checks.includes(true)
     return Promise.allSettled(checks).then((outcomes) =>
       outcomes.some((outcome) => outcome.status === 'fulfilled' && outcome.value === true),
