@@ -6,6 +6,7 @@ import { requireId } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
 import { CallQueue } from './call-queue.js'
 import type {
+  CallCredentialsLike,
   CallStatus,
   ClientCall,
   ClientListener,
@@ -16,6 +17,7 @@ import type {
 } from './library.js'
 import {
   CallSeals,
+  METADATA_KEY,
   type Party,
   type PartyOptions,
   describeCall,
@@ -30,7 +32,9 @@ export interface ClientInterceptorOptions extends PartyOptions {
   peer: string
 }
 
-export type ClientInterceptor<Call> = <Options extends { method_definition: ClientMethod }>(
+export type ClientInterceptor<Call> = <
+  Options extends { method_definition: ClientMethod; credentials?: CallCredentialsLike },
+>(
   options: Options,
   nextCall: (options: Options) => ClientCall,
 ) => Call
@@ -56,23 +60,26 @@ function takeCodec(method: ClientMethod): Codec {
   return codec
 }
 
+/** Makes the next call in the chain, with these credentials beside the user's own. */
+type Connect = (credentials: CallCredentialsLike) => ClientCall
+
 class SigningCall implements ClientCall {
   readonly #party: Party
   readonly #peer: string
   readonly #method: ClientMethod
   readonly #codec: Codec
-  readonly #connect: () => ClientCall
+  readonly #connect: Connect
   readonly #id = randomHex(16)
   readonly #seals: CallSeals
   readonly #steps = new CallQueue((error) => this.#abort(responseStatus(error)))
   #metadata!: MetadataLike
   #listener!: ClientListener
-  /** Made only once the metadata is signed, because grpc-js reports nothing for a call that ends before it starts. */
+  /** Made only when it can be started, because grpc-js reports nothing for a call that ends before it starts. */
   #next: ClientCall | undefined
   #wantsToRead = false
   #response: Uint8Array | undefined
 
-  constructor(party: Party, peer: string, method: ClientMethod, connect: () => ClientCall) {
+  constructor(party: Party, peer: string, method: ClientMethod, connect: Connect) {
     this.#party = party
     this.#peer = peer
     this.#method = method
@@ -83,6 +90,8 @@ class SigningCall implements ClientCall {
 
   start(metadata: MetadataLike, listener: ClientListener): void {
     this.#metadata = metadata.clone()
+    // A server may pass on the metadata of its own caller.
+    this.#metadata.remove(METADATA_KEY)
     this.#listener = listener
     if (this.#method.requestStream) this.#steps.add(() => this.#open(undefined))
   }
@@ -91,7 +100,7 @@ class SigningCall implements ClientCall {
     this.#steps.addEncoded(this.#codec, message, async (bytes) => {
       if (this.#method.requestStream) bytes = await this.#seals.wrap(bytes)
       else await this.#open(bytes)
-      this.#next?.sendMessageWithContext(context, bytes)
+      this.#next!.sendMessageWithContext(context, bytes)
     })
   }
 
@@ -122,23 +131,43 @@ class SigningCall implements ClientCall {
     return this.#next?.getAuthContext() ?? null
   }
 
+  /** Signs only once there is a connection, so that nothing expires while the call waits for one. */
   async #open(request: Uint8Array | undefined): Promise<void> {
-    const { sender } = this.#party
+    const { grpc, sender } = this.#party
+    let giveEnvelope!: (metadata: MetadataLike) => void
+    const isConnected = await this.#startNext(new Promise((resolve) => (giveEnvelope = resolve)))
+    if (!isConnected) return
     const content = await describeCall(senderSettings(sender).crypto, this.#method.path, request)
     const envelope = await grpcBinding.sign(
       sender,
       { intent: 'TASK', content, recipient: this.#peer, messageId: this.#id },
       { format: 'json' },
     )
-    if (this.#steps.isStopped) return
-    this.#next = this.#connect()
-    this.#next.start(withEnvelope(this.#metadata, envelope), {
-      onReceiveMetadata: (metadata) =>
-        this.#steps.add(() => this.#steps.notify(() => this.#listener.onReceiveMetadata(metadata))),
-      onReceiveMessage: (bytes) => this.#steps.add(() => this.#takeMessage(bytes as Uint8Array | null)),
-      onReceiveStatus: (status) => this.#steps.add(() => this.#takeStatus(status)),
+    giveEnvelope(withEnvelope(new grpc.Metadata(), envelope))
+  }
+
+  /**
+   * Resolves to `true` when grpc-js asks for the call's credentials, which it does once it has a connection, or to
+   * `false` if the call ends first. A retry gets the same envelope, so that the call cannot run twice.
+   */
+  #startNext(signed: Promise<MetadataLike>): Promise<boolean> {
+    return new Promise((resolve) => {
+      const credentials = this.#party.grpc.credentials.createFromMetadataGenerator((_, give) => {
+        resolve(true)
+        void signed.then((metadata) => give(null, metadata as never))
+      })
+      this.#next = this.#connect(credentials)
+      this.#next.start(this.#metadata, {
+        onReceiveMetadata: (metadata) =>
+          this.#steps.add(() => this.#steps.notify(() => this.#listener.onReceiveMetadata(metadata))),
+        onReceiveMessage: (bytes) => this.#steps.add(() => this.#takeMessage(bytes as Uint8Array | null)),
+        onReceiveStatus: (status) => {
+          resolve(false)
+          this.#steps.add(() => this.#takeStatus(status))
+        },
+      })
+      if (this.#wantsToRead) this.#next.startRead()
     })
-    if (this.#wantsToRead) this.#next.startRead()
   }
 
   async #takeMessage(bytes: Uint8Array | null): Promise<void> {
@@ -188,7 +217,9 @@ export function createClientInterceptor<Call>(
   const party = requireParty(grpc, options)
   const peer = requireId('peer', options.peer)
   return (callOptions, nextCall) => {
-    const call = new SigningCall(party, peer, callOptions.method_definition, () => nextCall(callOptions))
+    const connect: Connect = (ours) =>
+      nextCall({ ...callOptions, credentials: callOptions.credentials?.compose(ours as never) ?? ours })
+    const call = new SigningCall(party, peer, callOptions.method_definition, connect)
     return new grpc.InterceptingCall(call as never)
   }
 }

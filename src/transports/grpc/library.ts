@@ -3,6 +3,7 @@
 export interface MetadataLike {
   get(key: string): unknown[]
   set(key: string, value: string | Uint8Array): void
+  remove(key: string): void
   clone(): MetadataLike
 }
 
@@ -66,8 +67,17 @@ export interface Codec {
   decode(bytes: Uint8Array): unknown
 }
 
+export interface CallCredentialsLike {
+  compose(other: never): CallCredentialsLike
+}
+
 export interface GrpcModule<Client = unknown, Server = unknown> {
   Metadata: new () => MetadataLike
+  credentials: {
+    createFromMetadataGenerator(
+      generate: (call: unknown, give: (error: null, metadata: never) => void) => void,
+    ): CallCredentialsLike
+  }
   InterceptingCall: new (next: never) => Client
   ServerInterceptingCall: new (next: never) => Server
 }

@@ -38,6 +38,8 @@ const checkOptions = /* @__PURE__ */ optionChecker<ServerInterceptorOptions>({
   publicMethods: ['publicPaths'],
 })
 
+const CUT_SHORT = 'The request was cut short'
+
 const openings = new WeakMap<object, Envelope>()
 
 /** The verified envelope that opened a handler's call. Its `header.sender` is the caller. */
@@ -54,8 +56,8 @@ class VerifyingCall {
   readonly #next: ServerCall
   readonly #steps = new CallQueue((error) => this.#next.sendStatus(requestStatus(error)))
   #listener!: ServerListener
-  #metadata!: MetadataLike
-  #envelope!: Uint8Array
+  /** Gets the first message of a single request, or nothing if the request ends without one. */
+  #takeRequest: ((bytes?: Uint8Array) => void) | undefined
   /** Set when the call is verified. Until then, nothing reaches the listener. */
   #seals!: CallSeals
   #isRequestWhole = false
@@ -71,9 +73,15 @@ class VerifyingCall {
   start(listener: ServerListener): void {
     this.#listener = listener
     this.#next.start({
-      onReceiveMetadata: (metadata) => this.#steps.add(() => this.#takeMetadata(metadata)),
-      onReceiveMessage: (bytes) => this.#steps.add(() => this.#takeMessage(bytes as Uint8Array)),
-      onReceiveHalfClose: () => this.#steps.add(() => this.#takeHalfClose()),
+      onReceiveMetadata: (metadata) => this.#steps.add(() => this.#open(metadata)),
+      onReceiveMessage: (bytes) => {
+        this.#takeRequest?.(bytes as Uint8Array)
+        this.#steps.add(() => this.#takeMessage(bytes as Uint8Array))
+      },
+      onReceiveHalfClose: () => {
+        this.#takeRequest?.()
+        this.#steps.add(() => this.#takeHalfClose())
+      },
       onCancel: () => {
         this.#steps.stop()
         listener.onCancel()
@@ -96,30 +104,31 @@ class VerifyingCall {
     })
   }
 
-  async #takeMetadata(metadata: MetadataLike): Promise<void> {
-    this.#metadata = metadata
-    this.#envelope = envelopeIn(metadata, this.#party.receiver)
-    if (this.#method.requestStream) await this.#open(undefined)
-    else this.#next.startRead()
-  }
-
-  async #open(request: Uint8Array | undefined): Promise<void> {
+  async #open(metadata: MetadataLike): Promise<void> {
     const { receiver } = this.#party
-    const check = async ({ body }: Envelope): Promise<true | Fault> =>
-      body.content === (await describeCall(receiverSettings(receiver).crypto, this.#method.path, request)) ||
-      mismatch('The envelope was signed for another method or request')
-    const result = await grpcBinding.receive(receiver, this.#envelope, { check })
+    const { path, requestStream } = this.#method
+    const request = requestStream
+      ? undefined
+      : new Promise<Uint8Array | undefined>((resolve) => (this.#takeRequest = resolve))
+    // This runs after the signature is verified, so a stranger's request is never read into memory.
+    const check = async ({ body }: Envelope): Promise<true | Fault> => {
+      if (request) this.#next.startRead()
+      const bytes = await request
+      if (request && !bytes) return mismatch(CUT_SHORT)
+      const expected = await describeCall(receiverSettings(receiver).crypto, path, bytes)
+      return body.content === expected || mismatch('The envelope was signed for another method or request')
+    }
+    const result = await grpcBinding.receive(receiver, envelopeIn(metadata, receiver), { check })
     if (!result.ok) throw new RejectionError(result)
     const { messageId, sender } = result.envelope.header
     this.#seals = new CallSeals(this.#party, 'server', messageId, sender)
-    openings.set(this.#metadata, result.envelope)
-    this.#steps.notify(() => this.#listener.onReceiveMetadata(this.#metadata))
+    openings.set(metadata, result.envelope)
+    this.#steps.notify(() => this.#listener.onReceiveMetadata(metadata))
   }
 
   async #takeMessage(bytes: Uint8Array): Promise<void> {
     if (this.#isRequestWhole) throw this.#mismatch('A message follows the end of the request')
     const { requestStream } = this.#method
-    if (!requestStream) await this.#open(bytes)
     const verified = requestStream ? await this.#seals.unwrap(bytes) : bytes
     this.#isRequestWhole = !requestStream || !verified
     if (!verified) return this.#next.startRead()
@@ -128,7 +137,7 @@ class VerifyingCall {
   }
 
   #takeHalfClose(): void {
-    if (!this.#isRequestWhole) throw this.#mismatch('The request was cut short')
+    if (!this.#isRequestWhole) throw this.#mismatch(CUT_SHORT)
     this.#steps.notify(() => this.#listener.onReceiveHalfClose())
   }
 
