@@ -3,22 +3,30 @@ import { webSocketBinding } from '../../binding/built-in.js'
 import { type Rejection, refuse } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { type BytesLike, copyBytes, viewBytes } from '../../internal/bytes.js'
+import type { Timer } from '../../internal/deadline.js'
 import { Fault } from '../../internal/fault.js'
 import { andThen } from '../../internal/maybe-promise.js'
 import { describeValue, invalidArgument } from '../../internal/options.js'
 import { SerialQueue } from '../../internal/serial-queue.js'
 import { type WebSocketLike, closeSocket, whenOpen } from '../../internal/socket.js'
+import { limitUntilProved } from '../../internal/unproved-sockets.js'
+import { Backlog } from './backlog.js'
+import { DeadlockBreaker } from './deadlock.js'
+import { Liveness, heartbeatToOffer } from './liveness.js'
 import type { Channel, ChannelEnd, ChannelSettings } from './options.js'
 import { Outbound } from './outbound.js'
 import {
   type Allowance,
+  MAX_HELLO_BYTES,
+  type Offer,
   type Role,
   createChallengeNonce,
   readChallenge,
   streamIdFrom,
   writeChallenge,
+  writeOffer,
 } from './protocol.js'
-import { type Delivery, Reader } from './reader.js'
+import { type Delivery, Reader, mostUnhandledBytes } from './reader.js'
 import { Writer } from './writer.js'
 
 const CLOSE = {
@@ -28,8 +36,8 @@ const CLOSE = {
   retry: [1013, 'Try again later'],
 } as const
 
-/** How much larger a message's seal can be than the hello's: by a digest, a counter and a longer signature or key id. */
-const RECORD_GROWTH_BYTES = 256
+/** How much larger a message's seal can be than the hello's: by a counter and a longer signature or key id. */
+const RECORD_GROWTH_BYTES = 212
 
 export class SignedChannel implements Channel {
   peer: string | undefined
@@ -39,7 +47,11 @@ export class SignedChannel implements Channel {
   readonly #role: Role
   readonly #settings: ChannelSettings
   readonly #nonces = { opener: '', acceptor: '' }
+  readonly #backlog: Backlog
   readonly #outbound: Outbound
+  readonly #deadlock: DeadlockBreaker
+  readonly #liftStrangerLimit: () => void
+  readonly #openingTimer: Timer
   /** Calls `onMessage` for one message at a time. */
   readonly #inbound = new SerialQueue((cause) => {
     this.#hasHandlerFailed = true
@@ -47,12 +59,14 @@ export class SignedChannel implements Channel {
   })
   #reader: Reader | undefined
   #writer: Writer | undefined
+  #liveness: Liveness | undefined
   #announceOpened!: (isOpen: boolean) => void
   #announceClosed!: (end: ChannelEnd) => void
-  /** The size of our hello, once it is written. */
+  /** The size of our hello without its offer, once it is written. */
   #helloBytes!: Promise<number>
+  /** Of the peer's messages that we have not credited: all of them, and those that are handled. */
   #uncreditedBytes = 0
-  #timer: ReturnType<typeof setTimeout> | undefined
+  #handledBytes = 0
   #isClosing = false
   #hasSentEnd = false
   #hasPeerEnded = false
@@ -67,7 +81,13 @@ export class SignedChannel implements Channel {
     this.#nonces[role] = createChallengeNonce()
     this.opened = new Promise((resolve) => (this.#announceOpened = resolve))
     this.closed = new Promise((resolve) => (this.#announceClosed = resolve))
-    this.#outbound = new Outbound(settings.maxBacklogBytes, {
+    const isHandling = (): boolean => this.#inbound.length > 0
+    const isPeerBlocked = (): boolean => this.#uncreditedBytes >= settings.windowBytes
+    this.#backlog = new Backlog(settings.maxBacklogBytes)
+    this.#deadlock = new DeadlockBreaker(this.#backlog, settings.stallMs, isPeerBlocked)
+    this.#outbound = new Outbound(this.#backlog, {
+      isHandling,
+      onWait: () => this.#deadlock.check(),
       onOverflow: (error) => this.#end('retry', error),
       onOversize: (error) => {
         this.#error ??= error
@@ -77,7 +97,16 @@ export class SignedChannel implements Channel {
 
     socket.addEventListener('message', ({ data }) => this.#read(data))
     socket.addEventListener('close', ({ code }) => this.#hungUp(`with code ${code}`))
-    this.#startTimer('Opening')
+    // An acceptor's messages follow its hello at once, and may arrive before that is verified.
+    const unprovedBytes = MAX_HELLO_BYTES + (role === 'opener' ? mostUnhandledBytes(settings) : 0)
+    this.#liftStrangerLimit = limitUntilProved(socket, unprovedBytes, (error) =>
+      this.#end(error.code === 'busy' ? 'retry' : 'refused', error),
+    )
+    const message = `Opening the channel took more than ${settings.timeoutMs} ms`
+    this.#openingTimer = setTimeout(
+      () => this.#end('retry', new SealwireError('timeout', message)),
+      settings.timeoutMs,
+    )
     whenOpen(socket)
       .then(() => role === 'opener' && socket.send(writeChallenge(this.#nonces.opener)))
       .catch(() => this.#hungUp('or never opened'))
@@ -98,7 +127,7 @@ export class SignedChannel implements Channel {
   close(): void {
     if (this.#isClosing || this.#isOver) return
     this.#isClosing = true
-    this.#startTimer('Closing')
+    this.#liveness?.startClosing()
     this.#outbound.finish((writer) =>
       writer.control({ type: 'end' }, () => {
         this.#hasSentEnd = true
@@ -133,9 +162,15 @@ export class SignedChannel implements Channel {
         skipReplayStore: true,
       }),
       events: {
-        onHello: (sender, allowance) => this.#takeHello(sender, allowance),
-        onCredit: (bytes) => this.#outbound.credit(bytes),
-        onDelivery: (delivery) => this.#inbound.add(() => this.#handle(delivery)),
+        onRecord: () => this.#liveness?.noteRecord(),
+        onHello: (sender, allowance, offer) => this.#takeHello(sender, allowance, offer),
+        onPing: () => void this.#liveness!.sendPong(),
+        onPong: (handledCount) => this.#liveness!.takePong(handledCount) && this.#noteProgress(),
+        onCredit: (bytes) => {
+          this.#outbound.credit(bytes)
+          this.#noteProgress()
+        },
+        onDelivery: (delivery) => this.#deliver(delivery),
         onEnd: () => this.#takeEnd(),
         onRejection: (rejection) => this.#refuse(rejection),
         onError: (cause) => this.#fail('Receiving failed', cause),
@@ -157,34 +192,64 @@ export class SignedChannel implements Channel {
       onError: (cause) => this.#fail('Sending failed', cause),
     })
     this.#writer = writer
-    this.#helloBytes = new Promise((written) =>
-      writer.control({ type: 'hello', maxBytes, windowBytes }, written),
+    const offer = writeOffer({ heartbeatMs: heartbeatToOffer(this.#settings) })
+    this.#helloBytes = new Promise((resolve) =>
+      writer.control({ type: 'hello', maxBytes, windowBytes }, (size) => resolve(size - offer.length), offer),
     )
   }
 
-  #takeHello(peer: string, { maxBytes, windowBytes }: Allowance): void {
+  #takeHello(peer: string, { maxBytes, windowBytes }: Allowance, offer: Offer): void {
     this.peer = peer
+    this.#liftStrangerLimit()
     // The acceptor signs nothing for a stranger.
     if (this.#role === 'acceptor') this.#sayHello(peer)
+    if (this.#isOver) return
+    this.#liveness = new Liveness({
+      socket: this.#socket,
+      writer: this.#writer!,
+      settings: this.#settings,
+      peerHeartbeatMs: offer.heartbeatMs,
+      onTimeout: (error) => this.#end('retry', error),
+    })
+    this.#liveness.start()
+    if (this.#isClosing) this.#liveness.startClosing()
     void this.#helloBytes.then((size) => {
-      if (!this.#isClosing) clearTimeout(this.#timer)
+      clearTimeout(this.#openingTimer)
       const overheadBytes = size + RECORD_GROWTH_BYTES
       this.#outbound.start({ writer: this.#writer!, maxBytes, windowBytes, overheadBytes })
       this.#announceOpened(true)
     })
   }
 
+  #deliver(delivery: Delivery): void {
+    this.#uncreditedBytes += delivery.freedBytes
+    this.#inbound.add(() => this.#handle(delivery))
+    this.#deadlock.check()
+  }
+
   #handle({ payload, envelope, freedBytes }: Delivery): unknown {
     if (this.#hasHandlerFailed) return undefined
-    return andThen(this.#settings.onMessage(payload, envelope, this), () => this.#credit(freedBytes))
+    this.#backlog.noteHandlerCall()
+    return andThen(this.#settings.onMessage(payload, envelope, this), () => {
+      this.#credit(freedBytes)
+      this.#noteProgress()
+      return this.#liveness!.countHandled()
+    })
   }
 
   #credit(freedBytes: number): void {
     this.#reader!.free(freedBytes)
-    this.#uncreditedBytes += freedBytes
-    if (this.#uncreditedBytes < this.#settings.windowBytes / 2 || this.#isOver) return
-    this.#writer!.control({ type: 'credit', bytes: this.#uncreditedBytes })
-    this.#uncreditedBytes = 0
+    this.#handledBytes += freedBytes
+    if (this.#handledBytes < this.#settings.windowBytes / 2 || this.#isOver) return
+    this.#writer!.control({ type: 'credit', bytes: this.#handledBytes })
+    this.#uncreditedBytes -= this.#handledBytes
+    this.#handledBytes = 0
+  }
+
+  /** Either side has handled a message. */
+  #noteProgress(): void {
+    this.#liveness!.noteProgress()
+    this.#deadlock.restart()
   }
 
   #takeEnd(): void {
@@ -201,14 +266,6 @@ export class SignedChannel implements Channel {
     else end()
   }
 
-  #startTimer(what: string): void {
-    const { timeoutMs } = this.#settings
-    const expire = (): void =>
-      this.#end('retry', new SealwireError('timeout', `${what} the channel took more than ${timeoutMs} ms`))
-    clearTimeout(this.#timer)
-    this.#timer = setTimeout(expire, timeoutMs)
-  }
-
   #refuse({ code, message, retryable }: Rejection): void {
     this.#end(retryable ? 'retry' : 'refused', new SealwireError(code, message))
   }
@@ -222,7 +279,9 @@ export class SignedChannel implements Channel {
     this.#error ??= error
     if (this.#isOver) return
     this.#isOver = true
-    clearTimeout(this.#timer)
+    clearTimeout(this.#openingTimer)
+    this.#liveness?.stop()
+    this.#deadlock.stop()
     this.#reader?.stop()
     if (error) this.#outbound.abort(error)
     const [code, reason] = CLOSE[how]

@@ -8,7 +8,7 @@ import {
 } from '../../binding/index.js'
 import type { SealwireError } from '../../errors.js'
 import type { BytesLike } from '../../internal/bytes.js'
-import { requireDuration } from '../../internal/deadline.js'
+import { MAX_TIMER_MS, requireDuration } from '../../internal/deadline.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireFunction, requireId, requireInteger } from '../../internal/options.js'
 import { MAX_WINDOW_BYTES } from './protocol.js'
@@ -42,14 +42,18 @@ export interface ChannelOptions {
   windowBytes?: number
   /** How much may wait for the peer before the channel gives up on it. Default 64 MiB. */
   maxBacklogBytes?: number
-  /** The time allowed for opening, and for closing. Default 30 seconds. */
+  /** The time allowed for opening, and for the peer's silence while closing. Default 30 seconds. */
   timeoutMs?: number
+  /** The time between pings. A peer that is silent for three of these is given up. Default 10 seconds. */
+  heartbeatMs?: number
 }
 
 export interface ChannelSettings extends Required<Omit<ChannelOptions, 'peer'>> {
   peer: string | undefined
   /** The receiver's. */
   maxBytes: number
+  /** How long to wait for a peer that is alive, but handles nothing. */
+  stallMs: number
 }
 
 const checkOptions = /* @__PURE__ */ optionChecker<ChannelOptions>({
@@ -61,6 +65,7 @@ const checkOptions = /* @__PURE__ */ optionChecker<ChannelOptions>({
   windowBytes: [],
   maxBacklogBytes: ['backlogBytes'],
   timeoutMs: [],
+  heartbeatMs: ['keepAliveMs', 'pingIntervalMs'],
 })
 
 const MIB = 1_048_576
@@ -68,7 +73,7 @@ const MIB = 1_048_576
 export function channelSettings(options: ChannelOptions): ChannelSettings {
   checkOptions(options)
   senderSettings(options?.sender)
-  const { sender, receiver, peer, onMessage, batch = false } = options
+  const { sender, receiver, peer, onMessage, batch = false, heartbeatMs = 10_000 } = options
   const { windowBytes = 4 * MIB, maxBacklogBytes = 64 * MIB, timeoutMs = 30_000 } = options
   if (typeof batch !== 'boolean') throw invalidArgument('batch must be true or false')
   return {
@@ -85,5 +90,7 @@ export function channelSettings(options: ChannelOptions): ChannelSettings {
     }),
     maxBacklogBytes: requireInteger('maxBacklogBytes', maxBacklogBytes, { unit: 'bytes' }),
     timeoutMs: requireDuration('timeoutMs', timeoutMs),
+    stallMs: Math.min(10 * timeoutMs, MAX_TIMER_MS),
+    heartbeatMs: requireDuration('heartbeatMs', heartbeatMs),
   }
 }

@@ -1,16 +1,10 @@
 // Decides when a message may leave. A message is signed only then, so that it cannot expire while it waits.
 import { SealwireError } from '../../errors.js'
 import { tooLarge } from '../../internal/fault.js'
-import { Fifo } from '../../internal/fifo.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
+import type { Backlog } from './backlog.js'
 import type { Allowance } from './protocol.js'
 import type { Payload, Writer } from './writer.js'
-
-interface Waiting {
-  payload: Payload
-  resolve(): void
-  reject(error: SealwireError): void
-}
 
 export interface Link extends Allowance {
   writer: Writer
@@ -19,6 +13,10 @@ export interface Link extends Allowance {
 }
 
 export interface OutboundEvents {
+  /** Whether a call of `onMessage` is under way. */
+  isHandling(): boolean
+  /** A message has joined the backlog. */
+  onWait(): void
   /** The backlog has passed its limit. */
   onOverflow(error: SealwireError): void
   /** A message is too large for the peer. Nothing may follow it, or the peer would not notice the gap. */
@@ -27,8 +25,6 @@ export interface OutboundEvents {
 
 /** Messages are gathered into WebSocket messages of up to this size, well under any runtime's limit. */
 const GROUP_BYTES = 262_144
-/** What a waiting message is taken to cost in memory, besides its payload. */
-const WAITING_BYTES = 256
 const TAKEN = /* @__PURE__ */ Promise.resolve()
 
 /** Marks a rejection as handled. Otherwise a peer could crash a process that does not await `send`. */
@@ -47,10 +43,8 @@ function sizeError(payload: Payload, { maxBytes, overheadBytes }: Link): Sealwir
 }
 
 export class Outbound {
-  readonly #maxBacklogBytes: number
+  readonly #backlog: Backlog
   readonly #events: OutboundEvents
-  readonly #backlog = new Fifo<Waiting>()
-  #backlogBytes = 0
   #link: Link | undefined
   /** Taken in this tick, and not yet signed. */
   #taken: Payload[] = []
@@ -59,8 +53,8 @@ export class Outbound {
   #refusal: SealwireError | undefined
   #onEmpty: ((writer: Writer) => void) | undefined
 
-  constructor(maxBacklogBytes: number, events: OutboundEvents) {
-    this.#maxBacklogBytes = maxBacklogBytes
+  constructor(backlog: Backlog, events: OutboundEvents) {
+    this.#backlog = backlog
     this.#events = events
   }
 
@@ -71,9 +65,14 @@ export class Outbound {
 
   send(payload: Payload): Promise<void> {
     if (this.#refusal) return handled(Promise.reject(this.#refusal))
+    const error = this.#link && sizeError(payload, this.#link)
+    if (error) {
+      this.#events.onOversize(error)
+      return handled(Promise.reject(error))
+    }
     if (this.#backlog.size > 0 || !this.#hasRoom()) return handled(this.#wait(payload))
-    const error = this.#take(payload)
-    return error ? handled(Promise.reject(error)) : TAKEN
+    this.#take(payload)
+    return TAKEN
   }
 
   credit(bytes: number): void {
@@ -93,11 +92,7 @@ export class Outbound {
     this.#refusal = error
     this.#onEmpty = undefined
     this.#taken = []
-    this.#rejectBacklog(error)
-  }
-
-  #rejectBacklog(error: SealwireError): void {
-    while (this.#backlog.size > 0) this.#backlog.shift()!.reject(error)
+    this.#backlog.rejectAll(error)
   }
 
   #hasRoom(): boolean {
@@ -105,34 +100,34 @@ export class Outbound {
   }
 
   #wait(payload: Payload): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.#backlog.push({ payload, resolve, reject })
-      this.#backlogBytes += payload.length + WAITING_BYTES
-      if (this.#backlogBytes <= this.#maxBacklogBytes) return
-      const message = `More than ${this.#maxBacklogBytes} bytes are waiting for the peer: await send(), or raise maxBacklogBytes`
+    const taken = this.#backlog.push(payload, this.#events.isHandling())
+    if (this.#backlog.freeBytes >= 0) {
+      this.#events.onWait()
+    } else {
+      const message = `More than ${this.#backlog.maxBytes} bytes are waiting for the peer: await send(), or raise maxBacklogBytes`
       this.#events.onOverflow(new SealwireError('too_large', message))
-    })
+    }
+    return taken
   }
 
-  #take(payload: Payload): SealwireError | undefined {
-    const error = sizeError(payload, this.#link!)
-    if (error) {
-      this.#rejectBacklog(error)
-      this.#events.onOversize(error)
-      return error
-    }
+  #take(payload: Payload): void {
     this.#owedBytes += mostBytes(payload, this.#link!)
     if (this.#taken.push(payload) === 1) queueMicrotask(() => this.#flush())
-    return undefined
   }
 
   #advance(): void {
     while (this.#backlog.size > 0 && this.#hasRoom()) {
-      const { payload, resolve, reject } = this.#backlog.shift()!
-      this.#backlogBytes -= payload.length + WAITING_BYTES
-      const error = this.#take(payload)
-      if (error) reject(error)
-      else resolve()
+      const { payload, resolve, reject } = this.#backlog.shift()
+      // It may have been sent before the peer's limit was known.
+      const error = sizeError(payload, this.#link!)
+      if (error) {
+        reject(error)
+        this.#backlog.rejectAll(error)
+        this.#events.onOversize(error)
+      } else {
+        this.#take(payload)
+        resolve()
+      }
     }
     const onEmpty = this.#onEmpty
     if (!onEmpty || !this.#link || this.#backlog.size > 0 || this.#taken.length > 0) return

@@ -1,7 +1,9 @@
 // The challenges and control messages of a channel. docs/websocket.md specifies them.
 import type { RecordBody } from '../../binding/index.js'
+import type { Bytes } from '../../internal/bytes.js'
 import { Fault, malformed } from '../../internal/fault.js'
 import { randomHex } from '../../internal/random.js'
+import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
 
 export type Role = 'opener' | 'acceptor'
 
@@ -18,14 +20,29 @@ export interface Allowance {
   windowBytes: number
 }
 
-export type Control = ({ type: 'hello' } & Allowance) | { type: 'credit'; bytes: number } | { type: 'end' }
+export type Control =
+  | ({ type: 'hello' } & Allowance)
+  | { type: 'credit'; bytes: number }
+  | { type: 'pong'; handledCount: number }
+  | { type: 'ping' }
+  | { type: 'end' }
 
+/** What a side can do beyond 0.1.0. It is the attachment of its hello, which is signed and which 0.1.0 ignores. */
+export interface Offer {
+  /** This side takes pings and pongs, and wants a pong this often from a peer that is handling messages. */
+  heartbeatMs?: number
+}
+
+/** Room for a hello with the longest ids, and for the challenge before it. */
+export const MAX_HELLO_BYTES = 32_768
 export const MAX_WINDOW_BYTES = 32 * 1_048_576
 
 const VERSION = '1'
 const CHALLENGE = /^sealwire\/(\d{1,9}) (.{1,200})$/
 const NONCE = /^[0-9a-f]{24}$/
-const CONTROL_WORDS = /^(?:hello ([1-9]\d{0,9}) ([1-9]\d{0,9})|credit ([1-9]\d{0,9})|end)$/
+const CONTROL_WORDS =
+  /^(?:hello ([1-9]\d{0,9}) ([1-9]\d{0,9})|credit ([1-9]\d{0,9})|pong (0|[1-9]\d{0,14})|ping|end)$/
+const HEARTBEAT_WORD = /(?:^| )heartbeat=([1-9]\d{0,9})(?: |$)/
 
 export const createChallengeNonce = (): string => randomHex(12)
 
@@ -46,13 +63,23 @@ export const streamIdFrom = (role: Role, nonces: Record<Role, string>): string =
 export function writeControl(control: Control): RecordBody {
   if (control.type === 'hello')
     return { intent: CONTROL, content: `hello ${control.maxBytes} ${control.windowBytes}` }
-  return { intent: CONTROL, content: control.type === 'credit' ? `credit ${control.bytes}` : 'end' }
+  if (control.type === 'credit') return { intent: CONTROL, content: `credit ${control.bytes}` }
+  return { intent: CONTROL, content: control.type === 'pong' ? `pong ${control.handledCount}` : control.type }
 }
 
 export function readControl(content: string): Control | undefined {
-  const [words, maxBytes, windowBytes, bytes] = CONTROL_WORDS.exec(content) ?? []
+  const [words, maxBytes, windowBytes, bytes, handledCount] = CONTROL_WORDS.exec(content) ?? []
   if (Number(windowBytes) > MAX_WINDOW_BYTES) return undefined
   if (maxBytes) return { type: 'hello', maxBytes: Number(maxBytes), windowBytes: Number(windowBytes) }
   if (bytes) return { type: 'credit', bytes: Number(bytes) }
-  return words ? { type: 'end' } : undefined
+  if (handledCount) return { type: 'pong', handledCount: Number(handledCount) }
+  return words === 'ping' || words === 'end' ? { type: words } : undefined
+}
+
+export const writeOffer = ({ heartbeatMs }: Required<Offer>): Bytes => encodeUtf8(`heartbeat=${heartbeatMs}`)
+
+/** Passes over what it does not know, so that a later version can offer more. */
+export function readOffer(attachment: Uint8Array): Offer {
+  const [, heartbeatMs] = HEARTBEAT_WORD.exec(decodeUtf8(attachment) ?? '') ?? []
+  return heartbeatMs ? { heartbeatMs: Number(heartbeatMs) } : {}
 }

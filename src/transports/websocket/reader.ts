@@ -13,7 +13,16 @@ import {
 import { viewBytes } from '../../internal/bytes.js'
 import { Fault, malformed, tooLarge } from '../../internal/fault.js'
 import { SerialQueue } from '../../internal/serial-queue.js'
-import { type Allowance, BINARY, CONTROL, TEXT, readControl } from './protocol.js'
+import {
+  type Allowance,
+  BINARY,
+  CONTROL,
+  MAX_HELLO_BYTES,
+  type Offer,
+  TEXT,
+  readControl,
+  readOffer,
+} from './protocol.js'
 import type { Payload } from './writer.js'
 
 export interface Delivery {
@@ -24,7 +33,11 @@ export interface Delivery {
 }
 
 export interface ReaderEvents {
-  onHello(peer: string, allowance: Allowance): void
+  /** For each verified record, before what it says. */
+  onRecord(): void
+  onHello(peer: string, allowance: Allowance, offer: Offer): void
+  onPing(): void
+  onPong(handledCount: number): void
   onCredit(bytes: number): void
   onDelivery(delivery: Delivery): void
   onEnd(): void
@@ -45,6 +58,10 @@ export interface ReaderParts {
 /** Room for control records, which need no credit. */
 const CONTROL_BYTES = 65_536
 const LENGTH = /^\d{1,9}$/
+
+/** The most that a peer which keeps to the window can have sent and not had handled. */
+export const mostUnhandledBytes = ({ windowBytes, maxBytes }: Allowance): number =>
+  windowBytes + maxBytes + CONTROL_BYTES
 
 /** Gives `undefined` unless the lengths of the binary messages add up to the attachment's. */
 function deliveriesOf(envelopes: Envelope[], record: SignedRecord): Delivery[] | undefined {
@@ -67,6 +84,7 @@ export class Reader {
   /** Bytes that have arrived and are not yet handled. */
   #heldBytes = 0
   #isReading = true
+  #hasHeartbeat = false
 
   constructor(parts: ReaderParts) {
     this.#parts = parts
@@ -103,11 +121,13 @@ export class Reader {
   }
 
   #limitFault(record: SignedRecord): Fault | undefined {
-    const { maxBytes, windowBytes, isAcceptor } = this.#parts
-    if (isAcceptor && this.#expects === 'hello' && this.#heldBytes > 0)
-      return malformed('The peer did not wait for an answer to its hello')
+    const { maxBytes, isAcceptor } = this.#parts
+    if (isAcceptor && this.#expects === 'hello') {
+      if (this.#heldBytes > 0) return malformed('The peer did not wait for an answer to its hello')
+      if (recordSize(record) > MAX_HELLO_BYTES) return tooLarge(MAX_HELLO_BYTES)
+    }
     if (record.attachment.length > maxBytes) return tooLarge(maxBytes)
-    if (this.#heldBytes + recordSize(record) <= windowBytes + maxBytes + CONTROL_BYTES) return undefined
+    if (this.#heldBytes + recordSize(record) <= mostUnhandledBytes(this.#parts)) return undefined
     return new Fault('too_large', 'The peer sent more than its window allows')
   }
 
@@ -127,21 +147,28 @@ export class Reader {
       if (!result.ok) return events.onRejection(result)
       envelopes.push(result.envelope)
     }
+    events.onRecord()
     if (envelopes.length === 1 && envelopes[0]!.body.intent === CONTROL) {
       this.free(recordSize(record))
-      return this.#obey(envelopes[0]!)
+      return this.#obey(envelopes[0]!, record.attachment)
     }
     const deliveries = this.#expects === 'messages' && deliveriesOf(envelopes, record)
     if (!deliveries) return this.#refuse(malformed('The peer sent a record that is no message here'))
     for (const delivery of deliveries) events.onDelivery(delivery)
   }
 
-  #obey({ header, body }: Envelope): void {
+  #obey({ header, body }: Envelope, attachment: Uint8Array): void {
     const { events } = this.#parts
     const control = readControl(body.content)
     if (control?.type === 'hello' && this.#expects === 'hello') {
+      const offer = readOffer(attachment)
       this.#expects = 'messages'
-      events.onHello(header.sender, control)
+      this.#hasHeartbeat = offer.heartbeatMs !== undefined
+      events.onHello(header.sender, control, offer)
+    } else if (control?.type === 'ping' && this.#hasHeartbeat) {
+      events.onPing()
+    } else if (control?.type === 'pong' && this.#hasHeartbeat) {
+      events.onPong(control.handledCount)
     } else if (control?.type === 'credit' && this.#expects !== 'hello') {
       events.onCredit(control.bytes)
     } else if (control?.type === 'end' && this.#expects === 'messages') {

@@ -38,16 +38,12 @@ export class Writer {
     })
   }
 
-  control(control: Control, written?: Written): void {
-    this.#write(() => [this.#parts.signer.sign(writeControl(control))], written)
+  control(control: Control, written?: Written, attachment?: Uint8Array): void {
+    this.#write(() => [this.#parts.signer.sign(writeControl(control), attachment)], written)
   }
 
   /** Sends them in one WebSocket message, since each of those costs more than a signature. */
   messages(payloads: Payload[], written: Written): void {
-    if ((this.#parts.socket.bufferedAmount ?? 0) > 2 * MAX_WINDOW_BYTES)
-      return this.#parts.onError(
-        new SealwireError('too_large', 'The peer gives credit for bytes that it has not read'),
-      )
     const signEach = (): MaybePromise<SignedRecord>[] =>
       payloads.map((payload) =>
         this.#parts.signer.sign(bodyOf(payload), isBinary(payload) ? payload : undefined),
@@ -64,6 +60,8 @@ export class Writer {
 
   #write(sign: () => MaybePromise<SignedRecord>[], written: Written | undefined): void {
     const { socket, onError } = this.#parts
+    if ((socket.bufferedAmount ?? 0) > 2 * MAX_WINDOW_BYTES)
+      return onError(new SealwireError('too_large', 'The peer asks for more, but does not read'))
     try {
       const signing = sign()
       const all = signing.some(isPending) ? Promise.all(signing) : (signing as SignedRecord[])

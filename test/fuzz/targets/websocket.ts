@@ -2,6 +2,7 @@ import { Fault } from '../../../src/internal/fault.js'
 import {
   readChallenge,
   readControl,
+  readOffer,
   writeChallenge,
   createChallengeNonce,
 } from '../../../src/transports/websocket/protocol.js'
@@ -12,13 +13,25 @@ export const webSocketTargets = (): Target[] => [
   {
     name: 'websocket-control',
     weight: 2,
-    samples: [writeChallenge(createChallengeNonce()), 'hello 1048576 4194304', 'credit 65536', 'end'].map(
-      bytesOf,
-    ),
+    samples: [
+      writeChallenge(createChallengeNonce()),
+      'hello 1048576 4194304',
+      'credit 65536',
+      'ping',
+      'pong 12',
+      'end',
+    ].map(bytesOf),
     run(input) {
       const nonce = readChallenge(`${input}`)
       return nonce instanceof Fault ? readControl(`${input}`) : nonce
     },
+    skipsCore: true,
+  },
+  {
+    name: 'websocket-offer',
+    weight: 1,
+    samples: ['heartbeat=10000', 'later heartbeat=1 other=2'].map(bytesOf),
+    run: (input) => readOffer(input).heartbeatMs,
     skipsCore: true,
   },
 ]

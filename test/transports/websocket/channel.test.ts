@@ -6,10 +6,7 @@ import { WebSocket } from 'ws'
 import { PROVIDERS } from '../../support/matrix.js'
 import { party } from '../../support/parties.js'
 import { freePort } from '../../support/programs.js'
-import { connect, endedWith, nextTurn, socketPair } from './rig.js'
-
-const numbered = (count: number, padding = 0) =>
-  Array.from({ length: count }, (_, index) => `${index}${' '.repeat(padding)}`)
+import { connect, endedWith, nextTurn, numbered, socketPair } from './rig.js'
 
 describe.each(PROVIDERS.flatMap((provider) => [false, true].map((batch) => ({ ...provider, batch }))))(
   'on $name, batch: $batch',
@@ -241,18 +238,6 @@ describe('ending', () => {
     expect(await channel.closed).toMatchObject(endedWith('timeout'))
   })
 
-  test('a peer that never answers the end times out', async () => {
-    const { client } = await connect({
-      client: { timeoutMs: 1500 },
-      server: { onMessage: () => new Promise(() => {}) },
-    })
-    await client.send('stuck')
-    client.close()
-    expect(await client.closed).toMatchObject({
-      error: { code: 'timeout', message: expect.stringMatching(/^Closing/) },
-    })
-  })
-
   test('a socket that never opens ends the channel', async () => {
     const socket = new WebSocket(`ws://127.0.0.1:${await freePort()}`)
     const channel = openChannel(socket, { ...party('client', 'server'), peer: 'server', onMessage() {} })
@@ -271,6 +256,7 @@ test("a caller's mistakes name their fix", async () => {
     batch: 'no',
     windowBytes: 1,
     timeoutMs: '5',
+    heartbeatMs: 0,
   }
   for (const [name, value] of Object.entries(wrong))
     expect(() => openChannel(near, { ...good, [name]: value })).toThrow(name)

@@ -5,16 +5,28 @@ declare const WebSocketPair: any
 
 const server = party('server', 'client')
 
-export default {
+function echo() {
+  const [near, far] = Object.values<any>(new WebSocketPair())
+  acceptChannel(far, {
+    ...server,
+    batch: true,
+    windowBytes: 65_536,
+    heartbeatMs: 200,
+    onMessage: (data, _, channel) => channel.send(data),
+  })
+  far.accept()
+  return new Response(null, { status: 101, webSocket: near } as any)
+}
+
+export class Echo {
   fetch() {
-    const [near, far] = Object.values<any>(new WebSocketPair())
-    acceptChannel(far, {
-      ...server,
-      batch: true,
-      windowBytes: 65_536,
-      onMessage: (data, _, channel) => channel.send(data),
-    })
-    far.accept()
-    return new Response(null, { status: 101, webSocket: near } as any)
-  },
+    return echo()
+  }
+}
+
+export default {
+  fetch: ({ url }: Request, { ECHO }: any) =>
+    url.endsWith('/object')
+      ? ECHO.get(ECHO.idFromName('one')).fetch(url, { headers: { upgrade: 'websocket' } })
+      : echo(),
 }

@@ -10,8 +10,10 @@ import { webSocketBinding } from '../../../src/binding/built-in.js'
 import {
   readChallenge,
   readControl,
+  readOffer,
   streamIdFrom,
   writeControl,
+  writeOffer,
 } from '../../../src/transports/websocket/protocol.js'
 import { PROVIDERS } from '../../support/matrix.js'
 import { SECRET, party } from '../../support/parties.js'
@@ -186,6 +188,8 @@ describe('a peer that holds a key but breaks the rules', () => {
   test.each<[string, [string, string, Uint8Array?][]]>([
     ['a second hello', [['CAPS', HELLO]]],
     ['an unknown control', [['CAPS', 'credit -1']]],
+    ['a ping without an offer', [['CAPS', 'ping']]],
+    ['a pong without an offer', [['CAPS', 'pong 1']]],
     ['an unknown intent', [['PING', '']]],
     ['a length past the attachment', [['RESULT', '4', Uint8Array.of(1)]]],
     ['a length that is no number', [['RESULT', '0x1', Uint8Array.of(1)]]],
@@ -253,9 +257,12 @@ describe('a peer that holds a key but breaks the rules', () => {
 
 describe('parsers', () => {
   test('a control has one spelling, and a challenge gives only a nonce', () => {
-    const words = fc.array(fc.constantFrom('hello', 'credit', 'end', ' ', ' 1', ' 0', '7', '\n', '-'), {
-      maxLength: 4,
-    })
+    const words = fc.array(
+      fc.constantFrom('hello', 'credit', 'end', 'ping', 'pong', ' ', ' 1', ' 0', '7', '\n', '-'),
+      {
+        maxLength: 4,
+      },
+    )
     fc.assert(
       fc.property(words, fc.string(), (parts, text) => {
         const control = readControl(parts.join(''))
@@ -264,5 +271,24 @@ describe('parsers', () => {
       }),
     )
     expect(readControl('hello 1 33554433')).toBeUndefined()
+  })
+
+  test('an offer is found among unknown words, and no bytes make it throw', () => {
+    const others = fc.array(fc.string())
+    fc.assert(
+      fc.property(
+        fc.integer({ min: 1 }),
+        others,
+        others,
+        fc.uint8Array(),
+        (heartbeatMs, before, after, noise) => {
+          const words = [...before, Buffer.from(writeOffer({ heartbeatMs })), ...after]
+          expect(readOffer(Buffer.from(words.join(' ')))).toEqual({ heartbeatMs })
+          expect(readOffer(noise)).toEqual({})
+        },
+      ),
+    )
+    for (const text of ['heartbeat=0', 'heartbeat=1x', 'noheartbeat=1', 'heartbeat='])
+      expect(readOffer(Buffer.from(text))).toEqual({})
   })
 })

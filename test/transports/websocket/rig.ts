@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { type ChannelOptions, acceptChannel, openChannel } from 'sealwire/websocket'
+import { type Channel, type ChannelOptions, acceptChannel, openChannel } from 'sealwire/websocket'
 import { onTestFinished } from 'vitest'
 import { WebSocket, WebSocketServer } from 'ws'
 import { party } from '../../support/parties.js'
@@ -90,3 +90,29 @@ export async function connect({ crypto, client, server, editClient }: Setup = {}
 
 export const endedWith = (code: string) => ({ ok: false, error: { code } })
 export const nextTurn = () => new Promise((resolve) => setImmediate(resolve))
+
+export const numbered = (count: number, padding = 0) =>
+  Array.from({ length: count }, (_, index) => `${index}${' '.repeat(padding)}`)
+
+/** Holds up the event loop, as a long computation does. */
+export const block = (ms: number) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
+
+/** One of two sides that both send `count` requests, and await their reply to each of the other's. */
+export function flooder(count: number, bytes: number, beforeReply?: () => unknown) {
+  const replies: number[] = []
+  let finish!: () => void
+  const finished = new Promise<void>((resolve) => (finish = resolve))
+  return {
+    replies,
+    async onMessage(data: any, _: unknown, channel: Channel) {
+      const number = Number.parseInt(data.slice(1))
+      if (data[0] === '!') return void (replies.push(number) === count && finish())
+      if (beforeReply) await beforeReply()
+      await channel.send(`!${number}`.padEnd(bytes))
+    },
+    async flood(channel: Channel) {
+      for (let number = 0; number < count; number++) await channel.send(`?${number}`.padEnd(bytes))
+      await Promise.race([finished, channel.closed])
+    },
+  }
+}

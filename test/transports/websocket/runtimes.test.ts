@@ -2,14 +2,16 @@ import { build } from 'esbuild'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { acceptChannel, openChannel } from 'sealwire/websocket'
 import { expect, onTestFinished, test } from 'vitest'
 import { WebSocket } from 'ws'
 import { chromiumPath, launchChromium } from '../../support/chromium.js'
+import { nginxPath, startNginx } from '../../support/nginx.js'
 import { runExample } from '../../support/run-example.js'
 import { party } from '../../support/parties.js'
 import { startWorker } from '../../support/workerd.js'
-import { inbox, listen, tap } from './rig.js'
+import { endedWith, inbox, listen, tap } from './rig.js'
 
 test('a Worker in workerd echoes more than its window, and refuses a stranger', async () => {
   const worker = await startWorker(join(import.meta.dirname, 'echo-worker.ts'))
@@ -30,8 +32,68 @@ test('a Worker in workerd echoes more than its window, and refuses a stranger', 
   expect((await once(socket, 'close'))[0]).toBe(1008)
 })
 
+test('a Worker and a Durable Object keep an idle channel, and drop a silent one', async () => {
+  const durableObjects = { ECHO: 'Echo' }
+  const worker = await startWorker(join(import.meta.dirname, 'echo-worker.ts'), { durableObjects })
+  onTestFinished(() => worker.dispose())
+  const origin = (await worker.ready).href.replace('http', 'ws')
+  async function visit(path: string) {
+    const socket = new WebSocket(origin + path)
+    let isMuted = false
+    tap(socket, (frame) => (isMuted ? [] : [frame]))
+    const { onMessage, until } = inbox()
+    const channel = openChannel(socket, { ...party('client', 'server'), peer: 'server', onMessage })
+    await sleep(1200)
+    await channel.send('still there?')
+    await until(1)
+    isMuted = true
+    return (await once(socket, 'close'))[0]
+  }
+  expect(await Promise.all([visit(''), visit('object')])).toEqual([1013, 1013])
+})
+
+test.skipIf(!nginxPath)(
+  'through nginx, a channel outlasts the read timeout, and notices a dead path',
+  async () => {
+    const { server, url } = await listen()
+    const origin = await startNginx(`location / {
+    proxy_pass ${url.replace('ws', 'http')};
+    proxy_http_version 1.1;
+    proxy_set_header Upgrade $http_upgrade;
+    proxy_set_header Connection upgrade;
+    proxy_read_timeout 1s;
+  }`)
+    async function connect(heartbeatMs: number) {
+      const near = new WebSocket(origin.replace('http', 'ws'))
+      const { onMessage, until } = inbox()
+      const client = openChannel(near, {
+        ...party('client', 'server'),
+        peer: 'server',
+        heartbeatMs,
+        onMessage,
+      })
+      const [far] = await once(server, 'connection')
+      const accepted = acceptChannel(far, { ...party('server', 'client'), heartbeatMs, onMessage })
+      return { near, far, client, accepted, until }
+    }
+    const tooRare = await connect(60_000)
+    const { near, far, client, accepted, until } = await connect(200)
+    await sleep(2000)
+    expect(await tooRare.client.closed).toMatchObject(endedWith('closed'))
+    await client.send('still there?')
+    await until(1)
+
+    // Both connections stay open, and nginx still sees traffic, but nothing arrives.
+    for (const socket of [near, far]) socket.pause()
+    expect([await client.closed, await accepted.closed]).toMatchObject([
+      endedWith('timeout'),
+      endedWith('timeout'),
+    ])
+  },
+)
+
 test.skipIf(!chromiumPath)(
-  'Chromium talks to ws, and closes on a repeated frame with a code it may send',
+  'Chromium talks to ws, closes on a repeated frame with a code it may send, and answers pings without timers',
   async () => {
     const entryPoints = [join(import.meta.dirname, 'echo-page.ts')]
     const { outputFiles } = await build({ entryPoints, bundle: true, write: false, globalName: 'echo' })
@@ -61,6 +123,17 @@ test.skipIf(!chromiumPath)(
     expect(await talk()).toEqual({ received: ['héllo 🙂', [0, 255]], end: 'ok' })
     expect(await talk()).toEqual({ received: [], end: 'binding_mismatch' })
     expect((await Promise.all(closeCodes)).map(([code]) => code)).toEqual([1000, 4008])
+
+    const idle = await listen()
+    idle.server.on('connection', (socket) => {
+      const channel = acceptChannel(socket, {
+        ...party('server', 'client'),
+        heartbeatMs: 200,
+        onMessage() {},
+      })
+      sleep(1200).then(() => channel.close())
+    })
+    expect(await page.evaluate(`echo.idle(${JSON.stringify(idle.url)})`)).toEqual({ ok: true })
   },
 )
 
