@@ -1,12 +1,13 @@
 // The crypto functions that upstream exports, over raw keys. Each call imports its key again, so sessions use the
 // provider directly.
-import { type RawKeyPair, generateRawKeyPair } from '../../crypto/curves.js'
+import { type RawKeyPair, generateRawKeyPair, x25519 } from '../../crypto/curves.js'
 import { createEd25519Verifier } from '../../crypto/ed25519.js'
 import { webCrypto } from '../../crypto/web-crypto.js'
+import { explainX25519Failure } from '../../crypto/x25519-support.js'
 import { SealwireError } from '../../errors.js'
 import { type Bytes, requireBytes } from '../../internal/bytes.js'
 
-export { type RawKeyPair, hkdfSha256, x25519 as ecdhX25519 } from '../../crypto/curves.js'
+export { type RawKeyPair, hkdfSha256 } from '../../crypto/curves.js'
 
 /** The size of every key and nonce in the protocol. */
 export const KEY_BYTES = 32
@@ -24,7 +25,12 @@ export const decryptFailed = (): SealwireError =>
   )
 
 export function generateX25519(): Promise<RawKeyPair> {
-  return generateRawKeyPair('X25519')
+  return generateRawKeyPair('X25519').catch(explainX25519Failure)
+}
+
+/** Rejects with `invalid_key` for a key of the wrong length or of small order. */
+export function ecdhX25519(privateKey: Uint8Array, publicKey: Uint8Array): Promise<Bytes> {
+  return x25519(privateKey, publicKey).catch(explainX25519Failure)
 }
 
 /** The private key is the 32-byte seed. */

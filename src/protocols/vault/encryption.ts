@@ -1,6 +1,7 @@
 // AVP section 4.
 import { generateRawKeyPair, hkdfSha256, x25519 } from '../../crypto/curves.js'
 import { webCrypto } from '../../crypto/web-crypto.js'
+import { explainX25519Failure } from '../../crypto/x25519-support.js'
 import { SealwireError } from '../../errors.js'
 import { decodeBase64, encodeBase64 } from '../../internal/base64.js'
 import { type Bytes, concatBytes } from '../../internal/bytes.js'
@@ -71,7 +72,7 @@ export async function decryptPayload(dataKey: Uint8Array, envelope: EncryptedEnv
 }
 
 async function wrappingKey(privateKey: Uint8Array, peer: string, ephemeral: string): Promise<Bytes> {
-  const shared = await x25519(privateKey, decodeBase64(peer) ?? new Uint8Array())
+  const shared = await x25519(privateKey, decodeBase64(peer) ?? new Uint8Array()).catch(explainX25519Failure)
   return hkdfSha256(shared, decodeBase64(ephemeral)!, WRAP_LABEL, KEY_BYTES)
 }
 
@@ -80,7 +81,7 @@ async function wrappingKey(privateKey: Uint8Array, peer: string, ephemeral: stri
  * repository.
  */
 export async function wrapDataKey(dataKey: Uint8Array, x25519PublicKey: string): Promise<WrappedKey> {
-  const ephemeral = await generateRawKeyPair('X25519')
+  const ephemeral = await generateRawKeyPair('X25519').catch(explainX25519Failure)
   const ephemeralPublicKey = encodeBase64(ephemeral.publicKey)
   const key = await wrappingKey(ephemeral.privateKey, x25519PublicKey, ephemeralPublicKey)
   return {

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini'
 import { derivePublicKey } from '../../crypto/curves.js'
 import { webCrypto } from '../../crypto/web-crypto.js'
+import { explainX25519Failure } from '../../crypto/x25519-support.js'
 import { decodeBase64, encodeBase64 } from '../../internal/base64.js'
 import { invalidArgument } from '../../internal/options.js'
 import { randomBytes } from '../../internal/random.js'
@@ -66,7 +67,7 @@ export class Member {
   async #derivePublicKeys(): Promise<MemberKeys> {
     const [ed25519, x25519] = await Promise.all([
       derivePublicKey('Ed25519', this.#seed),
-      derivePublicKey('X25519', this.x25519PrivateKey),
+      derivePublicKey('X25519', this.x25519PrivateKey).catch(explainX25519Failure),
     ])
     return { ed25519PublicKey: encodeBase64(ed25519), x25519PublicKey: encodeBase64(x25519) }
   }
