@@ -1,3 +1,4 @@
+import { requireX25519 } from '../../../crypto/x25519-support.js'
 import { encodeBase64 } from '../../../internal/base64.js'
 import { optionChecker } from '../../../internal/option-names.js'
 import { invalidArgument } from '../../../internal/options.js'
@@ -73,7 +74,7 @@ export async function openExtensionSession(
 
   async function establish(): Promise<Session> {
     link.expectWithin(settings.handshakeTimeoutMs, "the server's hello")
-    await whenOpen(socket)
+    await Promise.all([whenOpen(socket), requireX25519()])
     const handshake = new ExtensionHandshake(link, settings, {
       type: 'hello',
       protocolVersion: PROTOCOL_VERSION,
@@ -89,7 +90,8 @@ export async function openExtensionSession(
     const { server, pairing } = await handshake.run()
     const responder = new Responder(link, pairing.scope, handlers)
     return {
-      ...link.serve(responder, (event) => handshake.followUp(server, event)),
+      // The server sends nothing until its own person has approved.
+      ...link.serve(responder, settings.approvalTimeoutMs, (event) => handshake.followUp(server, event)),
       mcpId: server.mcpId,
       pairing,
     }

@@ -3,20 +3,17 @@ import { type ErrorCode, SealwireError } from '../../../errors.js'
 import { viewBytes } from '../../../internal/bytes.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 import { SerialQueue } from '../../../internal/serial-queue.js'
-import {
-  type WebSocketLike,
-  adoptSocket,
-  closeSocket,
-  isOpen,
-  socketClosed,
-} from '../../../internal/socket.js'
+import { type WebSocketLike, adoptSocket, closeSocket, socketClosed } from '../../../internal/socket.js'
+import { limitUntilProved } from '../../../internal/unproved-sockets.js'
 import { decodeUtf8, exceedsUtf8Length } from '../../../internal/utf8.js'
+import { Watchdog } from '../../../internal/watchdog.js'
 import type { Frame } from '../frames.js'
 import type { InnerFrame } from '../inner-frames.js'
 import { MAX_FRAME_BYTES } from '../seal.js'
 import type { Channel, Opened } from './channel.js'
 import { type InvalidMessage, MAX_HANDSHAKE_BYTES, readMessage } from './messages.js'
 import type { Session, Settings } from './options.js'
+import { Outbox } from './outbox.js'
 
 /** What the link passes to a role. `out-of-step` means that several frames in a row did not decrypt. */
 export type LinkEvent = Exclude<Frame, { type: 'frame' }> | InvalidMessage | { type: 'out-of-step' }
@@ -28,6 +25,10 @@ export interface InnerFrameHandler {
 }
 
 const MAX_HELD_MESSAGES = 4096
+/** A hello, the messages that may be held behind it, and one more. */
+const MAX_UNPROVED_BYTES = 4 * MAX_HANDSHAKE_BYTES
+/** The least silence that ends a session, so that frequent pings do not make it fragile. */
+const MIN_SILENCE_MS = 30_000
 const FAILURES_OUT_OF_STEP = 3
 const POLICY_VIOLATION = 1008
 const CLOSE_CODES: Partial<Record<ErrorCode, number>> = {
@@ -35,16 +36,18 @@ const CLOSE_CODES: Partial<Record<ErrorCode, number>> = {
   malformed: 1002,
   unsupported_version: 1002,
   too_large: 1009,
+  missing_dependency: 1011,
 }
 
 export class Link {
+  readonly outbox: Outbox
   readonly #socket: WebSocketLike
   readonly #settings: Settings
   readonly #ended = new AbortController()
-  // Several frames may be in the cipher at once, and these keep them in order. Any failure ends the link, so that
+  // Several frames may be in the cipher at once, and this keeps them in order. Any failure ends the link, so that
   // no error escapes into the socket's listeners.
   readonly #inbox = new SerialQueue((error) => this.end(error))
-  readonly #outbox = new SerialQueue((error) => this.end(error))
+  readonly #liftStrangerLimit: () => void
   /**
    * Messages that arrived while the role was handling the last event. They wait, because that event may change the
    * key.
@@ -56,7 +59,7 @@ export class Link {
   #innerHandler: InnerFrameHandler | undefined
   #failuresInARow = 0
   #deadline: ReturnType<typeof setTimeout> | undefined
-  #keepAlive: ReturnType<typeof setInterval> | undefined
+  #heartbeat: Watchdog | undefined
 
   /** Aborted when the link ends, with the reason. */
   readonly signal = this.#ended.signal
@@ -67,6 +70,11 @@ export class Link {
   constructor(socket: WebSocketLike, settings: Settings) {
     this.#socket = adoptSocket(socket)
     this.#settings = settings
+    this.outbox = new Outbox(socket, {
+      onRoom: () => this.#heartbeat?.reset(),
+      onError: (error) => this.end(error),
+    })
+    this.#liftStrangerLimit = limitUntilProved(socket, MAX_UNPROVED_BYTES, (error) => this.end(error))
     socket.addEventListener('message', ({ data }) => this.#arrive(data))
     socket.addEventListener('close', ({ code, reason }) => {
       const error = new SealwireError(
@@ -86,14 +94,18 @@ export class Link {
     })
   }
 
-  /** Passes every further event to `handle`, one at a time, for as long as the link lasts. */
+  /**
+   * Passes every further event to `handle`, one at a time, for as long as the link lasts. The peer's first frame may
+   * take `firstFrameGraceMs` longer than the others.
+   */
   serve(
     innerHandler: InnerFrameHandler,
+    firstFrameGraceMs: number,
     handle: (event: LinkEvent) => MaybePromise<void>,
   ): Pick<Session, 'closed' | 'close'> {
     this.signal.throwIfAborted()
     this.#innerHandler = innerHandler
-    this.#keepAlive = setInterval(() => this.sendSealed('{"type":"ping"}'), this.#settings.keepAliveMs)
+    this.#startHeartbeat(firstFrameGraceMs)
     const loop = async (): Promise<never> => {
       for (;;) await handle(await this.next())
     }
@@ -126,12 +138,14 @@ export class Link {
   useChannel(channel: Channel): void {
     this.signal.throwIfAborted()
     clearTimeout(this.#deadline)
+    this.#liftStrangerLimit()
+    this.#heartbeat?.reset()
     this.#channel = channel
     this.#failuresInARow = 0
   }
 
   send(frame: Frame): void {
-    this.#outbox.addResult(JSON.stringify(frame), this.#write)
+    this.outbox.send(JSON.stringify(frame), 0)
   }
 
   /**
@@ -139,7 +153,7 @@ export class Link {
    * one.
    */
   sendSealed(json: string): void {
-    if (this.#channel) this.#outbox.addResult(this.#channel.seal(json), this.#write)
+    if (this.#channel) this.outbox.send(this.#channel.seal(json), json.length)
   }
 
   /** Reports an ignored frame to `onDrop`. */
@@ -152,10 +166,10 @@ export class Link {
     const error =
       cause instanceof SealwireError ? cause : new SealwireError('closed', 'The session failed', { cause })
     clearTimeout(this.#deadline)
-    clearInterval(this.#keepAlive)
+    this.#heartbeat?.stop()
     this.#channel = undefined
     this.#inbox.stop()
-    this.#outbox.stop()
+    this.outbox.stop()
     this.#held.length = 0
     this.#waiting?.reject(error)
     this.#waiting = undefined
@@ -165,8 +179,17 @@ export class Link {
     closeSocket(this.#socket, CLOSE_CODES[error.code] ?? POLICY_VIOLATION, reason)
   }
 
-  readonly #write = (message: string): void => {
-    if (isOpen(this.#socket)) this.#socket.send(message)
+  #startHeartbeat(graceMs: number): void {
+    const { keepAliveMs } = this.#settings
+    const intervals = Math.max(3, Math.ceil(MIN_SILENCE_MS / keepAliveMs))
+    const message = `The peer was silent, or read nothing, for ${intervals * keepAliveMs} ms`
+    this.#heartbeat = new Watchdog({
+      intervalMs: keepAliveMs,
+      intervals,
+      firstIntervals: intervals + Math.ceil(graceMs / keepAliveMs),
+      onInterval: () => this.outbox.isFull || this.sendSealed('{"type":"ping"}'),
+      onExpiry: () => this.end(new SealwireError('timeout', message)),
+    }).start()
   }
 
   #arrive(data: unknown): void {
@@ -197,7 +220,11 @@ export class Link {
   readonly #deliver = (opened: Opened): void => {
     if (opened.stage === 'decrypt-failed') {
       if (++this.#failuresInARow % FAILURES_OUT_OF_STEP === 0) this.#wake({ type: 'out-of-step' })
-    } else if (opened.stage !== 'dropped') this.#failuresInARow = 0
+    } else if (opened.stage !== 'dropped') {
+      this.#failuresInARow = 0
+      // A peer that talks but does not read is given up too.
+      if (!this.outbox.isFull) this.#heartbeat?.reset()
+    }
 
     if (opened.stage === 'ok') return this.#dispatch(opened.inner)
     if (opened.stage === 'validation-failed' && opened.recoveredId)

@@ -41,7 +41,7 @@ export interface SessionOptions {
   handshakeTimeoutMs?: number
   /** For both sides to approve. Default 300,000. */
   approvalTimeoutMs?: number
-  /** Between pings. Default 20,000. */
+  /** Between pings. Default 10,000. */
   keepAliveMs?: number
 }
 
@@ -91,7 +91,7 @@ export function readSettings(options: SessionOptions): Settings {
     onDrop,
     handshakeTimeoutMs = 15_000,
     approvalTimeoutMs = 300_000,
-    keepAliveMs = 20_000,
+    keepAliveMs = 10_000,
   } = options
   if (typeof pins?.get !== 'function' || typeof pins.set !== 'function')
     throw invalidArgument('pins must have get(key) and set(key, text), as a Map has')

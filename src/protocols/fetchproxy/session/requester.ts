@@ -25,6 +25,7 @@ interface Call {
   resolve(response: unknown): void
   reject(reason: unknown): void
   release(): void
+  send(): void
 }
 
 export class Requester implements InnerFrameHandler {
@@ -33,7 +34,7 @@ export class Requester implements InnerFrameHandler {
   readonly #calls = new Map<number, Call>()
   #lastId = 0
   /** Requests that wait while a new key is agreed. The extension has already dropped the old key. */
-  #postponed: (() => void)[] | undefined
+  #postponed: number[] | undefined
 
   constructor(link: Link, timeoutMs: number) {
     this.#link = link
@@ -60,22 +61,25 @@ export class Requester implements InnerFrameHandler {
       )
       const abort = (): void => this.#take(id)?.reject(signal?.reason)
       signal?.addEventListener('abort', abort)
+      const send = (): void => this.#send(id, json)
       const release = (): void => {
+        this.#link.outbox.cancel(send)
         clearTimeout(timer)
         signal?.removeEventListener('abort', abort)
       }
-      this.#calls.set(id, { op, resolve, reject, release })
-
-      if (this.#postponed) this.#postponed.push(() => this.#calls.has(id) && this.#send(id, json))
-      else this.#send(id, json)
+      this.#calls.set(id, { op, resolve, reject, release, send })
+      this.#link.outbox.whenRoom(send)
     })
   }
 
   async postponeDuring(renewal: Promise<unknown>): Promise<void> {
-    const postponed: (() => void)[] = (this.#postponed = [])
+    const postponed: number[] = (this.#postponed = [])
     await renewal
     this.#postponed = undefined
-    for (const send of postponed) send()
+    for (const id of postponed) {
+      const call = this.#calls.get(id)
+      if (call) this.#link.outbox.whenRoom(call.send)
+    }
   }
 
   onInner(inner: InnerRequest | InnerResponseOk | InnerResponseError): boolean {
@@ -92,6 +96,7 @@ export class Requester implements InnerFrameHandler {
   }
 
   #send(id: number, json: string): void {
+    if (this.#postponed) return void this.#postponed.push(id)
     try {
       this.#link.sendSealed(json)
     } catch (error) {

@@ -28,7 +28,7 @@ export type Handlers = { [O in Op]?: (init: InitOf<O>, context: HandlerContext) 
 
 type Handler = (init: InitOf<Op>, context: HandlerContext) => MaybePromise<ResultOf<Op>>
 
-/** One request whose handler is running. `signal` is a getter, because making one is slow and few handlers use it. */
+/** One request that is not yet answered. `signal` is a getter, because making one is slow and few handlers use it. */
 class Job implements HandlerContext {
   readonly scope: Scope
   readonly #controller = new AbortController()
@@ -67,7 +67,7 @@ export class Responder implements InnerFrameHandler {
     if (violation) this.#fail(inner, violation, 'out_of_scope')
     else if (!handler) this.#fail(inner, `${inner.op} is not available here`, 'capability_unavailable')
     else if (this.#jobs.size >= MAX_REQUESTS_IN_FLIGHT) this.#fail(inner, 'too many requests at once', 'busy')
-    else void this.#run(inner, handler)
+    else this.#admit(inner, handler)
     return true
   }
 
@@ -75,19 +75,31 @@ export class Responder implements InnerFrameHandler {
     this.#fail({ id }, error.message)
   }
 
-  async #run(request: InnerRequest, handler: Handler): Promise<void> {
+  /** While the server is behind with reading, no handler starts, and results wait as they are. */
+  #admit(request: InnerRequest, handler: Handler): void {
     const job = new Job(this.#scope)
     this.#jobs.add(job)
+    this.#link.outbox.whenRoom(() => void this.#run(job, request, handler))
+  }
+
+  async #run(job: Job, request: InnerRequest, handler: Handler): Promise<void> {
     const waitMs = Math.min(waitMsOf(request), MAX_TIMER_MS)
     if (waitMs > 0) job.timer = setTimeout(() => this.#expire(job, request), waitMs)
     try {
       const result = await handler(request.init, job)
-      if (this.#jobs.has(job)) this.#succeed(request, result)
+      clearTimeout(job.timer)
+      if (this.#jobs.has(job)) this.#link.outbox.whenRoom(() => this.#answer(job, request, result))
     } catch (error) {
-      if (this.#jobs.has(job))
-        this.#fail(request, error instanceof Error ? error.message : 'the handler failed')
-    } finally {
-      this.#finish(job)
+      if (this.#finish(job)) this.#failWith(request, error)
+    }
+  }
+
+  #answer(job: Job, request: InnerRequest, result: ResultOf<Op>): void {
+    this.#finish(job)
+    try {
+      this.#succeed(request, result)
+    } catch (error) {
+      this.#failWith(request, error)
     }
   }
 
@@ -109,6 +121,10 @@ export class Responder implements InnerFrameHandler {
     if (response.op === 'read_cookies' && typeof response.cookies === 'string')
       response.cookies = keepDeclaredCookies(response.cookies, this.#scope)
     this.#link.sendSealed(serializeInnerFrame(response))
+  }
+
+  #failWith(request: InnerRequest, error: unknown): void {
+    this.#fail(request, error instanceof Error ? error.message : 'the handler failed')
   }
 
   #fail({ id, op }: { id: number; op?: Op }, error: string, code?: string): void {

@@ -1,3 +1,4 @@
+import { requireX25519 } from '../../../crypto/x25519-support.js'
 import { requireDuration } from '../../../internal/deadline.js'
 import { optionChecker } from '../../../internal/option-names.js'
 import { invalidArgument } from '../../../internal/options.js'
@@ -70,11 +71,11 @@ export async function openServerSession(
 
   async function establish(): Promise<ServerSession> {
     link.expectWithin(settings.handshakeTimeoutMs, "the extension's hello")
-    await whenOpen(socket)
+    await Promise.all([whenOpen(socket), requireX25519()])
     const handshake = new ServerHandshake(link, settings, declaration, await link.next())
     const pairing = await handshake.run()
     const requester = new Requester(link, timeoutMs)
-    const lifetime = link.serve(requester, (event) =>
+    const lifetime = link.serve(requester, 0, (event) =>
       event.type === 'out-of-step' ? requester.postponeDuring(handshake.run()) : refuseUnexpected(event),
     )
     return { ...lifetime, mcpId: declaration.mcpId, pairing, request: requester.request.bind(requester) }
