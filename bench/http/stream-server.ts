@@ -1,4 +1,5 @@
 // Serves streams in a process of its own: /bytes/COUNT is 64 KiB chunks, and /events/COUNT is events of 50 bytes.
+import { hash } from 'node:crypto'
 import { once } from 'node:events'
 import { type IncomingMessage, type ServerResponse, createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
@@ -18,9 +19,11 @@ async function serve(request: IncomingMessage, response: ServerResponse): Promis
   response.writeHead(200, {
     'content-type': kind === 'bytes' ? 'application/octet-stream' : 'text/event-stream',
   })
-  for (let index = 0; index < Number(count); index++)
-    if (!response.write(kind === 'bytes' ? chunk : `${protect(eventAt(index))}\n`))
-      await once(response, 'drain')
+  for (let index = 0; index < Number(count); index++) {
+    if (setup.protection === 'hash') hash('sha256', chunk)
+    const hasRoom = response.write(kind === 'bytes' ? chunk : `${protect(eventAt(index))}\n`)
+    if (!hasRoom) await once(response, 'drain')
+  }
   response.end()
 }
 

@@ -15,7 +15,8 @@ import { nodeCrypto } from 'sealwire/node'
 export const CHUNK_BYTES = 65_536
 
 export interface StreamSetup {
-  protection: 'sealwire' | 'fast-jwt' | 'none'
+  /** `hash` is the floor: each side hashes every byte, and compares nothing. */
+  protection: 'sealwire' | 'fast-jwt' | 'hash' | 'none'
   alg: Algorithm
   provider: 'nodeCrypto' | 'WebCrypto'
   secret: string

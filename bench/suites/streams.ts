@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto'
 import { createSignedFetch } from 'sealwire/http'
 import type { Comparison, Contender } from '../comparison.js'
 import { startChild } from '../http/load.js'
@@ -13,7 +14,7 @@ import {
 type Choice = Pick<StreamSetup, 'protection' | 'alg' | 'provider'>
 type Read = (body: ReadableStream<Uint8Array>, setup: StreamSetup) => Promise<number>
 
-const CHUNKS = 512
+const CHUNKS = 4096
 const keys = newKeys()
 
 /** `read` gives how many operations it saw. */
@@ -33,9 +34,12 @@ function streamed(choice: Choice, kind: 'bytes' | 'events', operations: number, 
   }
 }
 
-const countChunks: Read = async (body) => {
+const countChunks: Read = async (body, { protection }) => {
   let bytes = 0
-  for await (const chunk of body) bytes += chunk.length
+  for await (const chunk of body) {
+    if (protection === 'hash') hash('sha256', chunk)
+    bytes += chunk.length
+  }
   return bytes / CHUNK_BYTES
 }
 
@@ -55,9 +59,10 @@ function largeRow(alg: Choice['alg'], provider: Choice['provider'], target?: num
   const contender = (protection: Choice['protection']): Contender =>
     streamed({ protection, alg, provider }, 'bytes', CHUNKS, countChunks)
   return {
-    work: `streamed response of 32 MiB, ${alg}, ${provider}, per 64 KiB`,
+    work: `streamed response of 256 MiB, ${alg}, ${provider}, per 64 KiB`,
     ours: contender('sealwire'),
     peers: { unprotected: contender('none') },
+    context: { 'SHA-256 alone, on each side': contender('hash') },
     target,
   }
 }

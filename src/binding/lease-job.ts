@@ -4,7 +4,7 @@ import { Fault } from '../internal/fault.js'
 import { MAX_TTL_MS } from '../internal/limits.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
-import { invalidArgument, optionalFunction, requireInteger } from '../internal/options.js'
+import { invalidArgument, requireBoolean, optionalFunction, requireInteger } from '../internal/options.js'
 import type { BindingRules } from '../messaging/checks.js'
 import { requireLease } from '../messaging/claim.js'
 import { type Leased, leaseDecoded } from '../messaging/lease.js'
@@ -88,7 +88,7 @@ export function leaseJob(
   const check = optionalFunction('check', options.check)
   if (unknownKeyRetryMs !== undefined)
     requireInteger('unknownKeyRetryMs', unknownKeyRetryMs, UNKNOWN_KEY_RANGE)
-  if (typeof recover !== 'boolean') throw invalidArgument('recover must be true or false')
+  requireBoolean('recover', recover)
   const pipeline = pipelineOf(receiver)
   const { decoder, now, rules } = pipeline.parts
   const { capability } = binding

@@ -106,9 +106,12 @@ export class KeyImporter {
       const publicKey = key.publicKey ?? (jwk.x && { ...jwk, d: undefined })
       return publicKey ? this.#paired(signer, this.#publicKeys.get(publicKey)) : signer
     }
-    if (key?.alg !== 'HS256') unknownAlgorithm()
-    if (isCryptoKey(key.secret)) requireUsage(key.secret, 'sign')
-    return this.#secrets.get(key.secret)
+    return key?.alg === 'HS256' ? this.hmac(key.secret) : unknownAlgorithm()
+  }
+
+  hmac(secret: KeyInput): Signer & Verifier {
+    if (isCryptoKey(secret)) requireUsage(secret, 'sign')
+    return this.#secrets.get(secret)
   }
 
   verifier(key: VerificationMaterial): Verifier {

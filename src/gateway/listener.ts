@@ -3,6 +3,7 @@ import { type Server, createServer } from 'node:http'
 import { type AddressInfo, isIPv6 } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { withDeadline } from '../internal/deadline.js'
+import { linger } from '../internal/http/node-linger.js'
 import { invalidArgument } from '../internal/options.js'
 import { systemReason } from '../internal/node-files.js'
 import type { FetchHandler, ListenOptions, Listener } from './types.js'
@@ -29,7 +30,11 @@ export async function listen(
 ): Promise<Listener> {
   const server = tls ? await createHttpsServer(tls) : createServer()
   const serve = getRequestListener(
-    (request, { incoming }) => handler(request, { remoteAddress: incoming.socket.remoteAddress }),
+    async (request, { incoming, outgoing }) => {
+      const response = await handler(request, { remoteAddress: incoming.socket.remoteAddress })
+      if (response.status >= 400) linger(incoming, outgoing)
+      return response
+    },
     { overrideGlobalObjects },
   )
   server.on('request', (request, response) => {

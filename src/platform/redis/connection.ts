@@ -1,6 +1,6 @@
 import { SealwireError } from '../../errors.js'
 import { requireTimeout, withDeadline } from '../../internal/deadline.js'
-import { invalidArgument } from '../../internal/options.js'
+import { invalidArgument, requireBoolean } from '../../internal/options.js'
 import type { Commands, OwnClient, RedisClient } from './client.js'
 import { onlyNoteworthy, toStoreError } from './failures.js'
 import { type IoRedis, fromIoRedis } from './ioredis-client.js'
@@ -35,11 +35,6 @@ function commandsOf(client: RedisClient): Commands {
   throw invalidArgument(
     "client must come from 'ioredis' or 'redis', such as new Redis(url) or await createClient({ url }).connect()",
   )
-}
-
-function requireBoolean(name: string, value: unknown): boolean {
-  if (typeof value !== 'boolean') throw invalidArgument(`${name} must be true or false`)
-  return value
 }
 
 const clientClosed = (): SealwireError => new SealwireError('store_unavailable', 'The Redis client is closed')

@@ -16,6 +16,23 @@ import { LAST, MORE, RECORD_BYTES } from './outgoing-stream.js'
 /** Enough for the longest ids. */
 const MAX_SEAL_BYTES = 16_384
 
+/** A chunk of this size is worth handing on as it arrived. */
+const LARGE_CHUNK_BYTES = 16_384
+
+/** Large chunks that hold nothing but an attachment's bytes, by their place in it. */
+type WholeChunks = Map<number, Uint8Array>
+
+/** The bytes, in buffers of their own. A new buffer for all of a large record would be slower. */
+function piecesOf(bytes: Uint8Array, chunks: WholeChunks): Uint8Array[] {
+  const pieces: Uint8Array[] = []
+  let at = 0
+  for (const [start, chunk] of chunks) {
+    pieces.push(bytes.slice(at, start), chunk)
+    at = start + chunk.length
+  }
+  return [...pieces, bytes.slice(at)].filter((piece) => piece.length > 0)
+}
+
 const truncated = (cause?: unknown): SealwireError =>
   new SealwireError('truncated', 'The stream was cut short: its sender failed, or the connection did', {
     cause,
@@ -26,6 +43,9 @@ export class RecordReader implements ChunkReader {
   readonly #verifier: RecordVerifier
   readonly #signal: AbortSignal | undefined
   #unread: Uint8Array = NO_BYTES
+  /** Where an attachment is verified. A long stream's records are all of one size. */
+  #scratch: Bytes = NO_BYTES
+  #verified: Uint8Array[] = []
   #hasLast = false
 
   /** `header` is of the accepted envelope that announced the stream. */
@@ -41,10 +61,8 @@ export class RecordReader implements ChunkReader {
   }
 
   async read(): Promise<ReadableStreamReadResult<Uint8Array>> {
-    while (!this.#hasLast) {
-      const value = await this.#readRecord()
-      if (value.length > 0) return { done: false, value }
-    }
+    while (this.#verified.length === 0 && !this.#hasLast) this.#verified = await this.#readRecord()
+    if (this.#verified.length > 0) return { done: false, value: this.#verified.shift()! }
     if (await this.#hasMore()) throw malformed('The stream goes on after its last record').toError()
     return { done: true, value: undefined }
   }
@@ -53,28 +71,30 @@ export class RecordReader implements ChunkReader {
     return this.#source.cancel(reason)
   }
 
-  async #readRecord(): Promise<Bytes> {
-    const [sealBytes, attachmentBytes] = recordLengths(await this.#readBytes(RECORD_HEADER_BYTES))
+  async #readRecord(): Promise<Uint8Array[]> {
+    const [sealBytes, attachmentBytes] = recordLengths(await this.#fill(new Uint8Array(RECORD_HEADER_BYTES)))
     if (sealBytes > MAX_SEAL_BYTES || attachmentBytes > RECORD_BYTES)
       throw malformed('The stream holds something other than signed records').toError()
-    const seal = await this.#readBytes(sealBytes)
-    const attachment = await this.#readBytes(attachmentBytes)
+    const seal = await this.#fill(new Uint8Array(sealBytes))
+    if (this.#scratch.length !== attachmentBytes) this.#scratch = new Uint8Array(attachmentBytes)
+    const chunks: WholeChunks = new Map()
+    const attachment = await this.#fill(this.#scratch, chunks)
     const result = (await this.#verifier.verify({ seal, attachment }))[0]!
     if (!result.ok) throw new SealwireError(result.code, result.message)
     const { content } = result.envelope.body
     this.#hasLast = content === LAST
-    if (this.#hasLast || content === MORE) return attachment
+    if (this.#hasLast || content === MORE) return piecesOf(attachment, chunks)
     throw malformed('The stream holds an unknown record').toError()
   }
 
-  /** In a buffer of their own, so that no unverified bytes lie beside them. */
-  async #readBytes(length: number): Promise<Bytes> {
-    const bytes = new Uint8Array(length)
+  async #fill(bytes: Bytes, chunks?: WholeChunks): Promise<Bytes> {
+    const { length } = bytes
     for (let at = 0; at < length;) {
       if (this.#unread.length === 0 && !(await this.#hasMore())) throw truncated()
       const part = this.#unread.subarray(0, length - at)
       this.#unread = this.#unread.subarray(part.length)
       bytes.set(part, at)
+      if (part.length >= LARGE_CHUNK_BYTES && part.length === part.buffer.byteLength) chunks?.set(at, part)
       at += part.length
     }
     return bytes

@@ -15,7 +15,13 @@ import { viewBytes } from '../../internal/bytes.js'
 import { parseJson } from '../../internal/json.js'
 import { MAX_TTL_MS } from '../../internal/limits.js'
 import { optionChecker } from '../../internal/option-names.js'
-import { invalidArgument, isRecord, requireFunction, requireInteger } from '../../internal/options.js'
+import {
+  invalidArgument,
+  requireBoolean,
+  isRecord,
+  requireFunction,
+  requireInteger,
+} from '../../internal/options.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
 import { type QueueBody, readBody } from './body.js'
 import { bindingOf } from './message.js'
@@ -80,7 +86,7 @@ const checkDeliveryOptions = /* @__PURE__ */ optionChecker<DeliveryOptions>({
 function isLastAttempt(options: DeliveryOptions | undefined): boolean {
   checkDeliveryOptions(options)
   const lastAttempt = options?.lastAttempt ?? false
-  if (typeof lastAttempt !== 'boolean') throw invalidArgument('lastAttempt must be true or false')
+  requireBoolean('lastAttempt', lastAttempt)
   return lastAttempt
 }
 
@@ -134,7 +140,7 @@ export function createQueueConsumer<Context = void, Result = unknown>(
   const { unknownKeyRetryMs, acceptUnbound = false } = options
   if (typeof onDeadLetter !== 'function')
     throw invalidArgument('onDeadLetter must be a function: without it, expired messages would vanish')
-  if (typeof acceptUnbound !== 'boolean') throw invalidArgument('acceptUnbound must be true or false')
+  requireBoolean('acceptUnbound', acceptUnbound)
   checkLeaseTerms(leaseMs, maxLeaseMs)
   if (unknownKeyRetryMs !== undefined)
     requireInteger('unknownKeyRetryMs', unknownKeyRetryMs, { min: 0, max: MAX_TTL_MS, unit: 'milliseconds' })

@@ -48,6 +48,14 @@ export interface Authentic {
   deliveryId: string | undefined
 }
 
+function authentic(attempt: Attempt, storedId: string, isRetried: boolean, nowMs: number): Authentic {
+  const { timestampMs, deliveryId } = attempt
+  const id = attempt.id === undefined ? storedId : decodeId(storedId)
+  return { id, storedId, timestampMs, nowMs, isRetried, deliveryId }
+}
+
+const badSignature = (): Fault => new Fault('bad_signature', 'Signature verification failed')
+
 function hasMac(signatures: WebhookSignature[], mac: Uint8Array): boolean {
   for (const { alg, bytes } of signatures) if (alg === 'HS256' && equalBytes(bytes, mac)) return true
   return false
@@ -81,7 +89,8 @@ export class Authenticator {
     const attempt = this.scheme.read(headers)
     if (attempt instanceof Fault) return attempt
     const { timestampMs } = attempt
-    const fault = this.#timeFault(timestampMs, this.now()) ?? this.#bodyFault(body)
+    const startMs = this.now()
+    const fault = this.#timeFault(timestampMs, startMs) ?? this.#bodyFault(body)
     if (fault) return fault
 
     const { idMember } = this.scheme
@@ -90,22 +99,15 @@ export class Authenticator {
     const bodyId = idMember && findBodyId(data, prefix.length, idMember)
     // Not the signature: one message can have several, and each would pass as new.
     const id = attempt.id ?? bodyId ?? digestOf(this.#parts.crypto, data)
-    return andThen(this.#isSigned(data, attempt), (isSigned) => {
-      if (!isSigned) return new Fault('bad_signature', 'Signature verification failed')
-      return andThen(id, (storedId) => {
-        // An attempt that expired while it was being verified may already have left the store.
-        const nowMs = this.now()
-        return (
-          this.#timeFault(timestampMs, nowMs) ?? {
-            id: attempt.id === undefined ? storedId : decodeId(storedId),
-            storedId,
-            timestampMs,
-            nowMs,
-            isRetried: !idMember || bodyId !== undefined,
-            deliveryId: attempt.deliveryId,
-          }
-        )
-      })
+    const isRetried = !idMember || bodyId !== undefined
+    const isSigned = this.#isSigned(data, attempt)
+    if (!isPending(isSigned) && !isPending(id))
+      return isSigned ? authentic(attempt, id, isRetried, startMs) : badSignature()
+    return Promise.all([isSigned, id]).then(([isGenuine, storedId]) => {
+      if (!isGenuine) return badSignature()
+      // An attempt that expired while it was being verified may already have left the store.
+      const nowMs = this.now()
+      return this.#timeFault(timestampMs, nowMs) ?? authentic(attempt, storedId, isRetried, nowMs)
     })
   }
 
@@ -129,10 +131,14 @@ export class Authenticator {
   /** Starts every check in this tick, while `data` is still good. */
   #isSigned(data: Uint8Array, { signatures }: Attempt): MaybePromise<boolean> {
     const checks: MaybePromise<boolean>[] = []
+    const only = signatures.length === 1 && signatures[0]!.alg === 'HS256' ? signatures[0] : undefined
     for (const hmac of this.#parts.hmacs) {
-      const mac = hmac.sign(data)
-      if (isPending(mac)) checks.push(mac.then((bytes) => hasMac(signatures, bytes)))
-      else if (hasMac(signatures, mac)) return true
+      // `verify` is quicker, but would hash the body again for each signature.
+      const check = only
+        ? hmac.verify(data, only.bytes)
+        : andThen(hmac.sign(data), (mac) => hasMac(signatures, mac))
+      if (check === true) return true
+      checks.push(check)
     }
     for (const { alg, bytes } of signatures)
       if (alg === 'ED25519') checks.push(...this.#publicKeys.map((key) => key.verify(data, bytes)))

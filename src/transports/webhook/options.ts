@@ -1,6 +1,6 @@
 import type { KeyInput } from '../../crypto/key-formats.js'
 import { KeyImporter } from '../../crypto/keys.js'
-import type { CryptoProvider, Signer } from '../../crypto/provider.js'
+import type { CryptoProvider, Signer, Verifier } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import type { OptionNames } from '../../internal/option-names.js'
 import { type Clock, checkedClock } from '../../internal/options.js'
@@ -31,7 +31,7 @@ export interface WebhookParts {
   crypto: CryptoProvider
   now: Clock
   importer: KeyImporter
-  hmacs: Signer[]
+  hmacs: (Signer & Verifier)[]
 }
 
 export function readOptions(options: WebhookOptions = {}): WebhookParts {
@@ -39,7 +39,7 @@ export function readOptions(options: WebhookOptions = {}): WebhookParts {
   const crypto = requireProvider(options.crypto)
   const importer = new KeyImporter(crypto)
   const hmacs = listKeys(options.secret).map((secret) =>
-    importer.signer({ alg: 'HS256', secret: scheme.readSecret(refuseKeyPairHalf(secret)) }),
+    importer.hmac(scheme.readSecret(refuseKeyPairHalf(secret))),
   )
   return { scheme, crypto, importer, hmacs, now: checkedClock(options.now) }
 }

@@ -1,7 +1,10 @@
 import type { Rejection } from '../../binding/index.js'
+import { Fault } from '../../internal/fault.js'
 import { type Answer, internalError } from '../../internal/http/answer.js'
 import { peekBody } from '../../internal/http/body.js'
+import { earlyResponse } from '../../internal/http/linger.js'
 import { peekNodeBody } from '../../internal/http/node-body.js'
+import { linger } from '../../internal/http/node-linger.js'
 import { sendAnswer, setHeaders } from '../../internal/http/node-output.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
 import type { WebhookEvent } from './event.js'
@@ -51,6 +54,7 @@ export function createWebhookVerifier(options: WebhookVerifierOptions): WebhookV
         const reply = await receiver.deliver(body, request.headers, (event) =>
           handler(event, request, ...rest),
         )
+        if (body instanceof Fault) return earlyResponse(reply as Answer, request)
         return new Response(reply.body.length > 0 ? reply.body : null, {
           status: reply.status,
           headers: reply.headers,
@@ -64,6 +68,7 @@ export function createWebhookVerifier(options: WebhookVerifierOptions): WebhookV
         async function deliver(): Promise<void> {
           const body = await peekNodeBody(request, response, maxBodyBytes)
           const reply = await receiver.deliver(body, request.headers, (event) => handler(event, request))
+          if (body instanceof Fault) linger(request, response)
           response.statusCode = reply.status
           setHeaders(response, reply.headers)
           response.end(reply.body)

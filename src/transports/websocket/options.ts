@@ -10,7 +10,7 @@ import type { SealwireError } from '../../errors.js'
 import type { BytesLike } from '../../internal/bytes.js'
 import { MAX_TIMER_MS, requireDuration } from '../../internal/deadline.js'
 import { optionChecker } from '../../internal/option-names.js'
-import { invalidArgument, requireFunction, requireId, requireInteger } from '../../internal/options.js'
+import { requireBoolean, requireFunction, requireId, requireInteger } from '../../internal/options.js'
 import { MAX_WINDOW_BYTES } from './protocol.js'
 
 /** `ok` means that the peer signed off, and that everything it sent was handled. */
@@ -75,7 +75,7 @@ export function channelSettings(options: ChannelOptions): ChannelSettings {
   senderSettings(options?.sender)
   const { sender, receiver, peer, onMessage, batch = false, heartbeatMs = 10_000 } = options
   const { windowBytes = 4 * MIB, maxBacklogBytes = 64 * MIB, timeoutMs = 30_000 } = options
-  if (typeof batch !== 'boolean') throw invalidArgument('batch must be true or false')
+  requireBoolean('batch', batch)
   return {
     sender,
     receiver,
