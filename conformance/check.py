@@ -4,6 +4,7 @@ Usage: python3 check.py [FOLDER]. It shares no code with Sealwire, and is not fi
 """
 
 import base64
+import gzip
 import hashlib
 import hmac
 import io
@@ -13,7 +14,7 @@ import struct
 import sys
 from decimal import Decimal
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 FOLDER = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent / "vectors"
 SETUP = json.loads((FOLDER / "setup.json").read_bytes())
@@ -381,9 +382,62 @@ def http(given):
     header = asked["header"]
     if response:
         body = verified(json.loads(response["envelope"]), "sealwire:http-response/1")["body"]
-        line = f"{response['status']} {header['nonce']} {response.get('location', '')} {digest(response['bodyHex'])}"
+        head, location = f"{response['status']} {header['nonce']}", response.get("location", "")
+        if body["content"].startswith("2 "):
+            line = f"2 {head} {location and digest(location.encode().hex())}   {digest(response['bodyHex'])}"
+        else:
+            line = f"{head} {location} {digest(response['bodyHex'])}"
         need((body["content"], body["correlationId"]) == (line, header["messageId"]), "binding_mismatch")
     return {"sender": header["sender"]}
+
+
+def is_same_target(signed_target, target):
+    def is_same_unit(ours, theirs):
+        byte = unquote_to_bytes(ours)
+        fixed = rb"[/\\?#%]" if len(ours) > 1 else rb"[\w.!$&'()*+,;=:@/\\%-]"
+        return byte == unquote_to_bytes(theirs) and (len(ours) == len(theirs) or not re.match(fixed, byte))
+
+    def parts(text):
+        path, _, query = text.partition("?")
+        pairs = [pair.partition("=")[::2] for pair in query.replace("+", " ").split("&") if pair]
+        return re.findall("%[0-9A-Fa-f]{2}|.", path), [list(map(unquote_to_bytes, pair)) for pair in pairs]
+
+    (ours, our_query), (theirs, their_query) = parts(signed_target), parts(target)
+    return len(ours) == len(theirs) and all(map(is_same_unit, ours, theirs)) and our_query == their_query
+
+
+def http_respelled(given):
+    request, base = given["request"], given.get("basePath", "")
+    method, target = verified(json.loads(request["envelope"]), "sealwire:http-request/1")["body"]["content"].split(" ")[:2]
+    need(target.startswith(f"{base}/") and is_same_target(target[len(base) :], request["target"]), "binding_mismatch")
+    need(method == request["method"] or (method, request["method"]) == ("HEAD", "GET"), "binding_mismatch")
+    return {"method": method, "target": target[len(base) :]}
+
+
+def streamed_body(message, capability):
+    """Gives the words of the message's content, and the bytes in its records."""
+    envelope, data, records = verified(json.loads(message["envelope"]), capability), bytes.fromhex(message["bodyHex"]), []
+    while len(data) >= 8:
+        size = 8 + sum(struct.unpack_from("<II", data))
+        records, data = [*records, data[:size].hex()], data[size:]
+    read = list(read_records(records, "sealwire:http-stream/1", envelope["header"]["nonce"]))
+    need([body["content"] for body, _ in read] == ["more"] * (len(read) - 1) + ["last"], "truncated")
+    need(not data, "malformed")
+    return envelope["body"]["content"].split(" "), b"".join(attachment for _, attachment in read)
+
+
+def http_stream(given):
+    words, data = streamed_body(given["response"], "sealwire:http-response/1")
+    head = ["2", str(given["response"]["status"]), json.loads(given["requestEnvelope"])["header"]["nonce"], ""]
+    need(words[:4] == head and words[4] in ("", str(len(data))) and words[6:] == ["stream"], "binding_mismatch")
+    return {"bodyHex": (gzip.decompress(data) if words[5] == "gzip" else data).hex()}
+
+
+def http_upload(given):
+    request = given["request"]
+    words, data = streamed_body(request, "sealwire:http-request/1")
+    need(words == [request["method"], request["target"], "", "stream"], "binding_mismatch")
+    return {"bodyHex": data.hex()}
 
 
 def webhook(given):
@@ -546,6 +600,9 @@ KINDS = {
     "decision-hash": decision_hash,
     "audit-chain": audit_chain,
     "http": http,
+    "http-respelled": http_respelled,
+    "http-stream": http_stream,
+    "http-upload": http_upload,
     "webhook": webhook,
     "provider-webhook": provider_webhook,
     "queue": queue,

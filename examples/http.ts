@@ -30,6 +30,9 @@ app.use(expressMiddleware({ receiver: orders.receiver, sender: orders.sender }))
 app.post('/orders', express.json(), (request, response) => {
   response.json({ ordered: request.body.item, by: verifiedRequest(request).sender })
 })
+app.delete('/orders', expressMiddleware({ ...orders, allowedSenders: ['operator'] }), (_, response) => {
+  response.sendStatus(204)
+})
 
 const server = app.listen(0, '127.0.0.1')
 await once(server, 'listening')
@@ -40,6 +43,7 @@ const shop = party('shop', 'orders')
 const signedFetch = createSignedFetch({ sender: shop.sender, receiver: shop.receiver, recipient: 'orders' })
 const response = await signedFetch(url, order)
 console.log('signed:', await response.text())
+console.log('not allowed:', (await signedFetch(url, { method: 'DELETE' })).status)
 
 const { headers } = await signRequest(shop.sender, new Request(url, order), { recipient: 'orders' })
 console.log('unsigned:', (await fetch(url, order)).status)

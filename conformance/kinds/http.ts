@@ -1,40 +1,69 @@
-import { verifyRequest, verifyResponse } from 'sealwire/http'
-import { type Kinds, type Setup, fromHex, receiverOf } from '../setup.js'
+import { fetchHandler, verifyRequest, verifyResponse } from 'sealwire/http'
+import { checkResponse, openResponse } from '../../src/transports/http/response-verifier.js'
+import { type Kinds, type Setup, fromHex, receiverOf, toHex } from '../setup.js'
 
 interface HttpMessage {
   envelope: string
   bodyHex: string
 }
 
-interface HttpCase {
-  request: HttpMessage & { method: string; target: string; contentType?: string }
-  response?: HttpMessage & { status: number; location?: string }
-}
+type HttpRequest = HttpMessage & { method: string; target: string; contentType?: string }
+type HttpResponse = HttpMessage & { status: number; location?: string }
+
+const NO_LIMITS = { wholeBytes: Infinity, streamBytes: Infinity }
 
 const bodyOf = ({ bodyHex }: HttpMessage): Uint8Array<ArrayBuffer> | null =>
   bodyHex ? Uint8Array.from(fromHex(bodyHex)) : null
 
+const hexOf = async (message: Request | Response): Promise<string> =>
+  toHex(new Uint8Array(await message.arrayBuffer()))
+
+const requestOf = (given: HttpRequest): Request =>
+  new Request(`https://worker.example${given.target}`, {
+    method: given.method,
+    headers: {
+      'x-7h3-envelope': given.envelope,
+      ...(given.contentType && { 'content-type': given.contentType }),
+    },
+    body: bodyOf(given),
+  })
+
+const responseOf = (given: HttpResponse): Response =>
+  new Response(bodyOf(given), {
+    status: given.status,
+    headers: { 'x-7h3-response': given.envelope, ...(given.location && { location: given.location }) },
+  })
+
 export const httpKinds: Kinds = {
-  async http({ request: asked, response: answered }: HttpCase, setup: Setup) {
-    const request = new Request(`https://worker.example${asked.target}`, {
-      method: asked.method,
-      headers: {
-        'x-7h3-envelope': asked.envelope,
-        ...(asked.contentType && { 'content-type': asked.contentType }),
-      },
-      body: bodyOf(asked),
-    })
+  async http(given: { request: HttpRequest; response?: HttpResponse }, setup: Setup) {
+    const request = requestOf(given.request)
     const received = await verifyRequest(receiverOf(setup, 'worker'), request)
     if (!received.ok) return { error: received.code }
-    if (!answered) return { sender: received.sender }
-    const response = new Response(bodyOf(answered), {
-      status: answered.status,
-      headers: {
-        'x-7h3-response': answered.envelope,
-        ...(answered.location && { location: answered.location }),
-      },
-    })
-    const result = await verifyResponse(receiverOf(setup, 'planner'), response, request)
+    if (!given.response) return { sender: received.sender }
+    const result = await verifyResponse(receiverOf(setup, 'planner'), responseOf(given.response), request)
     return result.ok ? { sender: received.sender } : { error: result.code }
+  },
+
+  async 'http-respelled'({ request, basePath }: { request: HttpRequest; basePath?: string }, setup: Setup) {
+    const result = await verifyRequest(receiverOf(setup, 'worker'), requestOf(request), { basePath })
+    return result.ok ? { method: result.method, target: result.target } : { error: result.code }
+  },
+
+  // A signed fetch would draw a nonce of its own, so this takes its steps for a recorded request.
+  async 'http-stream'(given: { requestEnvelope: string; response: HttpResponse }, setup: Setup) {
+    const [receiver, response] = [receiverOf(setup, 'planner'), responseOf(given.response)]
+    const result = await checkResponse(receiver, response, given.requestEnvelope, NO_LIMITS)
+    if (!result.ok) return { error: result.code }
+    return { bodyHex: await hexOf(openResponse(receiver, response, result, { maxBytes: Infinity })) }
+  },
+
+  async 'http-upload'({ request }: { request: HttpRequest }, setup: Setup) {
+    let reading: Promise<string> | undefined
+    const options = { receiver: receiverOf(setup, 'worker'), signResponses: false, streamUploads: true }
+    await fetchHandler(
+      options,
+      async (verified) => new Response(await (reading = hexOf(verified))),
+    )(requestOf(request))
+    return { bodyHex: await reading }
   },
 }

@@ -94,7 +94,7 @@ export function openResponse(
   receiver: Receiver,
   response: Response,
   { envelope, facts }: CheckedResponse,
-  { maxBytes, signal }: { maxBytes: number; signal: AbortSignal | undefined },
+  { maxBytes, signal }: { maxBytes: number; signal?: AbortSignal | undefined },
 ): Response {
   const { length, coding, digest } = facts
   if (digest !== STREAMED)

@@ -48,14 +48,6 @@ export interface Authentic {
   deliveryId: string | undefined
 }
 
-function authentic(attempt: Attempt, storedId: string, isRetried: boolean, nowMs: number): Authentic {
-  const { timestampMs, deliveryId } = attempt
-  const id = attempt.id === undefined ? storedId : decodeId(storedId)
-  return { id, storedId, timestampMs, nowMs, isRetried, deliveryId }
-}
-
-const badSignature = (): Fault => new Fault('bad_signature', 'Signature verification failed')
-
 function hasMac(signatures: WebhookSignature[], mac: Uint8Array): boolean {
   for (const { alg, bytes } of signatures) if (alg === 'HS256' && equalBytes(bytes, mac)) return true
   return false
@@ -89,8 +81,7 @@ export class Authenticator {
     const attempt = this.scheme.read(headers)
     if (attempt instanceof Fault) return attempt
     const { timestampMs } = attempt
-    const startMs = this.now()
-    const fault = this.#timeFault(timestampMs, startMs) ?? this.#bodyFault(body)
+    const fault = this.#timeFault(timestampMs, this.now()) ?? this.#bodyFault(body)
     if (fault) return fault
 
     const { idMember } = this.scheme
@@ -101,14 +92,17 @@ export class Authenticator {
     const id = attempt.id ?? bodyId ?? digestOf(this.#parts.crypto, data)
     const isRetried = !idMember || bodyId !== undefined
     const isSigned = this.#isSigned(data, attempt)
-    if (!isPending(isSigned) && !isPending(id))
-      return isSigned ? authentic(attempt, id, isRetried, startMs) : badSignature()
-    return Promise.all([isSigned, id]).then(([isGenuine, storedId]) => {
-      if (!isGenuine) return badSignature()
-      // An attempt that expired while it was being verified may already have left the store.
-      const nowMs = this.now()
-      return this.#timeFault(timestampMs, nowMs) ?? authentic(attempt, storedId, isRetried, nowMs)
-    })
+    if (!isPending(isSigned) && !isPending(id)) return this.#conclude(attempt, isSigned, id, isRetried)
+    return Promise.all([isSigned, id]).then((known) => this.#conclude(attempt, ...known, isRetried))
+  }
+
+  #conclude(attempt: Attempt, isSigned: boolean, storedId: string, isRetried: boolean): Authentic | Fault {
+    if (!isSigned) return new Fault('bad_signature', 'Signature verification failed')
+    const { timestampMs, deliveryId } = attempt
+    const id = attempt.id === undefined ? storedId : decodeId(storedId)
+    // An attempt that expired while it was being verified may already have left the store.
+    const nowMs = this.now()
+    return this.#timeFault(timestampMs, nowMs) ?? { id, storedId, timestampMs, nowMs, isRetried, deliveryId }
   }
 
   #bodyFault(body: RawBody): Fault | undefined {

@@ -1,12 +1,18 @@
+import { SealwireError } from '../../../src/errors.js'
 import {
+  createSignedFetch,
+  fetchHandler,
   signRequest,
   signResponse,
   verifyRequest,
   verifyResponse,
 } from '../../../src/transports/http/index.js'
+import { checkResponse, openResponse } from '../../../src/transports/http/response-verifier.js'
 import type { Target } from '../campaign.js'
 import {
   TEXTS,
+  bytesOf,
+  chunksOf,
   headerAndBody,
   joinLines,
   receiverWith,
@@ -25,6 +31,56 @@ function ifValid<T>(build: () => T): T | undefined {
   } catch {
     return undefined
   }
+}
+
+/** Three records' worth, each written after the one before has left. */
+function slowBody() {
+  const texts = TEXTS.slice(1)
+  const body = new ReadableStream({
+    async pull(controller) {
+      if (texts.length === 0) return controller.close()
+      await new Promise((resolve) => setTimeout(resolve, 10))
+      controller.enqueue(bytesOf(texts.shift()!))
+    },
+  })
+  return new Response(body)
+}
+
+async function streamTarget(): Promise<Target> {
+  const caller = receiverWith({ id: 'planner' })
+  const serve = fetchHandler({ receiver, sender: senderWith({ id: 'worker' }) }, slowBody)
+  let [asked, sample] = ['', Buffer.alloc(0)]
+  async function record(request: Request) {
+    const response = await serve(request)
+    asked = request.headers.get('x-7h3-envelope')!
+    sample = Buffer.concat([
+      joinLines(response.headers.get('x-7h3-response'), ''),
+      Buffer.from(await response.clone().arrayBuffer()),
+    ])
+    return response
+  }
+  await createSignedFetch({ sender, receiver: caller, recipient: 'worker', fetch: record })(
+    'https://worker.invalid',
+  )
+
+  async function run(input: Buffer) {
+    const [records, envelope] = splitLines(input, 1)
+    const body = (ReadableStream as any).from(chunksOf(records))
+    const response = ifValid(() => new Response(body, { headers: { 'x-7h3-response': envelope! } }))
+    const result =
+      response && (await checkResponse(caller, response, asked, { wholeBytes: 4096, streamBytes: 4096 }))
+    if (!result?.ok) return result
+    return openResponse(caller, response!, result, { maxBytes: 4096 })
+      .text()
+      .then(
+        (text) => ({ ...result, text }),
+        (error) => (error instanceof SealwireError ? { ok: false, code: error.code } : Promise.reject(error)),
+      )
+  }
+  return signedTarget({ name: 'http-stream', weight: 1, samples: [sample], run }, (result) => [
+    headerAndBody(result),
+    result.text,
+  ])
 }
 
 export async function httpTargets(): Promise<Target[]> {
@@ -48,7 +104,11 @@ export async function httpTargets(): Promise<Target[]> {
     return (
       request && {
         ...(await verifyRequest(receiver, request)),
-        head: request.url.split('#')[0]!.replace(/\?$/, ''),
+        // A second reading of the target, since a respelling may pass.
+        head: JSON.stringify([
+          decodeURI(new URL(request.url).pathname.replace(/%(?![0-7][\da-f])/gi, '%25')),
+          [...new URL(request.url).searchParams],
+        ]),
       }
     )
   }
@@ -78,5 +138,6 @@ export async function httpTargets(): Promise<Target[]> {
       },
       signedPart,
     ),
+    await streamTarget(),
   ]
 }

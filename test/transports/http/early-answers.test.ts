@@ -24,10 +24,13 @@ const SERVERS = {
       ),
     ),
   async 'the listener of the gateway and the vault'() {
-    const listener = await serveFetch(() => Response.json({}, { status: 413 }), {
-      host: '127.0.0.1',
-      port: 0,
-    })
+    const listener = await serveFetch(
+      () => Response.json({}, { status: 413, headers: { connection: 'close' } }),
+      {
+        host: '127.0.0.1',
+        port: 0,
+      },
+    )
     onTestFinished(() => listener.close())
     return listener.origin
   },
