@@ -147,19 +147,19 @@ function fromCluster(client: NodeRedis): Commands {
 
 export function fromNodeRedis(client: NodeRedis): Commands {
   if ('masters' in (client as object)) return fromCluster(client)
-  const sender = isSentinel(client) ? client : withdrawingUnsent(client)
+  const sender = (): NodeRedis => (isSentinel(client) ? client : withdrawingUnsent(client))
   // A duplicate would miss a database that was chosen with `select`, and the client does not say which it is.
   let selected: { database?: number } = {}
   let askedAtEpoch: number | undefined
   function learnDatabase(): void {
     if (!client.isReady || askedAtEpoch === client.socketEpoch) return
     askedAtEpoch = client.socketEpoch
-    sender.sendCommand(['CLIENT', 'INFO']).then(
+    sender().sendCommand(['CLIENT', 'INFO']).then(
       (reply) => (selected = { database: Number(/ db=(\d+)/.exec(String(reply))?.[1] ?? 0) }),
       () => {},
     )
   }
-  const evaluate = evaluateOn(sender)
+  const evaluate: Evaluate = (...call) => evaluateOn(sender())(...call)
   return {
     cluster: undefined,
     usesSentinel: isSentinel(client),
