@@ -19,6 +19,8 @@ export type RejectionCode =
   | 'bad_signature'
   | 'replayed'
   | 'possibly_replayed'
+  /** An RFC 9421 signature without a nonce was seen before. It may be a replay, or a second genuine request. */
+  | 'nonce_required'
   | 'in_progress'
   | 'store_full'
   | 'store_unavailable'
@@ -82,6 +84,8 @@ export type TransportErrorCode =
   | 'unauthorized'
   /** An unsigned 403. */
   | 'forbidden'
+  /** An unsigned 429. */
+  | 'rate_limited'
   /** An unsigned 502, 503 or 504. */
   | 'host_unavailable'
 

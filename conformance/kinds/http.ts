@@ -1,5 +1,6 @@
 import { fetchHandler, verifyRequest, verifyResponse } from 'sealwire/http'
-import { checkResponse, openResponse } from '../../src/transports/http/response-verifier.js'
+import { envelopeScheme } from '../../src/transports/http/envelope-scheme.js'
+import { openResponse } from '../../src/transports/http/response-verifier.js'
 import { type Kinds, type Setup, fromHex, receiverOf, toHex } from '../setup.js'
 
 interface HttpMessage {
@@ -52,7 +53,12 @@ export const httpKinds: Kinds = {
   // A signed fetch would draw a nonce of its own, so this takes its steps for a recorded request.
   async 'http-stream'(given: { requestEnvelope: string; response: HttpResponse }, setup: Setup) {
     const [receiver, response] = [receiverOf(setup, 'planner'), responseOf(given.response)]
-    const result = await checkResponse(receiver, response, given.requestEnvelope, NO_LIMITS)
+    const request = { method: 'GET', url: '', header: () => given.requestEnvelope }
+    const result = await envelopeScheme.checkResponse(receiver, response, {
+      request,
+      recipient: 'worker',
+      ...NO_LIMITS,
+    })
     if (!result.ok) return { error: result.code }
     return { bodyHex: await hexOf(openResponse(receiver, response, result, { maxBytes: Infinity })) }
   },

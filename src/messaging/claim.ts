@@ -8,15 +8,14 @@ import { type HeldLease, holdLease } from './held-lease.js'
 
 const outage = (): Fault => new Fault('store_unavailable', 'The replay store is unavailable: try again')
 
+export const possiblyReplayed = (): Fault =>
+  new Fault('possibly_replayed', 'The message may have been accepted before: sign it again if that is safe')
+
 function faultOf(status: ClaimStatus): Fault | undefined {
   if (status === 'claimed') return undefined
   if (status === 'replayed') return new Fault('replayed', 'Replay detected for sender/messageId/nonce')
   if (status === 'leased') return new Fault('in_progress', 'Another copy of this message is being handled')
-  if (status === 'uncertain')
-    return new Fault(
-      'possibly_replayed',
-      'The message may have been accepted before: sign it again if that is safe',
-    )
+  if (status === 'uncertain') return possiblyReplayed()
   return status === 'full' ? new Fault('store_full', 'The replay store is full: try again later') : outage()
 }
 

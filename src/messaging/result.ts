@@ -36,6 +36,7 @@ const PHASES: Partial<Record<RejectionCode, RejectionPhase>> = {
   bad_signature: 'rejected_bad_signature',
   replayed: 'rejected_replay',
   possibly_replayed: 'rejected_replay',
+  nonce_required: 'rejected_replay',
   audit_unavailable: 'rejected_replay',
   in_progress: 'rejected_replay',
   store_full: 'rejected_replay',

@@ -20,6 +20,7 @@ export function refusalAnswer({ code, retryable }: { code: RejectionCode; retrya
   if (code === 'policy_denied') return errorAnswer(403, 'forbidden')
   // Only a genuine message gets this far, and its sender must learn that it may have to sign again.
   if (code === 'possibly_replayed') return errorAnswer(409, code)
+  if (code === 'nonce_required') return errorAnswer(429, code)
   if (code === 'too_large') return errorAnswer(413, 'too_large')
   return errorAnswer(401, 'unauthorized', { 'www-authenticate': 'Sealwire' })
 }

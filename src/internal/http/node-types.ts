@@ -6,6 +6,9 @@ export interface NodeRequest {
   /** Express and Fastify keep the URL here when a router rewrites it. */
   originalUrl?: string
   headers: Record<string, string | string[] | undefined>
+  rawHeaders?: string[]
+  rawTrailers?: string[]
+  socket?: unknown
   rawBody?: unknown
   body?: unknown
   readonly destroyed: boolean

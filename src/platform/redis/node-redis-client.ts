@@ -154,10 +154,12 @@ export function fromNodeRedis(client: NodeRedis): Commands {
   function learnDatabase(): void {
     if (!client.isReady || askedAtEpoch === client.socketEpoch) return
     askedAtEpoch = client.socketEpoch
-    sender().sendCommand(['CLIENT', 'INFO']).then(
-      (reply) => (selected = { database: Number(/ db=(\d+)/.exec(String(reply))?.[1] ?? 0) }),
-      () => {},
-    )
+    sender()
+      .sendCommand(['CLIENT', 'INFO'])
+      .then(
+        (reply) => (selected = { database: Number(/ db=(\d+)/.exec(String(reply))?.[1] ?? 0) }),
+        () => {},
+      )
   }
   const evaluate: Evaluate = (...call) => evaluateOn(sender())(...call)
   return {

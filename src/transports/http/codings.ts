@@ -36,7 +36,3 @@ export function acceptOnly(header: string, isAllowed: (coding: string) => boolea
   const kept = entries.filter((entry) => codingsOf(entry.split(';', 1)[0]!).every(isAllowed))
   return kept.length === entries.length ? header : kept.join(',').trim() || 'identity'
 }
-
-/** The `Accept-Encoding` for a handler whose response we must decode in order to sign it. */
-export const acceptDecodable = (header: string): string =>
-  acceptOnly(header, (coding) => decoders().has(coding))

@@ -4,12 +4,14 @@ import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
 import { retain } from '../../internal/http/body.js'
 import { discard } from '../../internal/read-stream.js'
 import { BodyPipe, fillPipe } from './body-pipe.js'
+import { mayHaveBody } from './messages.js'
 import { RECORD_BYTES, WHOLE_WITHIN_MS } from './outgoing-stream.js'
-import { mayHaveBody } from './request-signer.js'
 
 const MAX_REDIRECTS = 20
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308]
-const BODY_HEADERS = ['type', 'length', 'encoding', 'language', 'location'].map((name) => `content-${name}`)
+const BODY_HEADERS = ['type', 'length', 'encoding', 'language', 'location', 'digest'].map(
+  (name) => `content-${name}`,
+)
 /** The options that a `Request` shows. */
 const SHOWN_OPTIONS = [
   'cache',

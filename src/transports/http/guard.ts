@@ -8,15 +8,10 @@ import { type ErrorHook, invalidArgument } from '../../internal/options.js'
 import type { ChunkReader } from '../../internal/read-stream.js'
 import { requireOneParty } from './content.js'
 import { RecordReader, boundedStream } from './incoming-stream.js'
-import {
-  type IncomingRequest,
-  type RequestResult,
-  RequestVerifier,
-  VERIFY_OPTIONS,
-  type VerifiedRequest,
-  type VerifyRequestOptions,
-} from './request-verifier.js'
+import { RequestVerifier, VERIFY_OPTIONS, type VerifyRequestOptions } from './request-verifier.js'
 import { RESPONSE_OPTIONS, type ResponseOptions, type SigningTerms, signingTerms } from './response-signer.js'
+import type { IncomingRequest } from './scheme.js'
+import { ACCEPTED_BY, type RequestResult, type VerifiedRequest } from './verified-request.js'
 
 export interface MiddlewareOptions extends VerifyRequestOptions, ResponseOptions {
   receiver: Receiver
@@ -76,30 +71,29 @@ export class Guard {
   constructor(options: MiddlewareOptions) {
     checkOptions(options)
     this.#requests = new RequestVerifier(options?.receiver, options, options?.streamUploads)
-    if (options.signResponses === false) return
+    if (options.signResponses === false || !this.#requests.signsResponses) return
     if (!options.sender) throw invalidArgument('Pass a sender to sign responses, or set signResponses: false')
     requireOneParty(options.sender, options.receiver)
     this.#terms = signingTerms(options.sender, options)
   }
 
   /** A request that meets a second middleware with the same receiver is not a replay. */
-  async verify(request: IncomingRequest, earlier: Mark | undefined): Promise<RequestResult> {
-    if (earlier?.receiver !== this.#requests.receiver) return await this.#requests.verify(request)
-    return this.#requests.recheck(earlier.verified) ?? earlier.verified
+  verify(request: IncomingRequest, earlier: Mark | undefined): Promise<RequestResult> {
+    const requests = this.#requests
+    return earlier?.receiver === requests.receiver
+      ? requests.recheck(request, earlier.verified)
+      : requests.verify(request)
   }
 
-  /** Gives nothing if this middleware does not sign, or an earlier one does. */
-  signingTerms(earlier: Mark | undefined): SigningTerms | undefined {
-    return earlier?.isSigned ? undefined : this.#terms
+  /** Gives nothing if this middleware or the request's scheme does not sign, or an earlier middleware does. */
+  signingTerms(verified: VerifiedRequest, earlier: Mark | undefined): SigningTerms | undefined {
+    return earlier?.isSigned || !verified[ACCEPTED_BY].responder ? undefined : this.#terms
   }
 
   mark(request: object, verified: VerifiedRequest, earlier: Mark | undefined): void {
     const marked: Marked = request
-    marked[MARK] = {
-      verified,
-      receiver: this.#requests.receiver,
-      isSigned: !!(earlier?.isSigned || this.#terms),
-    }
+    const isSigned = !!(earlier?.isSigned || this.signingTerms(verified, earlier))
+    marked[MARK] = { verified, receiver: this.#requests.receiver, isSigned }
   }
 
   /** The verified bytes of a streamed upload. */

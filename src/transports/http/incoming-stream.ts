@@ -9,8 +9,10 @@ import {
 } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
-import { malformed, tooLarge } from '../../internal/fault.js'
+import { type Fault, malformed, mismatch, tooLarge } from '../../internal/fault.js'
 import { type ChunkReader, discard } from '../../internal/read-stream.js'
+import { decoders } from './codings.js'
+import { type BodyFacts, OFFER } from './content.js'
 import { LAST, MORE, RECORD_BYTES } from './outgoing-stream.js'
 
 /** Enough for the longest ids. */
@@ -37,6 +39,17 @@ const truncated = (cause?: unknown): SealwireError =>
   new SealwireError('truncated', 'The stream was cut short: its sender failed, or the connection did', {
     cause,
   })
+
+/** Says why a response that announces a stream cannot be read. `offers` are the request's. */
+export function streamFault(
+  { length, coding }: BodyFacts,
+  offers: string[],
+  maxBytes: number,
+): Fault | undefined {
+  if (!offers.includes(OFFER.stream) || (coding && !decoders().has(coding)))
+    return mismatch('The response is a stream that the request did not offer to read')
+  return Number(length) > maxBytes ? tooLarge(maxBytes) : undefined
+}
 
 export class RecordReader implements ChunkReader {
   readonly #source: ChunkReader

@@ -1,16 +1,15 @@
 // Works on Node's own request and response: a Request or Headers object costs more than the signature does.
-import { type Answer, internalError, refusalAnswer } from '../../internal/http/answer.js'
-import { peekNodeBody } from '../../internal/http/node-body.js'
+import { type Answer, internalError } from '../../internal/http/answer.js'
 import { linger } from '../../internal/http/node-linger.js'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
 import { type ErrorHook, requireErrorHook, requireFunction } from '../../internal/options.js'
-import { acceptDecodable } from './codings.js'
 import { Guard, type NodeMiddlewareOptions, markOf } from './guard.js'
-import { restoreSpelling, verifyUpload } from './node-request.js'
+import { describeNodeRequest, restoreSpelling, verifyUpload } from './node-request.js'
 import { signNodeResponse } from './node-response.js'
 import { keepPrivate } from './node-writers.js'
-import type { IncomingRequest } from './request-verifier.js'
+import { usableCodings } from './response-signer.js'
+import { refusalOf } from './verified-request.js'
 
 type Next = (error?: Error) => void
 
@@ -47,17 +46,12 @@ class NodeGuard extends Guard {
   /** Gives the refusal, or makes the request and the response ready for the handler. */
   async #prepare(request: NodeRequest, response: NodeResponse): Promise<Answer | undefined> {
     const { headers } = request
-    const incoming: IncomingRequest = {
-      method: request.method!,
-      target: request.originalUrl ?? request.url!,
-      header: (name) => headers[name],
-      readBody: (maxBytes) => peekNodeBody(request, response, maxBytes),
-    }
+    const incoming = describeNodeRequest(request, response)
     const earlier = markOf(request)
     const verified = await this.verify(incoming, earlier)
     if (!verified.ok) {
       linger(request, response)
-      return refusalAnswer(verified)
+      return refusalOf(verified)
     }
     if (verified.streamed && verified !== earlier?.verified) {
       const refusal = await verifyUpload(request, response, (...args) => this.openUpload(verified, ...args))
@@ -66,10 +60,10 @@ class NodeGuard extends Guard {
     if (verified.arrivedAsGet) request.method = verified.method
     if (verified.target !== incoming.target) restoreSpelling(request, incoming.target, verified.target)
     this.mark(request, verified, earlier)
-    const terms = this.signingTerms(earlier)
+    const terms = this.signingTerms(verified, earlier)
     if (terms) {
       const accepted = headers['accept-encoding']
-      if (typeof accepted === 'string') headers['accept-encoding'] = acceptDecodable(accepted)
+      if (typeof accepted === 'string') headers['accept-encoding'] = usableCodings(verified, accepted)
       signNodeResponse(response, verified, terms, this.onError)
     } else if (!earlier) keepPrivate(response, verified.arrivedAsGet)
     return undefined

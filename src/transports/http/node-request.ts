@@ -1,13 +1,35 @@
-// Makes Node's request show the handler what was signed.
+// Describes Node's request, and then makes it show the handler what was signed.
 import type { Answer } from '../../internal/http/answer.js'
 import { bodyConsumed } from '../../internal/http/body.js'
-import { discardIfUnread, hasLastChunk } from '../../internal/http/node-body.js'
+import { discardIfUnread, hasLastChunk, peekNodeBody } from '../../internal/http/node-body.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
 import { toBuffer } from '../../internal/node-buffer.js'
 import { type ChunkReader, readAtMost } from '../../internal/read-stream.js'
 import type { UploadFailure } from './guard.js'
 import { answerInstead, writersOf } from './node-writers.js'
+import type { IncomingRequest } from './scheme.js'
 import { splitAt } from './target.js'
+
+/** Node lists names and values in turn. */
+const linesIn = (raw: string[] | undefined, name: string): string[] | undefined =>
+  raw?.filter((_value, at) => at % 2 === 1 && raw[at - 1]!.toLowerCase() === name)
+
+export function describeNodeRequest(request: NodeRequest, response: NodeResponse): IncomingRequest {
+  const { headers } = request
+  return {
+    method: request.method!,
+    target: request.originalUrl ?? request.url!,
+    origin() {
+      const isEncrypted = (request.socket as { encrypted?: boolean } | undefined)?.encrypted
+      return `${isEncrypted ? 'https' : 'http'}://${headers[':authority'] ?? headers.host ?? ''}`
+    },
+    isOriginPeers: true,
+    header: (name) => (Object.hasOwn(headers, name) ? headers[name] : undefined),
+    headerLines: (name) => linesIn(request.rawHeaders, name),
+    trailerLines: (name) => linesIn(request.rawTrailers, name),
+    readBody: (maxBytes) => peekNodeBody(request, response, maxBytes),
+  }
+}
 
 /** Under a mounted router, `url` is only the end of the target. A part that the application rewrote stays. */
 export function restoreSpelling(request: NodeRequest, received: string, signed: string): void {

@@ -15,8 +15,8 @@ import {
   writersOf,
 } from './node-writers.js'
 import type { NextBytes } from './outgoing-stream.js'
-import type { VerifiedRequest } from './request-verifier.js'
 import { ResponseSigner, type SigningTerms } from './response-signer.js'
+import type { VerifiedRequest } from './verified-request.js'
 
 const SHADOW_TRUE = { value: true, configurable: true }
 /** The handler's `drain`. The socket's own would let it write faster than we sign. */

@@ -1,6 +1,6 @@
 // A streamed body is a series of signed records. Bytes that are written close together share one.
 import { httpStreamBinding } from '../../binding/built-in.js'
-import { type EnvelopeHeader, type Intent, type Sender, recordHead } from '../../binding/index.js'
+import { type Intent, type Sender, recordHead } from '../../binding/index.js'
 import { requireDuration } from '../../internal/deadline.js'
 import { tooLarge } from '../../internal/fault.js'
 import type { BodyPipe } from './body-pipe.js'
@@ -26,8 +26,9 @@ export type NextBytes = () => Promise<Uint8Array[] | undefined>
 export interface StreamTerms {
   sender: Sender
   intent: Intent
-  /** Of the envelope that announced the stream. */
-  header: EnvelopeHeader
+  recipient: string
+  /** The nonce of the signature that announced the stream. */
+  streamId: string
   maxBytes: number
   keepAliveMs: number
 }
@@ -53,11 +54,8 @@ function sendPieces(pipe: BodyPipe, encode: Encode, idleMs?: number): NextBytes 
 export const unsignedBytes = (pipe: BodyPipe): NextBytes => sendPieces(pipe, async (bytes) => [bytes])
 
 export function signedRecords(pipe: BodyPipe, terms: StreamTerms): NextBytes {
-  const { sender, intent, header, maxBytes, keepAliveMs } = terms
-  const signer = httpStreamBinding.recordSigner(sender, {
-    streamId: header.nonce,
-    recipient: header.recipient!,
-  })
+  const { sender, intent, recipient, streamId, maxBytes, keepAliveMs } = terms
+  const signer = httpStreamBinding.recordSigner(sender, { streamId, recipient })
   async function encode(bytes: Uint8Array, isLast: boolean): Promise<Uint8Array[]> {
     if (pipe.totalBytes > maxBytes) throw tooLarge(maxBytes).toError()
     const record = await signer.sign({ intent, content: isLast ? LAST : MORE }, bytes, 'binary')

@@ -1,60 +1,60 @@
-import { httpRequestBinding } from '../../binding/built-in.js'
-import { type Sender, digestOf, senderSettings } from '../../binding/index.js'
+import { type Sender, senderSettings } from '../../binding/index.js'
 import { cloneUnread, retain } from '../../internal/http/body.js'
 import { type OptionNames, optionChecker } from '../../internal/option-names.js'
-import { invalidArgument, requireId } from '../../internal/options.js'
 import { acceptOnly } from './codings.js'
-import { OFFER, REQUEST_HEADER, STREAMED, signHeader, writeRequestContent } from './content.js'
-import { targetOf, withoutEmptyQuery, withoutFragment } from './target.js'
+import { signingScheme } from './envelope-scheme.js'
+import {
+  type RequestData,
+  bodyOf,
+  headerOf,
+  mayHaveBody,
+  outgoing,
+  requireData,
+  requireRequest,
+} from './messages.js'
+import type { Scheme, SigningScheme, SigningTask } from './scheme.js'
 
 export interface SignRequestOptions {
-  /** The `id` of the receiver that is to accept the request. */
-  recipient: string
+  /** The `id` of the receiver that is to accept the request. RFC 9421 needs it only to verify the response. */
+  recipient?: string | undefined
   /** Overrides the sender's `ttlMs`. */
   ttlMs?: number | undefined
+  /** Default: Sealwire's own. */
+  scheme?: Scheme | undefined
 }
 
-export const SIGN_OPTIONS: OptionNames<SignRequestOptions> = { recipient: ['peer', 'to'], ttlMs: [] }
+export const SIGN_OPTIONS: OptionNames<SignRequestOptions> = {
+  recipient: ['peer', 'to'],
+  ttlMs: [],
+  scheme: [],
+}
 const checkOptions = /* @__PURE__ */ optionChecker(SIGN_OPTIONS)
 
 /** Every `fetch` undoes these. One that knows more says so itself, unless the caller writes the header. */
 const UNDONE_BY_FETCH = ['gzip', 'deflate', 'br']
 
-export interface OutgoingRequest {
-  method: string
-  url: string
-  headers: Headers
-  body: Uint8Array | typeof STREAMED
-}
+const signedWith = /* @__PURE__ */ new WeakMap<Request, SignRequestOptions>()
 
-export const mayHaveBody = (method: string): boolean => method !== 'GET' && method !== 'HEAD'
+/** The options that `signRequest` was given for a request that it returned. */
+export const signingOptionsOf = (request: Request): SignRequestOptions | undefined => signedWith.get(request)
 
-export function requireRequest(request: Request): Request {
-  if (typeof request?.headers?.get === 'function' && typeof request.url === 'string') return request
-  throw invalidArgument('request must be a Request; Express, Fastify and node:http have their own middleware')
-}
-
-/** Puts the signature in the request's headers. */
-export async function addSignature(
+/** Gives a copy of the headers, with the signature. */
+export async function signedHeaders(
+  scheme: SigningScheme,
   sender: Sender,
-  { method, url, headers, body }: OutgoingRequest,
-  { recipient, ttlMs }: SignRequestOptions,
-  offers: string,
-): Promise<void> {
-  const content = writeRequestContent({
-    method,
-    target: withoutEmptyQuery(targetOf(withoutFragment(url))),
-    contentType: headers.get('content-type') ?? '',
-    digest: body === STREAMED ? body : await digestOf(senderSettings(sender).crypto, body),
-  })
-  const message = { intent: 'TASK', content, recipient, ttlMs, correlationId: offers } as const
-  headers.set(REQUEST_HEADER, await signHeader(httpRequestBinding, sender, message))
+  { method, url, headers: given }: Pick<Request, 'method' | 'url' | 'headers'>,
+  task: SigningTask,
+): Promise<Headers> {
+  const headers = new Headers(given)
   const accepted = headers.get('accept-encoding')
   if (accepted)
     headers.set(
       'accept-encoding',
       acceptOnly(accepted, (name) => UNDONE_BY_FETCH.includes(name)),
     )
+  const added = await scheme.sign(sender, outgoing(method, url, headers), task)
+  for (const name in added) headers.set(name, added[name]!)
+  return headers
 }
 
 /** Gives a signed copy, good for one delivery. It follows no redirect, which would pass its signature on. */
@@ -65,18 +65,33 @@ export async function signRequest(
 ): Promise<Request> {
   checkOptions(options)
   senderSettings(sender)
-  requireId('recipient', options?.recipient)
-  const { method, url } = requireRequest(request)
-  const headers = new Headers(request.headers)
-  const body = new Uint8Array(await cloneUnread(request).arrayBuffer())
-  // The caller reads the response's own body, so it cannot be records.
-  await addSignature(sender, { method, url, headers, body }, options, OFFER.version2)
+  const { recipient, ttlMs, scheme } = options ?? {}
+  const body = new Uint8Array(await cloneUnread(requireRequest(request)).arrayBuffer())
+  const headers = await signedHeaders(signingScheme(scheme), sender, request, { recipient, ttlMs, body })
   const signed = new Request(request, {
     headers,
-    body: mayHaveBody(method) ? body : null,
+    body: mayHaveBody(request.method) ? body : null,
     redirect: 'manual',
   })
   // The caller's abort signal reaches the copy through the original.
   retain(signed, request)
+  signedWith.set(signed, { recipient, scheme })
   return signed
+}
+
+/**
+ * Gives the headers that sign a request, for a client other than `fetch`. Add them to the request's own, and send
+ * the URL as `new URL(url)` spells it.
+ */
+export async function signHeaders(
+  sender: Sender,
+  request: RequestData,
+  options: SignRequestOptions,
+): Promise<Record<string, string>> {
+  checkOptions(options)
+  const { recipient, ttlMs, scheme } = options ?? {}
+  const { method, url } = requireData(request)
+  const header = (name: string): string | undefined => headerOf(request, name)
+  const task = { recipient, ttlMs, body: bodyOf(request) }
+  return signingScheme(scheme).sign(sender, { method, url: new URL(url).href, header }, task)
 }

@@ -1,68 +1,52 @@
-import { httpRequestBinding } from '../../binding/built-in.js'
+// Verifies a request in whichever schemes a server takes, and uses up every signature of it that could pass.
+import { accept, hold } from '../../binding/built-in.js'
 import {
-  type Envelope,
+  type HeldLease,
   type Receiver,
   type Rejection,
   receiverSettings,
   refuse,
-  unbound,
 } from '../../binding/index.js'
-import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
-import { Fault, tooLarge } from '../../internal/fault.js'
-import { bodyConsumed, peekBody, requireBodyLimit } from '../../internal/http/body.js'
+import type { Bytes } from '../../internal/bytes.js'
+import { Fault, mismatch, tooLarge } from '../../internal/fault.js'
+import { requireBodyLimit } from '../../internal/http/body.js'
 import { type OptionNames, optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireBoolean, requireId } from '../../internal/options.js'
+import { REQUEST_HEADER } from './content.js'
+import { type EnvelopeRules, verifyEnvelope } from './envelope-request.js'
+import { type RequestData, describeData, describeRequest, isRequest, requireData } from './messages.js'
 import {
-  REQUEST_HEADER,
-  STREAMED,
-  type VerifiedBody,
-  checkDigest,
-  readRequestContent,
-  signedForAnother,
-} from './content.js'
-import { requireRequest } from './request-signer.js'
-import { isSameTarget, requireBasePath, targetOf, withoutBasePath, withoutFragment } from './target.js'
+  type HttpScheme,
+  type IncomingRequest,
+  type Proof,
+  type ProofTask,
+  type Scheme,
+  likeliest,
+  requireScheme,
+} from './scheme.js'
+import { requireBasePath, withoutFragment } from './target.js'
+import {
+  ACCEPTED_BY,
+  type RequestRejection,
+  type RequestResult,
+  type VerifiedRequest,
+} from './verified-request.js'
 
 export interface VerifyRequestOptions {
+  /** The ways of signing that are accepted, in order of preference. Default: `['sealwire']`. */
+  schemes?: readonly Scheme[] | undefined
   /** Default: the receiver's `maxBytes`. A streamed upload has no limit unless you set this. */
   maxBodyBytes?: number
   /** Also accepts 7h3 peers, whose signature covers neither the method, nor the URL, nor the body. */
   acceptUnbound?: boolean
   /** The prefix that a proxy strips from the path, such as `/api`. */
-  basePath?: string
+  basePath?: string | undefined
   /** Refuses every other sender as `policy_denied`. Default: any sender whose key the receiver has. */
   allowedSenders?: readonly string[]
 }
 
-export interface VerifiedRequest extends VerifiedBody {
-  /** Who signed the request. */
-  sender: string
-  /** As it was signed. */
-  method: string
-  /** The path and query as they were signed, without `basePath`. */
-  target: string
-  /** False for a 7h3 peer's request, of which only the envelope is authentic. */
-  bound: boolean
-  /** True for a HEAD that a proxy turned into a GET. */
-  arrivedAsGet: boolean
-  /** True for a streamed upload. Read it from the request: `body` throws. */
-  streamed: boolean
-}
-
-export type RequestResult = VerifiedRequest | Rejection
-
-/** A request as any server presents it. */
-export interface IncomingRequest {
-  method: string
-  /** The path and query, as the router sees them. */
-  target: string
-  header(name: string): unknown
-  readBody(maxBytes: number): Promise<Bytes | Fault>
-}
-
-type Checked = Pick<VerifiedRequest, 'method' | 'target' | 'body' | 'streamed'>
-
 export const VERIFY_OPTIONS: OptionNames<VerifyRequestOptions> = {
+  schemes: [],
   maxBodyBytes: ['maxBytes', 'bodyLimit', 'limit'],
   acceptUnbound: ['allowUnbound'],
   basePath: ['prefix', 'baseUrl', 'pathPrefix'],
@@ -76,132 +60,203 @@ const NO_UPLOADS = /* @__PURE__ */ new Fault(
   'The body is streamed, which needs streamUploads: true on the server too',
 )
 
-export function describeRequest(request: Request, url: string): IncomingRequest {
-  return {
-    method: request.method,
-    target: targetOf(url),
-    header: (name) => request.headers.get(name),
-    readBody: (maxBytes) => peekBody(request, maxBytes),
-  }
-}
+/** A signature that fails in one of these ways was accepted before or may yet be, so no other may stand in for it. */
+const DECISIVE: readonly string[] = [
+  'replayed',
+  'possibly_replayed',
+  'in_progress',
+  'clock_skew',
+  'key_lookup_failed',
+  'store_full',
+  'store_unavailable',
+  'audit_unavailable',
+]
+
+type SchemeProof = [HttpScheme, Proof]
 
 function requireSenders(senders: unknown): Set<string> {
   if (Array.isArray(senders)) return new Set(senders.map((id) => requireId('Each of allowedSenders', id)))
   throw invalidArgument("allowedSenders must be a list of ids, such as ['shop']")
 }
 
-const STREAMED_BODY = {
-  enumerable: false,
-  get(): never {
-    throw bodyConsumed('the upload is streamed, so read it from the request')
-  },
+function requireSchemes(schemes: unknown = ['sealwire']): Scheme[] {
+  if (Array.isArray(schemes) && schemes.length > 0)
+    return schemes.map((scheme) => requireScheme('Each of schemes', scheme))
+  throw invalidArgument("schemes must be a list, such as ['sealwire', rfc9421({ origin })]")
 }
 
-export class RequestVerifier {
+const isSameClaim = ({ header: one }: Proof['envelope'], { header: other }: Proof['envelope']): boolean =>
+  one.sender === other.sender && one.nonce === other.nonce
+
+export class RequestVerifier implements EnvelopeRules {
   readonly receiver: Receiver
+  readonly acceptsUnbound: boolean
   readonly maxUploadBytes: number
   readonly #maxBodyBytes: number
-  readonly #acceptsUnbound: boolean
   readonly #streamsUploads: boolean
   readonly #basePath: string
   readonly #senders: Set<string> | undefined
+  readonly #takesEnvelopes: boolean
+  readonly #others: HttpScheme[]
 
   constructor(receiver: Receiver, options: VerifyRequestOptions, streamUploads: unknown = false) {
     const { maxBytes } = receiverSettings(receiver)
-    const { maxBodyBytes, allowedSenders } = options
+    const { maxBodyBytes, allowedSenders, basePath } = options
     this.receiver = receiver
+    this.acceptsUnbound = options.acceptUnbound === true
     this.#maxBodyBytes = requireBodyLimit('maxBodyBytes', maxBodyBytes ?? maxBytes)
     this.maxUploadBytes = maxBodyBytes ?? Infinity
-    this.#acceptsUnbound = options.acceptUnbound === true
     this.#streamsUploads = requireBoolean('streamUploads', streamUploads)
-    this.#basePath = requireBasePath(options.basePath)
+    this.#basePath = basePath === undefined ? '' : requireBasePath(basePath)
     this.#senders = allowedSenders === undefined ? undefined : requireSenders(allowedSenders)
+    const schemes = requireSchemes(options.schemes)
+    this.#takesEnvelopes = schemes.includes('sealwire')
+    this.#others = schemes.filter((scheme) => scheme !== 'sealwire')
+    for (const scheme of this.#others) scheme.prepare(receiver)
   }
 
-  /** The body is read only after the signature and the rest of the request have passed. */
+  /** False if no scheme here has signed responses. */
+  get signsResponses(): boolean {
+    return this.#takesEnvelopes || this.#others.some((scheme) => scheme.checkResponse)
+  }
+
+  admit(sender: string, isStreamed: boolean): Fault | undefined {
+    if (this.#senders?.has(sender) === false) return NOT_ALLOWED
+    return isStreamed && !this.#streamsUploads ? NO_UPLOADS : undefined
+  }
+
   async verify(request: IncomingRequest): Promise<RequestResult> {
-    const header = request.header(REQUEST_HEADER)
-    if (typeof header !== 'string')
-      return refuse(
-        this.receiver,
-        new Fault('missing_signature', `The request has no ${REQUEST_HEADER} header`),
-      )
-    // A misleading header gains nothing: `unbound` refuses every message that was signed for a binding.
-    const bound = !this.#acceptsUnbound || header.includes(`"${httpRequestBinding.capability}"`)
-    let checked!: Checked | Fault
-    const check = async (envelope: Envelope): Promise<true | Fault> => {
-      checked = await (bound ? this.#checkBound(request, envelope) : this.#checkUnbound(request, envelope))
-      return checked instanceof Fault ? checked : true
-    }
-    const result = await (bound ? httpRequestBinding : unbound).receive(this.receiver, header, { check })
-    if (!result.ok) return result
-    const { envelope } = result
-    const { method, target, body, streamed } = checked as Checked
-    const { sender } = envelope.header
-    const arrivedAsGet = method !== request.method
-    const verified = {
-      ok: true,
-      envelope,
-      body,
-      sender,
-      method,
-      target,
-      bound,
-      arrivedAsGet,
-      streamed,
-    } as const
-    return streamed ? Object.defineProperty(verified, 'body', STREAMED_BODY) : verified
+    let reading: Promise<Bytes | Fault> | undefined
+    const readBody = (): Promise<Bytes | Fault> => (reading ??= request.readBody(this.#maxBodyBytes))
+    const task = { request, basePath: this.#basePath, readBody }
+    const given = this.#takesEnvelopes && request.header(REQUEST_HEADER)
+    const header = typeof given === 'string' ? given : undefined
+    if (this.#others.length === 0 && header !== undefined) return await verifyEnvelope(this, task, header)
+    const result = await this.#verifyAny(task, header)
+    return result.ok ? result : this.#advise(result, request)
   }
 
   /** Applies these options to a request that the same receiver has accepted under others. */
-  recheck(verified: VerifiedRequest): Rejection | undefined {
-    const fault = this.#senderFault(verified.envelope) ?? this.#recheckBody(verified)
-    return fault && refuse(this.receiver, fault)
+  async recheck(request: IncomingRequest, verified: VerifiedRequest): Promise<RequestResult> {
+    const isTooLarge = !verified.streamed && verified.body.length > this.#maxBodyBytes
+    const fault =
+      (await this.#schemeFault(request, verified)) ??
+      this.admit(verified.sender, verified.streamed) ??
+      (isTooLarge ? tooLarge(this.#maxBodyBytes) : undefined)
+    return fault ? this.#advise(refuse(this.receiver, fault), request) : verified
   }
 
-  #recheckBody(verified: VerifiedRequest): Fault | undefined {
-    if (!verified.bound && !this.#acceptsUnbound)
-      return new Fault('wrong_capability', 'The signature does not cover the request')
-    if (verified.streamed) return this.#streamsUploads ? undefined : NO_UPLOADS
-    return verified.body.length > this.#maxBodyBytes ? tooLarge(this.#maxBodyBytes) : undefined
+  async #schemeFault(request: IncomingRequest, verified: VerifiedRequest): Promise<Fault | undefined> {
+    const { scheme } = verified[ACCEPTED_BY]
+    let isTaken =
+      scheme === 'sealwire'
+        ? this.#takesEnvelopes && (verified.bound || this.acceptsUnbound)
+        : this.#others.includes(scheme)
+    if (!isTaken && scheme !== 'sealwire') {
+      const [proofs] = await this.#prove({
+        request,
+        basePath: this.#basePath,
+        readBody: async () => verified.body,
+      })
+      isTaken = proofs.some(([, { envelope }]) => isSameClaim(envelope, verified.envelope))
+    }
+    return isTaken ? undefined : mismatch('The request is not signed in a way that this route takes')
   }
 
-  #senderFault({ header }: Envelope): Fault | undefined {
-    return this.#senders?.has(header.sender) === false ? NOT_ALLOWED : undefined
+  async #verifyAny(task: ProofTask, header: string | undefined): Promise<RequestResult> {
+    const [proofs, faults] = await this.#prove(task)
+    const decisive = faults.find(({ code }) => DECISIVE.includes(code))
+    if (decisive) return refuse(this.receiver, decisive)
+    if (header !== undefined) {
+      const result = await this.#holding(proofs, () => verifyEnvelope(this, task, header))
+      if (
+        result.ok ||
+        proofs.length === 0 ||
+        DECISIVE.includes(result.code) ||
+        result.code === 'nonce_required'
+      )
+        return result
+    }
+    const chosen = proofs.find(([, { envelope }]) => !this.admit(envelope.header.sender, false))
+    if (!chosen) return refuse(this.receiver, proofs.length > 0 ? NOT_ALLOWED : likeliest(faults, this.#whatIsMissing))
+    if (proofs.length === 1) return this.#accept(task.request, chosen)
+    return this.#holding(
+      proofs.filter((proof) => proof !== chosen),
+      () => this.#accept(task.request, chosen),
+    )
   }
 
-  async #checkUnbound(request: IncomingRequest, envelope: Envelope): Promise<Checked | Fault> {
-    const { method, target } = request
-    const body = this.#senderFault(envelope) ?? (await request.readBody(this.#maxBodyBytes))
-    return body instanceof Fault ? body : { method, target, body, streamed: false }
+  async #prove(task: ProofTask): Promise<[SchemeProof[], Fault[]]> {
+    const proofs: SchemeProof[] = []
+    const faults: Fault[] = []
+    for (const scheme of this.#others) {
+      for (const outcome of await scheme.prove(this.receiver, task)) {
+        if (outcome instanceof Fault) faults.push(outcome)
+        else if (!proofs.some(([, known]) => isSameClaim(known.envelope, outcome.envelope)))
+          proofs.push([scheme, outcome])
+      }
+    }
+    return [proofs, faults]
   }
 
-  async #checkBound(request: IncomingRequest, envelope: Envelope): Promise<Checked | Fault> {
-    const signed = readRequestContent(envelope.body.content)
-    const target = signed && withoutBasePath(signed.target, this.#basePath)
-    if (!signed || !target || !isSameTarget(target, request.target)) return signedForAnother('path or query')
-    const { method, contentType, digest } = signed
-    // A cache asks for the body too, in order to store it.
-    if (method !== request.method && !(method === 'HEAD' && request.method === 'GET'))
-      return signedForAnother('method')
-    if (contentType !== (request.header('content-type') ?? '')) return signedForAnother('content type')
-    const streamed = digest === STREAMED
-    const fault = this.#senderFault(envelope) ?? (streamed && !this.#streamsUploads ? NO_UPLOADS : undefined)
-    if (fault) return fault
-    const body = streamed
-      ? NO_BYTES
-      : await checkDigest(this.receiver, await request.readBody(this.#maxBodyBytes), digest)
-    return body instanceof Fault ? body : { method, target, body, streamed }
+  get #whatIsMissing(): string {
+    const names = [this.#takesEnvelopes && REQUEST_HEADER, this.#others.length > 0 && 'fitting Signature-Input']
+    return `The request has no ${names.filter(Boolean).join(' or ')} header`
+  }
+
+  /** Uses these up together with the signature that `verify` takes. Otherwise each could be replayed alone. */
+  async #holding(proofs: SchemeProof[], verify: () => Promise<RequestResult>): Promise<RequestResult> {
+    const leases: HeldLease[] = []
+    let result: RequestResult | undefined
+    try {
+      for (const [, { envelope, signature, whenRepeated }] of proofs) {
+        const held = signature.reusable ? undefined : await hold(this.receiver, envelope)
+        if (held instanceof Fault)
+          return refuse(this.receiver, held.code === 'replayed' ? (whenRepeated ?? held) : held)
+        if (held) leases.push(held)
+      }
+      return (result = await verify())
+    } finally {
+      // A lease that cannot be committed still lasts as long as its signature.
+      await Promise.allSettled(leases.map((lease) => (result?.ok ? lease.commit() : lease.release())))
+    }
+  }
+
+  async #accept({ method, target }: IncomingRequest, [scheme, proof]: SchemeProof): Promise<RequestResult> {
+    const { envelope, body, bound, signature, whenRepeated, responder } = proof
+    const result = await accept(this.receiver, envelope, { isReusable: signature.reusable, whenRepeated })
+    if (!result.ok) return result
+    return {
+      ok: true,
+      envelope,
+      body,
+      sender: envelope.header.sender,
+      method,
+      target,
+      bound,
+      arrivedAsGet: false,
+      streamed: false,
+      scheme: scheme.name,
+      signature,
+      [ACCEPTED_BY]: { scheme, responder },
+    }
+  }
+
+  #advise(rejection: Rejection, request: IncomingRequest): RequestRejection {
+    const advice = this.#others[0]?.advise(rejection, request)
+    return advice ? { ...rejection, advice } : rejection
   }
 }
 
-/** Checks a request and uses up its signature. The request's body can still be read afterwards. */
+/** Checks a request and uses up its signature. A `Request`'s body can still be read afterwards. */
 export async function verifyRequest(
   receiver: Receiver,
-  request: Request,
+  request: Request | RequestData,
   options: VerifyRequestOptions = {},
 ): Promise<RequestResult> {
   checkOptions(options)
-  const url = withoutFragment(requireRequest(request).url)
-  return new RequestVerifier(receiver, options).verify(describeRequest(request, url))
+  const incoming = isRequest(request)
+    ? describeRequest(request, withoutFragment(request.url), false)
+    : describeData(requireData(request))
+  return await new RequestVerifier(receiver, options).verify(incoming)
 }

@@ -1,5 +1,4 @@
 // Decides whether a response is signed whole or streamed, and signs it, for every kind of server.
-import { httpResponseBinding } from '../../binding/built-in.js'
 import { type Sender, digestOf, senderSettings } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
@@ -8,19 +7,9 @@ import type { OptionNames } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
 import { BodyPipe, fillPipe } from './body-pipe.js'
-import { type HeaderChanges, type OutgoingHeaders, keepFromCaches } from './caching.js'
-import { codingsOf, decode, decoders } from './codings.js'
-import {
-  type BodyFacts,
-  OFFER,
-  RESPONSE_HEADER,
-  STREAMED,
-  offersOf,
-  ownHeader,
-  responsePrefix,
-  signHeader,
-  writeBodyFacts,
-} from './content.js'
+import { type HeaderChanges, keepFromCaches } from './caching.js'
+import { acceptOnly, codingsOf, decode, decoders } from './codings.js'
+import { type BodyFacts, OFFER, STREAMED } from './content.js'
 import {
   type NextBytes,
   RECORD_BYTES,
@@ -30,7 +19,8 @@ import {
   toWebStream,
   unsignedBytes,
 } from './outgoing-stream.js'
-import type { VerifiedRequest } from './request-verifier.js'
+import type { OutgoingResponse, Responder, ResponseLimits } from './scheme.js'
+import { ACCEPTED_BY, type VerifiedRequest } from './verified-request.js'
 
 const DEFAULT_MAX_RESPONSE_BYTES = 16 * 2 ** 20
 
@@ -44,11 +34,6 @@ export interface ResponseOptions {
 export const RESPONSE_OPTIONS: OptionNames<ResponseOptions> = {
   maxResponseBytes: ['maxBytes'],
   keepAliveMs: ['heartbeatMs'],
-}
-
-export interface ResponseLimits {
-  wholeBytes: number
-  streamBytes: number
 }
 
 export const responseLimits = ({ maxResponseBytes }: ResponseOptions): ResponseLimits => ({
@@ -70,13 +55,11 @@ export function signingTerms(sender: Sender, options: ResponseOptions): SigningT
   return { sender, ...responseLimits(options), keepAliveMs: requireKeepAlive(options.keepAliveMs) }
 }
 
-/** A response as any server presents it. */
-export interface OutgoingResponse {
-  status: number
-  headers: OutgoingHeaders
-  /** True on Workers, which apply a content coding themselves unless the handler asks them not to. */
-  isEncodedLater?: boolean
-}
+/** The `Accept-Encoding` for a handler, whose response we must decode in order to sign it. */
+export const usableCodings = (request: VerifiedRequest, accepted: string): string =>
+  request[ACCEPTED_BY].responder!.sendsDecoded
+    ? 'identity'
+    : acceptOnly(accepted, (coding) => decoders().has(coding))
 
 export interface SignedResponse {
   changes: HeaderChanges
@@ -90,6 +73,7 @@ export class ResponseSigner {
   readonly #terms: SigningTerms
   readonly #request: VerifiedRequest
   readonly #response: OutgoingResponse
+  readonly #responder: Responder
   readonly #offers: string[]
   readonly #codings: string[]
   readonly #mayStream: boolean
@@ -98,7 +82,8 @@ export class ResponseSigner {
     this.#terms = terms
     this.#request = request
     this.#response = response
-    const offers = (this.#offers = request.bound ? offersOf(request.envelope) : [])
+    this.#responder = request[ACCEPTED_BY].responder!
+    const offers = (this.#offers = this.#responder.offers(terms.sender, response))
     const codings = (this.#codings = codingsOf(response.headers.get('content-encoding')))
     const canUndo = response.isEncodedLater || codings.every((coding) => decoders().has(coding))
     this.#mayStream = offers.includes(OFFER.unverified) || (offers.includes(OFFER.stream) && canUndo)
@@ -137,18 +122,21 @@ export class ResponseSigner {
     )
   }
 
-  async #signWhole(body: Bytes): Promise<SignedResponse> {
-    const decoded = this.#codings.length > 0 && this.hasBody ? await this.#decodeWhole(body) : body
+  async #signWhole(written: Bytes): Promise<SignedResponse> {
+    const isEncoded = this.#codings.length > 0 && this.hasBody
+    const decoded = isEncoded ? await this.#decodeWhole(written) : written
     const digest = await digestOf(senderSettings(this.#terms.sender).crypto, decoded)
     // Whoever sent the GET would wait for a body of that length.
     const { arrivedAsGet } = this.#request
-    const changes = await this.#signHead({
+    const { changes } = await this.#signHead({
       length: arrivedAsGet ? this.#declaredLength : '',
       coding: '',
       digest,
     })
     if (arrivedAsGet) changes['content-length'] = null
-    return { changes, body }
+    const canStrip = isEncoded && (decoded !== written || this.#response.isEncodedLater)
+    if (!canStrip || !this.#responder.sendsDecoded) return { changes, body: written }
+    return { changes: { ...changes, 'content-encoding': null, 'content-length': null }, body: decoded }
   }
 
   async #signStream(): Promise<SignedResponse> {
@@ -158,14 +146,17 @@ export class ResponseSigner {
     // The client undoes a coding that it knows, after it has verified the bytes. We undo any other.
     const coding = codings.length === 1 && this.#offers.includes(codings[0]!) ? codings[0]! : ''
     const pipe = coding || codings.length === 0 ? this.pipe : this.#decodedPipe()
-    const changes = await this.#signHead({ length, coding, digest: STREAMED })
+    const { changes, streamId } = await this.#signHead({ length, coding, digest: STREAMED })
     changes['content-length'] = null
     // Or `fetch` would try to decode the records themselves.
     if (codings.length > 0) changes['content-encoding'] = null
     // Or nginx would hold the records back.
     changes['x-accel-buffering'] = 'no'
-    const header = ownHeader(changes[RESPONSE_HEADER]!)
-    return { changes, body: signedRecords(pipe, { sender, intent: 'RESULT', header, maxBytes, keepAliveMs }) }
+    const recipient = this.#request.sender
+    return {
+      changes,
+      body: signedRecords(pipe, { sender, intent: 'RESULT', recipient, streamId, maxBytes, keepAliveMs }),
+    }
   }
 
   async #appliedCodings(): Promise<string[]> {
@@ -186,19 +177,9 @@ export class ResponseSigner {
     return /^\d{1,15}$/.exec(this.#response.headers.get('content-length') ?? '')?.[0] ?? ''
   }
 
-  async #signHead(facts: BodyFacts): Promise<HeaderChanges> {
-    const { sender } = this.#terms
-    const { status, headers } = this.#response
-    const { sender: recipient, messageId: correlationId, nonce } = this.#request.envelope.header
-    const isVersion2 = this.#offers.includes(OFFER.version2)
-    const head = { status, requestNonce: nonce, location: headers.get('location') }
-    const content =
-      (await responsePrefix(senderSettings(sender).crypto, isVersion2, head)) +
-      writeBodyFacts(isVersion2, facts)
-    const changes = keepFromCaches(headers, true)
-    const message = { intent: 'RESULT', content, recipient, correlationId } as const
-    changes[RESPONSE_HEADER] = await signHeader(httpResponseBinding, sender, message)
-    return changes
+  async #signHead(facts: BodyFacts): Promise<{ changes: HeaderChanges; streamId: string }> {
+    const { headers, streamId } = await this.#responder.sign(this.#terms.sender, this.#response, facts)
+    return { changes: Object.assign(keepFromCaches(this.#response.headers, true), headers), streamId }
   }
 
   async #decodeWhole(body: Bytes): Promise<Bytes> {

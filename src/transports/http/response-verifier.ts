@@ -1,93 +1,31 @@
-import { httpResponseBinding } from '../../binding/built-in.js'
-import {
-  type Envelope,
-  type Receiver,
-  type Rejection,
-  receiverSettings,
-  refuse,
-} from '../../binding/index.js'
-import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
-import { Fault, mismatch, tooLarge } from '../../internal/fault.js'
-import { peekBody } from '../../internal/http/body.js'
+import { type Receiver, type Rejection, receiverSettings, refuse } from '../../binding/index.js'
+import { mismatch } from '../../internal/fault.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
-import { decode, decoders } from './codings.js'
-import {
-  type BodyFacts,
-  OFFER,
-  REQUEST_HEADER,
-  RESPONSE_HEADER,
-  STREAMED,
-  type VerifiedBody,
-  checkDigest,
-  offersOf,
-  readBodyFacts,
-  responsePrefix,
-  signedForAnother,
-} from './content.js'
+import { decode } from './codings.js'
+import { STREAMED, type VerifiedBody } from './content.js'
+import { signingScheme } from './envelope-scheme.js'
 import { RecordReader, boundedStream } from './incoming-stream.js'
-import { requireRequest } from './request-signer.js'
-import {
-  RESPONSE_OPTIONS,
-  type ResponseLimits,
-  type ResponseOptions,
-  responseLimits,
-} from './response-signer.js'
+import { outgoing, requireRequest } from './messages.js'
+import { signingOptionsOf } from './request-signer.js'
+import { RESPONSE_OPTIONS, type ResponseOptions, responseLimits } from './response-signer.js'
+import type { CheckedResponse, Scheme } from './scheme.js'
 import { changedResponse } from './web-response.js'
 
 export type ResponseResult = VerifiedBody | Rejection
 
-export interface CheckedResponse extends VerifiedBody {
-  facts: BodyFacts
+export interface VerifyResponseOptions extends ResponseOptions {
+  /** Default: the one that `signRequest` was given for this request. */
+  scheme?: Scheme
+  /** Who must have signed an RFC 9421 response. Default: as `signRequest` was told, or else any trusted sender. */
+  recipient?: string
 }
 
-const checkOptions = /* @__PURE__ */ optionChecker(RESPONSE_OPTIONS)
-
-async function readFacts(
-  receiver: Receiver,
-  { status, headers }: Response,
-  { header, body }: Envelope,
-  asked: Envelope,
-): Promise<BodyFacts | Fault> {
-  if (header.sender !== asked.header.recipient)
-    return mismatch('The response is not from the recipient that was asked')
-  const isVersion2 = body.content.startsWith(`${OFFER.version2} `)
-  const head = { status, requestNonce: asked.header.nonce, location: headers.get('location') }
-  const prefix = await responsePrefix(receiverSettings(receiver).crypto, isVersion2, head)
-  const isAnswer = body.correlationId === asked.header.messageId && body.content.startsWith(prefix)
-  const facts = isAnswer && readBodyFacts(isVersion2, body.content.slice(prefix.length))
-  return facts || signedForAnother('request, status or location')
-}
-
-function streamFault({ length, coding }: BodyFacts, asked: Envelope, maxBytes: number): Fault | undefined {
-  if (!offersOf(asked).includes(OFFER.stream) || (coding && !decoders().has(coding)))
-    return mismatch('The response is a stream that the request did not offer to read')
-  return Number(length) > maxBytes ? tooLarge(maxBytes) : undefined
-}
-
-/** `signature` is the value of the request's header. A whole body is read and checked, and a stream is left unread. */
-export async function checkResponse(
-  receiver: Receiver,
-  response: Response,
-  signature: string,
-  { wholeBytes, streamBytes }: ResponseLimits,
-): Promise<CheckedResponse | Rejection> {
-  const header = response.headers.get(RESPONSE_HEADER)
-  if (header === null)
-    return refuse(receiver, new Fault('missing_signature', `The response has no ${RESPONSE_HEADER} header`))
-  const asked = JSON.parse(signature) as Envelope
-  let facts!: BodyFacts | Fault
-  let body: Bytes | Fault = NO_BYTES
-  async function check(envelope: Envelope): Promise<true | Fault> {
-    facts = await readFacts(receiver, response, envelope, asked)
-    if (facts instanceof Fault) return facts
-    if (facts.digest === STREAMED) return streamFault(facts, asked, streamBytes) ?? true
-    body = await checkDigest(receiver, await peekBody(response, wholeBytes), facts.digest)
-    return body instanceof Fault ? body : true
-  }
-  const result = await httpResponseBinding.receive(receiver, header, { check })
-  return result.ok ? { ok: true, envelope: result.envelope, body, facts: facts as BodyFacts } : result
-}
+const checkOptions = /* @__PURE__ */ optionChecker<VerifyResponseOptions>({
+  ...RESPONSE_OPTIONS,
+  scheme: [],
+  recipient: ['peer', 'from'],
+})
 
 /** The response as its handler made it. A stream is verified as it is read. */
 export function openResponse(
@@ -114,13 +52,23 @@ export async function verifyResponse(
   receiver: Receiver,
   response: Response,
   request: Request,
-  options: ResponseOptions = {},
+  options: VerifyResponseOptions = {},
 ): Promise<ResponseResult> {
-  checkOptions(options)
+  // A server's options may be passed as they are.
+  const { schemes, ...own } = options as VerifyResponseOptions & { schemes?: Scheme[] }
+  checkOptions(typeof options === 'object' ? own : options)
   receiverSettings(receiver)
-  const signature = requireRequest(request).headers.get(REQUEST_HEADER)
-  if (!signature) throw invalidArgument('request must be the one that signRequest() returned')
-  const result = await checkResponse(receiver, response, signature, responseLimits(options))
+  const { method, url, headers } = requireRequest(request)
+  const signedWith = signingOptionsOf(request)
+  const scheme = signingScheme(
+    options.scheme ?? signedWith?.scheme ?? (signedWith ? undefined : schemes?.[0]),
+  )
+  if (!scheme.checkResponse) throw invalidArgument(`The scheme ${scheme.name} has no signed responses`)
+  const task = {
+    request: outgoing(method, url, headers),
+    recipient: options.recipient ?? signedWith?.recipient,
+  }
+  const result = await scheme.checkResponse(receiver, response, { ...task, ...responseLimits(options) })
   if (!result.ok) return result
   // That request came from a signed fetch, which alone can read a stream.
   if (result.facts.digest === STREAMED)

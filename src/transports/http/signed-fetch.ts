@@ -10,14 +10,16 @@ import {
 } from '../../internal/options.js'
 import { discard } from '../../internal/read-stream.js'
 import { BodyPipe } from './body-pipe.js'
-import { decoders } from './codings.js'
-import { OFFER, REQUEST_HEADER, STREAMED, ownHeader, requireOneParty } from './content.js'
+import { REQUEST_HEADER, STREAMED, ownHeader, requireOneParty } from './content.js'
+import { signingScheme } from './envelope-scheme.js'
 import { type FetchCall, asFetched, nextCall, readCall } from './fetch-call.js'
+import { mayHaveBody, outgoing } from './messages.js'
 import { requireKeepAlive, signedRecords, toWebStream } from './outgoing-stream.js'
-import { SIGN_OPTIONS, type SignRequestOptions, addSignature, mayHaveBody } from './request-signer.js'
+import { SIGN_OPTIONS, type SignRequestOptions, signedHeaders } from './request-signer.js'
 import { RESPONSE_OPTIONS, type ResponseOptions, responseLimits } from './response-signer.js'
-import { checkResponse, openResponse } from './response-verifier.js'
+import { openResponse } from './response-verifier.js'
 import { isWorkers } from './runtime.js'
+import type { SigningScheme, SigningTask } from './scheme.js'
 import { UnverifiedResponseError, statusResponse } from './unverified.js'
 
 export interface SignedFetchOptions extends SignRequestOptions, ResponseOptions {
@@ -55,13 +57,17 @@ const checkOptions = /* @__PURE__ */ optionChecker<SignedFetchOptions>({
 
 export type SignedFetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>
 
+type SignedInit = RequestInit & { headers: Headers }
 type Fetch = (input: Request | string, init: RequestInit) => Response | Promise<Response>
 
 /** Node's `fetch` keeps a copy of all that it uploads, unless it is told that no redirect or prompt will need one. */
 const uploadOptions = (): object => (isWorkers() ? {} : { duplex: 'half', redirect: 'error', window: null })
 
-function responseReceiver({ sender, receiver, verifyResponses }: SignedFetchOptions): Receiver | undefined {
-  if (verifyResponses === false) return undefined
+function responseReceiver(
+  { sender, receiver, verifyResponses }: SignedFetchOptions,
+  scheme: SigningScheme,
+): Receiver | undefined {
+  if (verifyResponses === false || !scheme.checkResponse) return undefined
   if (!receiver) throw invalidArgument('Pass a receiver to verify responses, or set verifyResponses: false')
   requireOneParty(sender, receiver)
   return receiver
@@ -74,39 +80,43 @@ export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
   const { sender, ttlMs } = options
   const ownFetch = optionalFunction('fetch', options.fetch) as Fetch | undefined
   if (ttlMs !== undefined) requireTtl(ttlMs)
-  const recipient = requireId('recipient', options.recipient)
   const limits = responseLimits(options)
   const keepAliveMs = requireKeepAlive(options.keepAliveMs)
   const passesStatus = requireBoolean('passErrorStatus', options.passErrorStatus ?? false)
   const streamsUploads = requireBoolean('streamUploads', options.streamUploads ?? false)
-  const receiver = responseReceiver(options)
+  const scheme = signingScheme(options.scheme)
+  const receiver = responseReceiver(options, scheme)
+  const isOwn = scheme.name === 'sealwire'
+  const recipient = isOwn || receiver ? requireId('recipient', options.recipient) : options.recipient
+  if (streamsUploads && !isOwn) throw invalidArgument("streamUploads needs Sealwire's own scheme")
 
-  function offersFor({ options: { integrity } }: FetchCall): string {
-    if (!receiver) return `${OFFER.version2} ${OFFER.unverified}`
+  function readsFor({ options: { integrity } }: FetchCall): SigningTask['reads'] {
+    if (!receiver) return 'anything'
     // `fetch` would compare the integrity with the records.
-    return integrity ? OFFER.version2 : [OFFER.version2, OFFER.stream, ...decoders().keys()].join(' ')
+    return integrity ? undefined : 'streams'
   }
 
-  async function signedInit(call: FetchCall): Promise<RequestInit> {
-    const { url, method, headers, body } = call
+  async function signedInit(call: FetchCall): Promise<SignedInit> {
+    const { method, body } = call
     const isStreamed = body instanceof BodyPipe
-    await addSignature(
-      sender,
-      { url, method, headers, body: isStreamed ? STREAMED : body },
-      { recipient, ttlMs },
-      offersFor(call),
-    )
-    const init: RequestInit = { ...call.options, method, headers, redirect: 'manual' }
+    const task = { recipient, ttlMs, body: isStreamed ? STREAMED : body, reads: readsFor(call) } as const
+    const headers = await signedHeaders(scheme, sender, call, task)
+    const init: SignedInit = { ...call.options, method, headers, redirect: 'manual' }
     if (!isStreamed) return { ...init, body: mayHaveBody(method) ? body : null }
     headers.delete('content-length')
-    const header = ownHeader(headers.get(REQUEST_HEADER)!)
-    const records = signedRecords(body, { sender, intent: 'TASK', header, maxBytes: Infinity, keepAliveMs })
-    return { ...init, ...uploadOptions(), body: toWebStream(body, records) }
+    const streamId = ownHeader(headers.get(REQUEST_HEADER)!).nonce
+    const terms = {
+      sender,
+      intent: 'TASK',
+      recipient: recipient!,
+      streamId,
+      maxBytes: Infinity,
+      keepAliveMs,
+    } as const
+    return { ...init, ...uploadOptions(), body: toWebStream(body, signedRecords(body, terms)) }
   }
 
-  async function send(call: FetchCall): Promise<Response> {
-    const { url, original } = call
-    const init = await signedInit(call)
+  async function send({ url, original }: FetchCall, init: SignedInit): Promise<Response> {
     if (!ownFetch && !original) return fetch(url, init)
     // A `fetch` that does not know this class reads it as text, and finds the rest in the options.
     const request = Object.defineProperty(new Request(original ?? url, init), 'toString', {
@@ -119,11 +129,13 @@ export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
   }
 
   async function exchange(call: FetchCall): Promise<Response> {
-    const fetched = await send(call)
+    const init = await signedInit(call)
+    const fetched = await send(call, init)
     // Following an unverified redirect would sign whatever URL a forger named.
     if (!receiver) return fetched
     const signal = call.options.signal ?? undefined
-    const result = await checkResponse(receiver, fetched, call.headers.get(REQUEST_HEADER)!, limits)
+    const request = outgoing(call.method, call.url, init.headers)
+    const result = await scheme.checkResponse!(receiver, fetched, { request, recipient, ...limits })
     if (!result.ok) {
       discard(fetched.body)
       signal?.throwIfAborted()

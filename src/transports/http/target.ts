@@ -17,7 +17,7 @@ export const withoutEmptyQuery = (target: string): string =>
   target.indexOf('?') === target.length - 1 ? target.slice(0, -1) : target
 
 /** Gives it as a client's URL would spell it, with no slash at its end. */
-export function requireBasePath(basePath: unknown = '/'): string {
+export function requireBasePath(basePath: unknown): string {
   if (typeof basePath === 'string' && /^\/(?![/\\])[^?#]*$/.test(basePath))
     return new URL(basePath, 'http://localhost').pathname.replace(/\/$/, '')
   throw invalidArgument("basePath must be the prefix that the proxy strips, such as '/api'")

@@ -13,6 +13,7 @@ const UNSIGNED: Record<number, readonly [ErrorCode, string]> = {
     'The server may have accepted the request before: sign it again if that is safe',
   ],
   413: ['too_large', 'The server refused the body as too large, or as a streamed upload'],
+  429: ['rate_limited', 'The server, or a proxy before it, asks for fewer requests or for a nonce'],
   502: UNAVAILABLE,
   503: UNAVAILABLE,
   504: UNAVAILABLE,

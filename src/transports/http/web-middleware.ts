@@ -1,15 +1,14 @@
 // The middlewares that work on `Request` and `Response`, on any runtime.
-import type { Rejection } from '../../binding/index.js'
-import { refusalAnswer, toResponse } from '../../internal/http/answer.js'
+import { toResponse } from '../../internal/http/answer.js'
 import { retain } from '../../internal/http/body.js'
 import { earlyResponse, lingeringResponse } from '../../internal/http/linger.js'
 import { requireFunction } from '../../internal/options.js'
 import { discard } from '../../internal/read-stream.js'
-import { acceptDecodable } from './codings.js'
 import { Guard, type Mark, type MiddlewareOptions, type UploadFailure, markOf } from './guard.js'
-import { mayHaveBody, requireRequest } from './request-signer.js'
-import { type VerifiedRequest, describeRequest } from './request-verifier.js'
+import { describeRequest, mayHaveBody, requireRequest } from './messages.js'
+import { usableCodings } from './response-signer.js'
 import { targetOf } from './target.js'
+import { type RequestRejection, type VerifiedRequest, refusalOf } from './verified-request.js'
 import { signedResponse, unsignedResponse } from './web-response.js'
 
 export interface HonoContext {
@@ -28,8 +27,8 @@ export type HonoMiddleware = (
  * What the middleware answers to a refused request: 401, 403 (policy), 409 (`possibly_replayed`), 413, or 503 when it
  * may be sent again. Pass the request too, so that the answer reaches a client that is still uploading.
  */
-export function refusalResponse(rejection: Rejection, request?: Request): Response {
-  const answer = refusalAnswer(rejection)
+export function refusalResponse(rejection: RequestRejection, request?: Request): Response {
+  const answer = refusalOf(rejection)
   return request instanceof Request ? earlyResponse(answer, request) : toResponse(answer)
 }
 
@@ -71,9 +70,9 @@ async function serve(
   earlier: Mark | undefined,
   handle: (handover: Handover) => Promise<Response | undefined>,
 ): Promise<Response | undefined> {
-  const verified = await guard.verify(describeRequest(received, received.url), earlier)
-  if (!verified.ok) return earlyResponse(refusalAnswer(verified), received)
-  const terms = guard.signingTerms(earlier)
+  const verified = await guard.verify(describeRequest(received, received.url, true), earlier)
+  if (!verified.ok) return earlyResponse(refusalOf(verified), received)
+  const terms = guard.signingTerms(verified, earlier)
   let failure: UploadFailure | undefined
   const upload =
     verified.streamed && verified !== earlier?.verified
@@ -84,7 +83,7 @@ async function serve(
         )
       : undefined
   const accepted = received.headers.get('accept-encoding')
-  const acceptEncoding = accepted && terms ? acceptDecodable(accepted) : accepted
+  const acceptEncoding = accepted && terms ? usableCodings(verified, accepted) : accepted
   const response = await handle({ verified, acceptEncoding, upload }).catch((error: Error) =>
     failure ? undefined : Promise.reject(error),
   )

@@ -7,7 +7,6 @@ import { discard } from '../../internal/read-stream.js'
 import { fillPipe } from './body-pipe.js'
 import { type HeaderChanges, keepFromCaches } from './caching.js'
 import { toWebStream } from './outgoing-stream.js'
-import type { VerifiedRequest } from './request-verifier.js'
 import {
   RESPONSE_OPTIONS,
   type ResponseOptions,
@@ -16,6 +15,7 @@ import {
   signingTerms,
 } from './response-signer.js'
 import { isWorkers } from './runtime.js'
+import { ACCEPTED_BY, type VerifiedRequest } from './verified-request.js'
 
 const checkOptions = /* @__PURE__ */ optionChecker(RESPONSE_OPTIONS)
 
@@ -69,5 +69,8 @@ export async function signResponse(
 ): Promise<Response> {
   checkOptions(options)
   if (request?.ok !== true) throw invalidArgument('request must be an accepted result of verifyRequest()')
-  return signedResponse(signingTerms(sender, options), response, request)
+  const terms = signingTerms(sender, options)
+  return request[ACCEPTED_BY].responder
+    ? signedResponse(terms, response, request)
+    : unsignedResponse(response, request)
 }

@@ -7,7 +7,8 @@ import {
   verifyRequest,
   verifyResponse,
 } from '../../../src/transports/http/index.js'
-import { checkResponse, openResponse } from '../../../src/transports/http/response-verifier.js'
+import { envelopeScheme } from '../../../src/transports/http/envelope-scheme.js'
+import { openResponse } from '../../../src/transports/http/response-verifier.js'
 import type { Target } from '../campaign.js'
 import {
   TEXTS,
@@ -68,7 +69,12 @@ async function streamTarget(): Promise<Target> {
     const body = (ReadableStream as any).from(chunksOf(records))
     const response = ifValid(() => new Response(body, { headers: { 'x-7h3-response': envelope! } }))
     const result =
-      response && (await checkResponse(caller, response, asked, { wholeBytes: 4096, streamBytes: 4096 }))
+      response &&
+      (await envelopeScheme.checkResponse(caller, response, {
+        request: { header: () => asked },
+        wholeBytes: 4096,
+        streamBytes: 4096,
+      } as any))
     if (!result?.ok) return result
     return openResponse(caller, response!, result, { maxBytes: 4096 })
       .text()

@@ -1,0 +1,1 @@
+export { type Rfc9421Options, rfc9421 } from './scheme.js'

@@ -1,0 +1,41 @@
+import type { Rejection } from '../../binding/index.js'
+import { type Answer, refusalAnswer } from '../../internal/http/answer.js'
+import type { VerifiedBody } from './content.js'
+import type { Advice, Responder, Scheme, SignatureFacts } from './scheme.js'
+
+export interface VerifiedRequest extends VerifiedBody {
+  /** Who signed the request. */
+  sender: string
+  /** As it was signed. */
+  method: string
+  /** The path and query as they were signed, without `basePath`. */
+  target: string
+  /** False if the signature leaves out the method, the target or the body, as a 7h3 peer's and a crawler's may. */
+  bound: boolean
+  /** True for a HEAD that a proxy turned into a GET. */
+  arrivedAsGet: boolean
+  /** True for a streamed upload. Read it from the request: `body` throws. */
+  streamed: boolean
+  /** `'sealwire'`, `'rfc9421'` or `'web-bot-auth'`. */
+  scheme: string
+  /** For the last two. Their `envelope` is unsigned, and only describes the request. */
+  signature?: SignatureFacts
+  /** For Sealwire's own use. */
+  [ACCEPTED_BY]: { scheme: Scheme; responder: Responder | undefined }
+}
+
+export const ACCEPTED_BY: unique symbol = Symbol.for('sealwire.http.acceptedBy')
+
+export interface RequestRejection extends Rejection {
+  /** What the answer tells the client. */
+  advice?: Advice
+}
+
+export type RequestResult = VerifiedRequest | RequestRejection
+
+export function refusalOf(rejection: RequestRejection): Answer {
+  const { status, headers, body } = refusalAnswer(rejection)
+  const { message, headers: added } = rejection.advice ?? {}
+  const text = message ? JSON.stringify({ ...(JSON.parse(body) as object), message }) : body
+  return { status, headers: { ...headers, ...added }, body: text }
+}
