@@ -1,6 +1,7 @@
 export type { Bytes, BytesLike } from './internal/bytes.js'
 export type { KeyInput } from './crypto/key-formats.js'
 export {
+  type KeyAlgorithm,
   type SigningMaterial,
   type VerificationMaterial,
   generateKeyPair,
@@ -23,7 +24,7 @@ export type {
   Signature,
 } from './kernel/envelope-model.js'
 export type { Backend } from './kernel/kernel.js'
-export type { KeyResolver, SigningKey, SigningKeySource, TrustedKey } from './keys/types.js'
+export type { KeyResolver, SignatureLabel, SigningKey, SigningKeySource, TrustedKey } from './keys/types.js'
 export {
   type DecodeResult,
   type Diagnostic,

@@ -10,7 +10,7 @@ import { type Leased, leaseDecoded } from '../messaging/lease.js'
 import type { Receiver } from '../messaging/receiver.js'
 import type { ReceiveResult, Rejection } from '../messaging/result.js'
 import type { Sender } from '../messaging/sender.js'
-import type { Message } from '../messaging/signer.js'
+import { type Message, signAsEnvelope } from '../messaging/signer.js'
 import { pipelineOf, signerOf } from './parties.js'
 import {
   type RecordSigner,
@@ -120,7 +120,7 @@ export function createBinding(name: string, recordName = name): Binding {
       if (options) checkFormat(format)
       return signer.sign(message, format, capability)
     },
-    signEnvelope: async (sender, message) => signerOf(sender).signEnvelope(message, capability),
+    signEnvelope: async (sender, message) => signAsEnvelope(signerOf(sender), message, capability),
     recordSigner: (sender, options) => new StreamSigner(sender, recordCapability, options),
     recordVerifier: (receiver, options) => new StreamVerifier(receiver, recordCapability, options),
   }

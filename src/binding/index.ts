@@ -1,4 +1,5 @@
-export type { CryptoProvider } from '../crypto/provider.js'
+export type { KeyAlgorithm } from '../crypto/keys.js'
+export type { CryptoProvider, Signer, Verifier } from '../crypto/provider.js'
 export type { Wire } from '../envelope/decode.js'
 export type { Encoded, Format } from '../envelope/encode.js'
 export type { Reason } from '../internal/fault.js'
@@ -21,6 +22,14 @@ export {
   unbound,
 } from './binding.js'
 export { digestOf } from './digest.js'
+export {
+  type FoundKey,
+  type KeyFinder,
+  type KeyQuery,
+  type SenderKey,
+  keyFinder,
+  signingKeyOf,
+} from './keys.js'
 export { type JobRejection, type LeaseJobOptions, leaseJob } from './lease-job.js'
 export {
   type ReceiverSettings,

@@ -23,3 +23,19 @@ export function unwrapEd25519(der: Uint8Array, wrap: typeof toSpki): Uint8Array 
   const raw = der.subarray(-CURVE_KEY_BYTES)
   return raw.length === CURVE_KEY_BYTES && equalBytes(wrap('Ed25519', raw), der) ? raw : undefined
 }
+
+/** The contents of each element in `der`. Gives none unless they have these tags, in order, and end with the input. */
+export function readElements(der: Uint8Array | undefined, ...tags: number[]): Uint8Array[] {
+  const contents: Uint8Array[] = []
+  let at = 0
+  for (const tag of tags) {
+    if (der?.[at] !== tag) return []
+    const first = der[at + 1] ?? 0
+    const start = at + 2 + Math.max(0, first - 0x80)
+    const length =
+      first < 0x80 ? first : der.subarray(at + 2, start).reduce((sum, byte) => sum * 256 + byte, 0)
+    at = start + length
+    contents.push(der.subarray(start, at))
+  }
+  return at === der?.length ? contents : []
+}

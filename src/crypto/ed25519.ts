@@ -1,9 +1,9 @@
 // Runtimes disagree about weak Ed25519 keys and signatures, so these checks run before any of them is asked.
-import { SealwireError } from '../errors.js'
 import { decodeBase64Url } from '../internal/base64.js'
 import { copyBytes, isBytes } from '../internal/bytes.js'
 import type { MaybePromise } from '../internal/maybe-promise.js'
 import { CURVE_KEY_BYTES } from './der.js'
+import { refuse } from './key-formats.js'
 import type { CryptoProvider, KeyMaterial, Verifier } from './provider.js'
 
 export const ED25519_SIGNATURE_BYTES = 64
@@ -63,12 +63,8 @@ function acceptsForgery(verifier: Verifier): MaybePromise<boolean> {
 /** Throws `invalid_key` for a weak raw key. A weak `CryptoKey` verifies nothing. */
 export function createEd25519Verifier(provider: CryptoProvider, publicKey: KeyMaterial): Verifier {
   let isSound = isBytes(publicKey)
-  if (isBytes(publicKey) && !isSoundPublicKey(publicKey)) {
-    throw new SealwireError(
-      'invalid_key',
-      'The Ed25519 public key is of small order, not canonical or not 32 bytes',
-    )
-  }
+  if (isBytes(publicKey) && !isSoundPublicKey(publicKey))
+    refuse('The Ed25519 public key is of small order, not canonical or not 32 bytes')
   const bare = provider.ed25519Verifier(publicKey)
 
   async function probeAndVerify(data: Uint8Array, signature: Uint8Array): Promise<boolean> {

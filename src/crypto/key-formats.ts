@@ -13,16 +13,19 @@ export interface Jwk {
   crv?: string
   k?: string
   x?: string
+  y?: string
+  n?: string
+  e?: string
   d?: string
 }
 
-/** For Ed25519: base64url DER as in 7h3, PEM, their bytes or DER's, a JWK or a CryptoKey. For HMAC: text, bytes, or those last two. */
+/** For a key pair: base64url DER as in 7h3, PEM, their bytes or DER's, a JWK or a CryptoKey. For HMAC: text, bytes, or those last two. */
 export type KeyInput = string | BytesLike | Jwk | CryptoKeyLike
 
 const MIN_SECRET_BYTES = 16
 const MAX_KEY_LENGTH = 4096
 
-function refuse(message: string): never {
+export function refuse(message: string): never {
   throw new SealwireError('invalid_key', message)
 }
 
@@ -31,13 +34,13 @@ export function isCryptoKey(key: unknown): key is CryptoKeyLike {
 }
 
 /** Forgives what pasting does to a key: line breaks, literal `\n`, outer spaces, either base64 alphabet. */
-function decodePasted(text: string): Uint8Array | undefined {
+export function decodePasted(text: string): Uint8Array | undefined {
   if (text.length > MAX_KEY_LENGTH) return undefined
   const digits = text.replace(/-----(?:BEGIN|END) [A-Z ]+-----|\\[nr]|[\s=]/g, '')
   return decodeBase64Url(digits.replaceAll('+', '-').replaceAll('/', '_'))
 }
 
-type KeyType = 'public' | 'private'
+export type KeyType = 'public' | 'private'
 
 function identifyDer(der: Uint8Array | undefined): [KeyType, Uint8Array] | undefined {
   const point = der && unwrapEd25519(der, toSpki)
@@ -49,7 +52,7 @@ function identifyDer(der: Uint8Array | undefined): [KeyType, Uint8Array] | undef
 const identifyBytes = (bytes: Uint8Array): [KeyType, Uint8Array] | undefined =>
   identifyDer(bytes) ?? identifyDer(decodePasted(decodeUtf8(bytes) ?? ''))
 
-const bytesOf = (key: unknown): Uint8Array | undefined =>
+export const bytesOf = (key: unknown): Uint8Array | undefined =>
   typeof key === 'string' ? encodeUtf8(key) : viewBytes(key)
 
 function identifyEd25519(key: unknown): [string, KeyMaterial] | undefined {
@@ -72,7 +75,10 @@ function refuseUnreadable(key: unknown, wanted: KeyType): never {
 }
 
 export function readEd25519Key(key: unknown, wanted: KeyType): KeyMaterial {
-  const [type, material] = identifyEd25519(key) ?? refuseUnreadable(key, wanted)
+  return requireHalf(identifyEd25519(key) ?? refuseUnreadable(key, wanted), wanted)
+}
+
+export function requireHalf<Material>([type, material]: [string, Material], wanted: KeyType): Material {
   if (type !== wanted) refuse(`${wanted}Key is a ${type} key: pass the ${wanted} half of the pair`)
   if (isCryptoKey(material)) requireUsage(material, wanted === 'public' ? 'verify' : 'sign')
   return material

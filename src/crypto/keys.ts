@@ -1,4 +1,3 @@
-import { SealwireError } from '../errors.js'
 import { encodeBase64Url } from '../internal/base64.js'
 import { BoundedMap } from '../internal/bounded-map.js'
 import { type Bytes, NO_BYTES, copyBytes, viewBytes } from '../internal/bytes.js'
@@ -12,20 +11,30 @@ import {
   isCryptoKey,
   readEd25519Key,
   readSecret,
+  refuse,
   requireUsage,
 } from './key-formats.js'
-import type { CryptoProvider, KeyMaterial, Signer, Verifier } from './provider.js'
+import type { CryptoProvider, Signer, Verifier } from './provider.js'
 
+interface Halves {
+  privateKey: KeyInput
+  /** If it is given, nothing is signed unless it is the other half of `privateKey`. */
+  publicKey?: KeyInput
+}
+
+/** `ES256` signs only RFC 9421 messages, never envelopes. */
 export type SigningMaterial =
-  | { alg: 'HS256'; secret: KeyInput }
-  | {
-      alg: 'ED25519'
-      privateKey: KeyInput
-      /** If it is given, nothing is signed unless it is the other half of `privateKey`. */
-      publicKey?: KeyInput
-    }
+  { alg: 'HS256'; secret: KeyInput } | ({ alg: 'ED25519' } & Halves) | ({ alg: 'ES256' } & Halves)
+
+/** `ES256` and `PS512` verify only RFC 9421 messages, never envelopes. */
 export type VerificationMaterial =
-  { alg: 'HS256'; secret: KeyInput } | { alg: 'ED25519'; publicKey: KeyInput }
+  | { alg: 'HS256'; secret: KeyInput }
+  | { alg: 'ED25519'; publicKey: KeyInput }
+  | { alg: 'ES256' | 'PS512'; publicKey: KeyInput }
+
+export type KeyAlgorithm = VerificationMaterial['alg']
+
+export const isHttpOnly = (alg: unknown): alg is 'ES256' | 'PS512' => alg === 'ES256' || alg === 'PS512'
 
 /** An Ed25519 pair in 7h3's spelling: SPKI and PKCS#8, as base64url. */
 export async function generateKeyPair(): Promise<{ publicKey: string; privateKey: string }> {
@@ -42,16 +51,15 @@ export function generateSecret(): string {
 }
 
 const KEYS_CACHED = 1024
+const JWK_MEMBERS = ['kty', 'crv', 'k', 'x', 'y', 'n', 'e', 'd'] as const
 
 /** Imports keys once. Entries are found by the key itself, never by a label, so none outlives a revocation. */
-class ImportCache<T> {
-  readonly #read: (key: unknown) => KeyMaterial
-  readonly #import: (material: KeyMaterial) => T
+export class ImportCache<T> {
+  readonly #import: (key: unknown) => T
   readonly #byText = new BoundedMap<unknown, T>(KEYS_CACHED)
   readonly #byContent = new BoundedMap<unknown, T>(KEYS_CACHED)
 
-  constructor(read: (key: unknown) => KeyMaterial, importKey: (material: KeyMaterial) => T) {
-    this.#read = read
+  constructor(importKey: (key: unknown) => T) {
     this.#import = importKey
   }
 
@@ -60,20 +68,28 @@ class ImportCache<T> {
     if (known) return known
     // Bytes and JWKs can change in place, so their identity says nothing.
     const bytes = viewBytes(key)
-    const { kty, crv, k, x, d } = Object(key) as Jwk
     const [cache, id] =
       typeof key === 'string' || isCryptoKey(key)
         ? [this.#byText, key]
-        : [this.#byContent, bytes ? encodeBase64Url(bytes) : [kty, crv, k, x, d].join()]
-    const imported = cache.get(id) ?? this.#import(this.#read(key))
+        : [
+            this.#byContent,
+            bytes
+              ? encodeBase64Url(bytes)
+              : JWK_MEMBERS.map((name) => (key as Jwk | undefined)?.[name]).join(),
+          ]
+    const imported = cache.get(id) ?? this.#import(key)
     cache.set(id, imported)
     return imported
   }
 }
 
-function unknownAlgorithm(): never {
-  throw new SealwireError('invalid_key', "A key needs an alg of 'HS256' or 'ED25519'")
+export function unknownAlgorithm(): never {
+  refuse("A key needs an alg of 'HS256' or 'ED25519'; 'ES256' and 'PS512' are only for RFC 9421")
 }
+
+/** The public half, if it was given. A private JWK holds it too. */
+export const publicHalfOf = ({ privateKey, publicKey }: Halves): KeyInput | undefined =>
+  publicKey ?? ((privateKey as Jwk).x && { ...(privateKey as Jwk), d: undefined })
 
 /** Turns users' keys into signers and verifiers. Throws `invalid_key`, at once, for any that is unfit. */
 export class KeyImporter {
@@ -84,28 +100,15 @@ export class KeyImporter {
   readonly #pairs = new WeakMap<Signer, Verifier>()
 
   constructor(provider: CryptoProvider, { lenientSecrets = false } = {}) {
-    this.#secrets = new ImportCache(
-      (key) => readSecret(key, lenientSecrets),
-      (secret) => provider.hmac(secret),
-    )
-    this.#privateKeys = new ImportCache(
-      (key) => readEd25519Key(key, 'private'),
-      (privateKey) => provider.ed25519Signer(privateKey),
-    )
-    this.#publicKeys = new ImportCache(
-      (key) => readEd25519Key(key, 'public'),
-      (publicKey) => createEd25519Verifier(provider, publicKey),
+    this.#secrets = new ImportCache((key) => provider.hmac(readSecret(key, lenientSecrets)))
+    this.#privateKeys = new ImportCache((key) => provider.ed25519Signer(readEd25519Key(key, 'private')))
+    this.#publicKeys = new ImportCache((key) =>
+      createEd25519Verifier(provider, readEd25519Key(key, 'public')),
     )
   }
 
   signer(key: SigningMaterial): Signer {
-    if (key?.alg === 'ED25519') {
-      const signer = this.#privateKeys.get(key.privateKey)
-      // A private JWK has the public half in `x`.
-      const jwk = key.privateKey as Jwk
-      const publicKey = key.publicKey ?? (jwk.x && { ...jwk, d: undefined })
-      return publicKey ? this.#paired(signer, this.#publicKeys.get(publicKey)) : signer
-    }
+    if (key?.alg === 'ED25519') return this.paired(key, this.#privateKeys, this.#publicKeys)
     return key?.alg === 'HS256' ? this.hmac(key.secret) : unknownAlgorithm()
   }
 
@@ -120,11 +123,14 @@ export class KeyImporter {
   }
 
   /** Verifies the first signature before giving it out. Unlike deriving the public key, this works for a CryptoKey. */
-  #paired(signer: Signer, verifier: Verifier): Signer {
+  protected paired(key: Halves, signers: ImportCache<Signer>, verifiers: ImportCache<Verifier>): Signer {
+    const signer = signers.get(key.privateKey)
+    const publicKey = publicHalfOf(key)
+    if (!publicKey) return signer
+    const verifier = verifiers.get(publicKey)
     const signAndVerify = async (data: Uint8Array): Promise<Bytes> => {
       const signature = await signer.sign(data)
-      if (!(await verifier.verify(data, signature)))
-        throw new SealwireError('invalid_key', 'publicKey and privateKey are not one pair')
+      if (!(await verifier.verify(data, signature))) refuse('publicKey and privateKey are not one pair')
       this.#pairs.set(signer, verifier)
       return signature
     }
@@ -137,5 +143,5 @@ export class KeyImporter {
 
 /** Rejects with `invalid_key` if the key has two halves that do not match. */
 export async function requireMatchingHalves(key: SigningMaterial, importer: KeyImporter): Promise<void> {
-  if (key.alg === 'ED25519') await importer.signer(key).sign(NO_BYTES)
+  if (key.alg !== 'HS256') await importer.signer(key).sign(NO_BYTES)
 }

@@ -5,12 +5,12 @@ import type { CryptoProvider, KeyMaterial } from './provider.js'
 
 const HMAC = { name: 'HMAC', hash: 'SHA-256' }
 
-const asBytes = (buffer: ArrayBuffer): Bytes => new Uint8Array(buffer)
+export const asBytes = (buffer: ArrayBuffer): Bytes => new Uint8Array(buffer)
 
-type KeyedOperation<T> = (key: CryptoKey, first: Bytes, second: Bytes, third: Bytes) => Promise<T>
+export type KeyedOperation<T> = (key: CryptoKey, first: Bytes, second: Bytes, third: Bytes) => Promise<T>
 
 /** Imports a key on first use, since Workers forbid asynchronous work at global scope. */
-class LazyKey {
+export class LazyKey {
   readonly #import: () => Promise<CryptoKey>
   #key: CryptoKey | undefined
   #importing: Promise<CryptoKey> | undefined
@@ -34,16 +34,14 @@ class LazyKey {
   }
 }
 
-const signHmac: KeyedOperation<Bytes> = (key, data) => crypto.subtle.sign('HMAC', key, data).then(asBytes)
+const sign: KeyedOperation<Bytes> = (key, data) =>
+  crypto.subtle.sign(key.algorithm.name, key, data).then(asBytes)
 
 // Signing and comparing here is faster on Node than `verify`, which copies and converts the signature too.
 const recomputeHmac: KeyedOperation<boolean> = (key, data, signature) => {
   const expected = copyBytes(signature)
   return crypto.subtle.sign('HMAC', key, data).then((mac) => equalBytes(asBytes(mac), expected))
 }
-
-const signEd25519: KeyedOperation<Bytes> = (key, data) =>
-  crypto.subtle.sign('Ed25519', key, data).then(asBytes)
 
 const verify: KeyedOperation<boolean> = (key, data, signature) =>
   crypto.subtle.verify(key.algorithm.name, key, signature, data)
@@ -60,7 +58,7 @@ export const webCrypto: CryptoProvider = {
     const key = new LazyKey(secret, (raw) => crypto.subtle.importKey('raw', raw, HMAC, false, ['sign']))
     const check = isBytes(secret) || secret.usages.includes('sign') ? recomputeHmac : verify
     return {
-      sign: (data) => key.run(signHmac, data),
+      sign: (data) => key.run(sign, data),
       verify: (data, signature) => key.run(check, data, signature),
     }
   },
@@ -69,7 +67,7 @@ export const webCrypto: CryptoProvider = {
     const key = new LazyKey(privateKey, (seed) =>
       crypto.subtle.importKey('pkcs8', toPkcs8('Ed25519', seed), 'Ed25519', false, ['sign']),
     )
-    return { sign: (data) => key.run(signEd25519, data) }
+    return { sign: (data) => key.run(sign, data) }
   },
 
   ed25519Verifier(publicKey) {

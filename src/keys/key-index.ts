@@ -1,11 +1,11 @@
+import type { KeyAlgorithm } from '../crypto/keys.js'
 import { invalidArgument, requireId } from '../internal/options.js'
-import type { Algorithm } from '../kernel/envelope-model.js'
 import type { TrustedKey } from './types.js'
 
 /** What tells one sender's keys apart. An entry without a `keyId` matches every `keyId`. */
 export interface KeyLabel {
   keyId?: string
-  alg: Algorithm
+  alg: KeyAlgorithm
 }
 
 /** Each sender's keys, in order of preference. A sender has few, so searching a list beats building a map key. */

@@ -1,6 +1,7 @@
-import { type KeyInput, isCryptoKey, readEd25519Key, readSecret } from '../crypto/key-formats.js'
-import type { KeyImporter } from '../crypto/keys.js'
+import { type KeyInput, isCryptoKey, readSecret } from '../crypto/key-formats.js'
+import type { KeyImporter, SigningMaterial } from '../crypto/keys.js'
 import type { KeyMaterial } from '../crypto/provider.js'
+import { readPublicKey } from '../crypto/public-keys.js'
 import { equalBytes } from '../internal/bytes.js'
 import { MAX_JOB_AGE_MS } from '../internal/limits.js'
 import { optionChecker } from '../internal/option-names.js'
@@ -11,7 +12,10 @@ export type KeyStatus = 'active' | 'verify-only' | 'revoked'
 
 /** A key with its private half can also sign. */
 export type KeyringMaterial =
-  { alg: 'HS256'; secret: KeyInput } | { alg: 'ED25519'; publicKey: KeyInput; privateKey?: KeyInput }
+  | { alg: 'HS256'; secret: KeyInput }
+  | { alg: 'ED25519'; publicKey: KeyInput; privateKey?: KeyInput }
+  | { alg: 'ES256'; publicKey: KeyInput; privateKey?: KeyInput }
+  | { alg: 'PS512'; publicKey: KeyInput; privateKey?: undefined }
 
 export type KeyRecord = KeyringMaterial & {
   sender: string
@@ -54,21 +58,19 @@ export const isJobDate = (signedAtMs: number | undefined, nowMs: number): signed
 export const isRetired = (record: KeyRecord, nowMs: number): boolean =>
   record.status !== 'revoked' && hasEnded(record, nowMs) && !hasEnded(record, nowMs - MAX_JOB_AGE_MS)
 
+export const canSign = <Key extends KeyringMaterial>(key: Key): key is Key & SigningMaterial =>
+  key.alg === 'HS256' || key.privateKey !== undefined
+
 /** Whether it signs now or will later. */
 export const isSigner = (record: KeyRecord, nowMs: number): boolean =>
-  (record.status ?? 'active') === 'active' &&
-  !hasEnded(record, nowMs) &&
-  (record.alg === 'HS256' || record.privateKey !== undefined)
+  (record.status ?? 'active') === 'active' && !hasEnded(record, nowMs) && canSign(record)
 
 const materials = new WeakMap<KeyRecord, KeyMaterial>()
 
 /** A record's key, parsed. It is cached, because each new key is compared with all the others. */
 function materialOf(record: KeyRecord): KeyMaterial {
   if (!materials.has(record))
-    materials.set(
-      record,
-      record.alg === 'HS256' ? readSecret(record.secret) : readEd25519Key(record.publicKey, 'public'),
-    )
+    materials.set(record, record.alg === 'HS256' ? readSecret(record.secret) : readPublicKey(record))
   return materials.get(record)!
 }
 
@@ -84,8 +86,8 @@ export function checkedRecord(record: KeyRecord, importer: KeyImporter): KeyReco
   checkRecordNames(record)
   requireKeyName(record.sender, record.keyId)
   importer.verifier(record)
-  if (record.alg === 'ED25519' && record.privateKey !== undefined)
-    importer.signer({ alg: record.alg, privateKey: record.privateKey })
+  if (record.alg !== 'HS256' && record.privateKey !== undefined)
+    importer.signer({ alg: record.alg, privateKey: record.privateKey } as SigningMaterial)
   if (!STATUSES.includes(record.status))
     throw invalidArgument("status must be 'active', 'verify-only' or 'revoked'")
   for (const name of ['notBeforeMs', 'notAfterMs', 'signFromMs'] as const)

@@ -1,4 +1,5 @@
-import { KeyImporter, generateKeyPair, requireMatchingHalves } from '../crypto/keys.js'
+import { HttpKeyImporter } from '../crypto/http-keys.js'
+import { generateKeyPair, requireMatchingHalves } from '../crypto/keys.js'
 import { webCrypto } from '../crypto/web-crypto.js'
 import { DEFAULT_MAX_CLOCK_SKEW_MS } from '../envelope/validate.js'
 import { SealwireError } from '../errors.js'
@@ -7,9 +8,11 @@ import { optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../internal/options.js'
 import { randomHex } from '../internal/random.js'
 import { KeyIndex } from './key-index.js'
+import { type OwnersOf, indexOwners, withOwners } from './key-owners.js'
 import {
   type KeyRecord,
   type KeyringMaterial,
+  canSign,
   checkedRecord,
   hasEnded,
   isJobDate,
@@ -19,7 +22,7 @@ import {
   signsFrom,
   verifiesAt,
 } from './key-record.js'
-import type { KeyResolver, SigningKey, SigningKeySource } from './types.js'
+import type { KeyResolver, SignatureLabel, SigningKey, SigningKeySource } from './types.js'
 
 export interface RotateOptions {
   /** The next key. Default: a new Ed25519 pair. */
@@ -71,23 +74,30 @@ const asRevoked = (record: KeyRecord): KeyRecord => Object.freeze({ ...record, s
 /** An ended key only verifies. Its private half could still sign a backdated job, so it is not kept. */
 function withoutPrivateHalf(record: KeyRecord): KeyRecord {
   const copy = { ...record }
-  if (copy.alg === 'ED25519') delete copy.privateKey
+  if (copy.alg !== 'HS256') delete copy.privateKey
   return Object.freeze(copy)
 }
 
 class MemoryKeyring implements Keyring {
   readonly now: Clock
-  readonly #importer = new KeyImporter(webCrypto)
+  readonly #importer = new HttpKeyImporter(webCrypto)
   /** Each list has the latest signer first. */
   #bySender = new KeyIndex<KeyRecord>()
   /** Outlives `replace`, so that a list without the key cannot clear the way for one that has it. */
   readonly #everRevoked = new KeyIndex<KeyRecord>()
+  /** Made when it is first needed after a change. */
+  #ownersOf: OwnersOf | undefined
 
   constructor(now: Clock) {
     this.now = now
   }
 
-  readonly resolve: KeyResolver = (signature, sender, signedAtMs) => {
+  readonly resolve: KeyResolver = withOwners(
+    (signature, sender, signedAtMs) => this.#find(signature, sender, signedAtMs),
+    (keyId) => (this.#ownersOf ??= indexOwners(this.records()))(keyId),
+  )
+
+  #find(signature: SignatureLabel, sender: string, signedAtMs: number | undefined): KeyRecord | undefined {
     const record = this.#bySender.find(sender, signature)
     if (!record) return undefined
     const nowMs = this.now()
@@ -123,6 +133,7 @@ class MemoryKeyring implements Keyring {
       next.#insert(this.#wasRevoked(added) ? asRevoked(added) : added, next.records(added.sender))
     }
     this.#bySender = next.#bySender
+    this.#ownersOf = undefined
   }
 
   #wasRevoked(record: KeyRecord): boolean {
@@ -135,10 +146,7 @@ class MemoryKeyring implements Keyring {
   async #mismatched(sender: string): Promise<KeyRecord[]> {
     const found: KeyRecord[] = []
     for (const record of this.records(sender)) {
-      if (record.alg !== 'ED25519' || record.privateKey === undefined) continue
-      await requireMatchingHalves({ ...record, privateKey: record.privateKey }, this.#importer).catch(() =>
-        found.push(record),
-      )
+      if (canSign(record)) await requireMatchingHalves(record, this.#importer).catch(() => found.push(record))
     }
     return found
   }
@@ -161,8 +169,7 @@ class MemoryKeyring implements Keyring {
     if (maxAgeMs !== undefined) requireInteger('maxAgeMs', maxAgeMs, { ...DURATION, min: 1 })
     // Await before reading the keyring. Otherwise two calls at once could both decide that a rotation is due.
     const key = options.key ?? { alg: 'ED25519', ...(await generateKeyPair()) }
-    if (key.alg === 'ED25519' && key.privateKey !== undefined)
-      await requireMatchingHalves({ ...key, privateKey: key.privateKey }, this.#importer)
+    if (canSign(key)) await requireMatchingHalves(key, this.#importer)
     const mismatched = await this.#mismatched(sender)
 
     const nowMs = this.now()
@@ -177,6 +184,9 @@ class MemoryKeyring implements Keyring {
       throw invalidArgument(
         'Receivers cannot fetch a secret: share the next one with them, and pass it as key',
       )
+    // Peers that verify only P-256 would refuse the default, a new Ed25519 pair.
+    if (newest?.alg === 'ES256' && !options.key)
+      throw invalidArgument('After an ES256 key, make the next one yourself and pass it as key')
 
     // No gap: if the present keys end within the lead, or there are none, the new one starts that much sooner.
     const coveredUntilMs = Math.max(
@@ -227,6 +237,7 @@ class MemoryKeyring implements Keyring {
     }
     const oldestFirst = [...others, added].sort((left, right) => signsFrom(left) - signsFrom(right))
     this.#bySender.set(added.sender, oldestFirst.reverse())
+    this.#ownersOf = undefined
   }
 }
 

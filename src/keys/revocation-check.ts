@@ -1,15 +1,16 @@
 // Revocation goes by the key that would verify a message, not by its keyId. The keyId on the wire is not signed, and
 // a resolver may ignore it or know one key under several.
-import { KeyImporter, type VerificationMaterial } from '../crypto/keys.js'
+import { HttpKeyImporter } from '../crypto/http-keys.js'
+import type { VerificationMaterial } from '../crypto/keys.js'
 import type { Verifier } from '../crypto/provider.js'
 import { webCrypto } from '../crypto/web-crypto.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { invalidArgument } from '../internal/options.js'
-import type { Signature } from '../kernel/envelope-model.js'
 import { fingerprintKey } from './fingerprint.js'
 import { indexTrustedKeys } from './key-index.js'
+import { indexOwners, ownersIn, withOwners } from './key-owners.js'
 import type { Revocation, RevocationStore } from './revocation-store.js'
-import type { KeyResolver, TrustedKey } from './types.js'
+import type { KeyResolver, SignatureLabel, TrustedKey } from './types.js'
 
 /** How long a verdict is reused. It must expire, because a resolver may later give another key for a revoked keyId. */
 const VERDICT_MS = 1000
@@ -30,19 +31,19 @@ interface KnownKey {
 
 function resolverOf(keys: readonly TrustedKey[]): KeyResolver {
   if (!Array.isArray(keys)) throw invalidArgument('withRevocationCheck takes a list of keys or a resolver')
-  const importer = new KeyImporter(webCrypto)
+  const importer = new HttpKeyImporter(webCrypto)
   const index = indexTrustedKeys(keys, (key) => {
     // Throws now for a key that is unfit, rather than at its first message.
     importer.verifier(key)
     return { ...key }
   })
-  return (signature, sender) => index.find(sender, signature)
+  return withOwners((signature, sender) => index.find(sender, signature), indexOwners(keys))
 }
 
 class RevocationCheck {
   readonly #resolve: KeyResolver
   /** Used only for identity: it gives the same object for the same key, in any spelling. */
-  readonly #importer = new KeyImporter(webCrypto, { lenientSecrets: true })
+  readonly #importer = new HttpKeyImporter(webCrypto, { lenientSecrets: true })
   readonly #keys = new WeakMap<Verifier, KnownKey>()
   readonly #labels = new WeakMap<readonly Revocation[], Set<string>>()
 
@@ -52,7 +53,7 @@ class RevocationCheck {
 
   isRevoked(
     key: VerificationMaterial,
-    signature: Signature,
+    signature: SignatureLabel,
     sender: string,
     revocations: readonly Revocation[],
   ): MaybePromise<boolean> {
@@ -74,7 +75,7 @@ class RevocationCheck {
   /** For a delayed job. No verdict is reused, since it depends on `signedAtMs`. */
   async wasRevoked(
     key: VerificationMaterial,
-    signature: Signature,
+    signature: SignatureLabel,
     sender: string,
     revocations: readonly Revocation[],
     signedAtMs: number,
@@ -102,7 +103,7 @@ class RevocationCheck {
 
   async #findLabel(
     key: VerificationMaterial,
-    signature: Signature,
+    signature: SignatureLabel,
     sender: string,
     revocations: readonly Revocation[],
     earlier: string | undefined,
@@ -144,7 +145,7 @@ export function withRevocationCheck(
 
   /** A revocation that has lapsed since the job was signed still counts: it was often set to end with its key. */
   async function resolveDelayed(
-    signature: Signature,
+    signature: SignatureLabel,
     sender: string,
     signedAtMs: number,
   ): Promise<VerificationMaterial | undefined> {
@@ -156,7 +157,7 @@ export function withRevocationCheck(
 
   // The resolver goes first, so that invented senders never reach the store. `andThen` keeps a cached check
   // synchronous: it runs for every message, and bench/suites/stores.ts measures it.
-  return (signature, sender, signedAtMs) => {
+  const resolveUnrevoked: KeyResolver = (signature, sender, signedAtMs) => {
     if (signedAtMs !== undefined) return resolveDelayed(signature, sender, signedAtMs)
     return andThen(resolve(signature, sender), (key) =>
       key
@@ -170,4 +171,5 @@ export function withRevocationCheck(
         : undefined,
     )
   }
+  return withOwners(resolveUnrevoked, ownersIn(resolve))
 }

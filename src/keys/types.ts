@@ -1,4 +1,4 @@
-import type { SigningMaterial, VerificationMaterial } from '../crypto/keys.js'
+import type { KeyAlgorithm, SigningMaterial, VerificationMaterial } from '../crypto/keys.js'
 import type { MaybePromise } from '../internal/maybe-promise.js'
 import type { Signature } from '../kernel/envelope-model.js'
 
@@ -12,12 +12,17 @@ export interface SigningKeySource {
 /** A key that a receiver accepts from one sender. */
 export type TrustedKey = VerificationMaterial & { sender: string; keyId: string }
 
+/** What a resolver is told of a signature. For RFC 9421, `value` is empty and `alg` is one that could fit. */
+export interface SignatureLabel extends Omit<Signature, 'alg'> {
+  alg: KeyAlgorithm
+}
+
 /**
  * Finds the key for a message. Its arguments are unverified: use them only to look a key up, by both the sender
  * and the `keyId`. Give nothing for an unknown key; a throw makes the refusal retryable.
  */
 export type KeyResolver = (
-  signature: Signature,
+  signature: SignatureLabel,
   sender: string,
   /** Given only for a delayed or recovered job: when it says that it was signed. Answer with the key that was valid then, unless it is revoked. */
   signedAtMs?: number,

@@ -1,28 +1,29 @@
-import type { KeyImporter, VerificationMaterial } from '../crypto/keys.js'
+import { type KeyAlgorithm, type KeyImporter, type VerificationMaterial, isHttpOnly } from '../crypto/keys.js'
 import type { Verifier } from '../crypto/provider.js'
 import { SealwireError } from '../errors.js'
 import { Fault } from '../internal/fault.js'
 import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
 import { invalidArgument } from '../internal/options.js'
-import type { Algorithm, Signature } from '../kernel/envelope-model.js'
 import { indexTrustedKeys } from '../keys/key-index.js'
-import type { KeyResolver, TrustedKey } from '../keys/types.js'
+import type { KeyResolver, SignatureLabel, TrustedKey } from '../keys/types.js'
 
 export type KeyLookup = (
-  signature: Signature,
+  signature: SignatureLabel,
   sender: string,
   signedAtMs?: number,
 ) => MaybePromise<Verifier | Fault>
 
-const unknownKey = (): Fault =>
+export const unknownKey = (): Fault =>
   new Fault('unknown_key', 'No signature verification material found for keyId/sender')
 
 // The resolver's own error is dropped: it could name hosts or hold secrets, and results travel to peers.
-const lookupFailed = (): Fault => new Fault('key_lookup_failed', 'The key could not be looked up: try again')
+export const lookupFailed = (): Fault =>
+  new Fault('key_lookup_failed', 'The key could not be looked up: try again')
 
 function fromList(keys: readonly TrustedKey[], importer: KeyImporter): KeyLookup {
   const index = indexTrustedKeys(keys, (key) => ({
-    verifier: importer.verifier(key),
+    // `keyFinder` in binding/ reads the keys that are only for RFC 9421.
+    verifier: isHttpOnly(key?.alg) ? undefined : importer.verifier(key),
     keyId: key.keyId,
     alg: key.alg,
   }))
@@ -37,7 +38,10 @@ const isInherited = (outer: string, inner: string): boolean => inner === 'name' 
 
 /** Asks the resolver for every message, so that a revocation takes effect at once. */
 function fromResolver(resolve: KeyResolver, importer: KeyImporter): KeyLookup {
-  function toVerifier(material: VerificationMaterial | null | undefined, alg: Algorithm): Verifier | Fault {
+  function toVerifier(
+    material: VerificationMaterial | null | undefined,
+    alg: KeyAlgorithm,
+  ): Verifier | Fault {
     if (material?.alg !== alg) return unknownKey()
     try {
       return importer.verifier(material)

@@ -10,6 +10,7 @@ import { Fault, type Reason, mismatch } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import type { Clock } from '../internal/options.js'
 import type { Envelope, EnvelopeHeader } from '../kernel/envelope-model.js'
+import type { KeyResolver, TrustedKey } from '../keys/types.js'
 import type { ReplayEntry, ReplayStore } from '../replay/store.js'
 import { type AdmissionRules, admissionFault, messagesFault } from './admission.js'
 import { type BindingRules, CHECK_FAILED, type Check, POLICY_DENIED, runCheck } from './checks.js'
@@ -24,6 +25,8 @@ export interface PipelineParts {
   decoder: WireDecoder
   rules: AdmissionRules
   findKey: KeyLookup
+  /** What the receiver was given. It is a function, so that logging a receiver shows no secret. */
+  keys(): readonly TrustedKey[] | KeyResolver
   store: ReplayStore
   policy?: Check | undefined
   telemetry: Telemetry | undefined

@@ -77,12 +77,14 @@ export function createPipeline(
   importerFor: (provider: CryptoProvider) => KeyImporter,
 ): Pipeline {
   const crypto = requireProvider(options.crypto)
+  const keys = Array.isArray(options.keys) ? [...options.keys] : options.keys
   return new Pipeline({
     crypto,
     now: checkedClock(options.now),
     decoder: new WireDecoder(options),
     rules: admissionRules(options.id, options),
-    findKey: createKeyLookup(options.keys, importerFor(crypto)),
+    findKey: createKeyLookup(keys, importerFor(crypto)),
+    keys: () => keys,
     store: requireReplayStore(options.replayCache),
     policy: optionalFunction('policy', options.policy),
     telemetry: optionalFunction('telemetry', options.telemetry),

@@ -1,4 +1,4 @@
-import { KeyImporter } from '../crypto/keys.js'
+import { KeyImporter, unknownAlgorithm } from '../crypto/keys.js'
 import type { CryptoProvider } from '../crypto/provider.js'
 import { requireProvider } from '../crypto/web-crypto.js'
 import { MESSAGE_FIELDS, type MessageBody } from '../envelope/create.js'
@@ -18,6 +18,7 @@ import {
   requireId,
   requireTtl,
 } from '../internal/options.js'
+import type { Algorithm } from '../kernel/envelope-model.js'
 import type { SigningKey, SigningKeySource } from '../keys/types.js'
 import type { Check } from './checks.js'
 import { link } from './link.js'
@@ -60,16 +61,22 @@ const checkOptions = /* @__PURE__ */ optionChecker<SenderOptions>({
 })
 const checkBatchOptions = /* @__PURE__ */ optionChecker<BatchOptions>(MESSAGE_FIELDS)
 
-function keySelector(id: string, key: SenderOptions['key'], importer: KeyImporter): SignerParts['keyAt'] {
+export const isKeySource = (key: SenderOptions['key']): key is SigningKeySource =>
+  isRecord(key) && 'signingKey' in key
+
+export function keySelector(
+  id: string,
+  key: SenderOptions['key'],
+  importer: KeyImporter,
+): SignerParts['keyAt'] {
   const importKey = (found: SigningKey): ImportedSigningKey => ({
     signer: importer.signer(found),
-    alg: found.alg,
+    // Any other gets past only the importer that binding/keys.ts passes.
+    alg: found.alg as Algorithm,
     keyId: requireId('key.keyId', found.keyId),
   })
-  if (isRecord(key) && 'signingKey' in key) {
-    return (nowMs) => andThen((key as unknown as SigningKeySource).signingKey(id, nowMs), importKey)
-  }
-  const fixed = importKey(key as SigningKey)
+  if (isKeySource(key)) return (nowMs) => andThen(key.signingKey(id, nowMs), importKey)
+  const fixed = importKey(key)
   return () => fixed
 }
 
@@ -97,7 +104,7 @@ function checkBatch(messages: readonly Message[], options: BatchOptions): void {
 export function createSender<F extends Format = 'binary'>(options: SenderOptions<F>): Sender<F> {
   checkOptions(options)
   const id = requireId('id', options?.id)
-  const { format = 'binary' as F, ttlMs, dictionary } = options
+  const { key, format = 'binary' as F, ttlMs, dictionary } = options
   checkFormat(format)
   if (dictionary !== undefined) requireDictionary(dictionary)
   const crypto = requireProvider(options.crypto)
@@ -109,7 +116,10 @@ export function createSender<F extends Format = 'binary'>(options: SenderOptions
     now: checkedClock(options.now),
     ttlMs: ttlMs === undefined ? undefined : requireTtl(ttlMs),
     policy: optionalFunction('policy', options.policy),
-    keyAt: keySelector(id, options.key, new KeyImporter(crypto)),
+    key: () => key,
+    // An ES256 key is for RFC 9421, so it throws only when it is asked for an envelope.
+    keyAt:
+      (key as SigningKey)?.alg === 'ES256' ? unknownAlgorithm : keySelector(id, key, new KeyImporter(crypto)),
   })
   return link<Sender<F>>(
     {

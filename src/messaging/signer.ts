@@ -38,6 +38,7 @@ import {
   type EnvelopeHeader,
   buildHeader,
 } from '../kernel/envelope-model.js'
+import type { SigningKey, SigningKeySource } from '../keys/types.js'
 import { type Check, POLICY_DENIED, isReserved, runCheck } from './checks.js'
 
 export interface Message extends MessageBody {
@@ -62,6 +63,8 @@ export interface SignerParts {
   ttlMs: number | undefined
   dictionary: Dictionary | undefined
   policy: Check | undefined
+  /** What the sender was given. It is a function, so that logging a sender shows no secret. */
+  key(): SigningKey | SigningKeySource
   keyAt(nowMs: number): MaybePromise<ImportedSigningKey>
 }
 
@@ -126,19 +129,13 @@ export class MessageSigner {
 
   /** `nowMs` chooses the key. It differs from the draft's date for a delayed job. */
   signDraft<F extends Format>(draft: Envelope, format: F, nowMs?: number): MaybePromise<Encoded<F>> {
-    return andThen(this.#keyFor(draft, nowMs), (key): MaybePromise<string | Bytes> => {
+    return andThen(this.keyFor(draft, nowMs), (key): MaybePromise<string | Bytes> => {
       if (format === 'binary') return signBinary(draft, key)
       if (format !== 'frame') return andThen(signEnvelope(draft, key), (signed) => encodeAs(signed, format))
       return andThen(signBinary(draft, key), (wire) =>
         wrapInFrame(ENVELOPE_FRAME, wire, this.parts.dictionary),
       )
     }) as MaybePromise<Encoded<F>>
-  }
-
-  /** For a transport that serialises the envelope itself. */
-  signEnvelope(message: Message, capability?: string): MaybePromise<Envelope> {
-    const draft = this.draft(message, capability)
-    return andThen(this.#keyFor(draft), (key) => signEnvelope(draft, key))
   }
 
   signBatch(
@@ -168,7 +165,8 @@ export class MessageSigner {
     })
   }
 
-  #keyFor(draft: Envelope, nowMs = draft.header.timestampMs): MaybePromise<ImportedSigningKey> {
+  /** The key for a draft, once the policy has allowed it. */
+  keyFor(draft: Envelope, nowMs = draft.header.timestampMs): MaybePromise<ImportedSigningKey> {
     return this.parts.policy ? this.#keyIfAllowed([draft], nowMs) : this.parts.keyAt(nowMs)
   }
 
@@ -195,4 +193,14 @@ export class MessageSigner {
     if (recipient !== undefined) requireId('recipient', recipient)
     return buildHeader(PROTOCOL_VERSION, messageId, nowMs, ttlMs, this.parts.id, recipient, createNonce())
   }
+}
+
+/** For a transport that serialises the envelope itself. It is no method, so that the root's bundle leaves it out. */
+export function signAsEnvelope(
+  signer: MessageSigner,
+  message: Message,
+  capability?: string,
+): MaybePromise<Envelope> {
+  const draft = signer.draft(message, capability)
+  return andThen(signer.keyFor(draft), (key) => signEnvelope(draft, key))
 }

@@ -8,7 +8,7 @@ import { copyRepresentable, requireRepresentable } from '../../envelope/represen
 import { signEnvelope, verifySignature } from '../../envelope/signature.js'
 import { Fault } from '../../internal/fault.js'
 import { requireId } from '../../internal/options.js'
-import type { Envelope } from '../../kernel/envelope-model.js'
+import type { Algorithm, Envelope } from '../../kernel/envelope-model.js'
 
 const importers = /* @__PURE__ */ new WeakMap<CryptoProvider, KeyImporter>()
 
@@ -20,7 +20,7 @@ export function sharedImporter(provider: CryptoProvider): KeyImporter {
 
 async function sign(
   input: Envelope,
-  key: SigningMaterial,
+  key: SigningMaterial & { alg: Algorithm },
   keyId: string,
   crypto?: CryptoProvider,
 ): Promise<Envelope> {
