@@ -4,6 +4,7 @@ export type { Wire } from '../envelope/decode.js'
 export type { Encoded, Format } from '../envelope/encode.js'
 export type { Reason } from '../internal/fault.js'
 export type { Algorithm, Envelope, EnvelopeHeader, Intent } from '../kernel/envelope-model.js'
+export type { Keyring } from '../keys/keyring.js'
 export type { Check } from '../messaging/checks.js'
 export { type HeldLease, type RunOptions, type RunOutcome, checkLeaseTerms } from '../messaging/held-lease.js'
 export type { RunningLease } from '../messaging/lease-keeper.js'
@@ -22,6 +23,13 @@ export {
   unbound,
 } from './binding.js'
 export { digestOf } from './digest.js'
+export {
+  type ImportedJwk,
+  type PublishedJwk,
+  importPublicJwk,
+  publishedJwksOf,
+  thumbprintKeyOf,
+} from './jwk.js'
 export {
   type FoundKey,
   type KeyFinder,

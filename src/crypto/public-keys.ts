@@ -1,13 +1,17 @@
 // Public keys of every algorithm, each in one spelling.
 import { encodeBase64Url } from '../internal/base64.js'
+import type { Bytes } from '../internal/bytes.js'
 import { encodeUtf8 } from '../internal/utf8.js'
+import { toPkcs8 } from './der.js'
 import { p256Jwk, readP256Key, readRsaPublicKey, rsaJwk } from './http-key-formats.js'
-import { isCryptoKey, readEd25519Key, refuse } from './key-formats.js'
-import type { VerificationMaterial } from './keys.js'
+import { ES256 } from './http-keys.js'
+import { type Jwk, isCryptoKey, readEd25519Key, refuse } from './key-formats.js'
+import { type SigningMaterial, type VerificationMaterial, publicHalfOf } from './keys.js'
 import type { KeyMaterial } from './provider.js'
 import { webCrypto } from './web-crypto.js'
 
 export type PublicKey = Exclude<VerificationMaterial, { alg: 'HS256' }>
+type PrivateKey = Exclude<SigningMaterial, { alg: 'HS256' }>
 
 /** Only the members that RFC 7638 hashes, in its order. */
 export type PublicJwk = Record<string, string>
@@ -29,6 +33,27 @@ export async function publicJwkOf(key: PublicKey): Promise<PublicJwk> {
   if (!isCryptoKey(material)) return FORMATS[key.alg].toJwk(material)
   if (!material.extractable) refuse('The public CryptoKey must be imported as extractable')
   return publicJwkOf({ alg: key.alg, publicKey: await crypto.subtle.exportKey('jwk', material as CryptoKey) })
+}
+
+async function exportPrivateJwk({ alg, privateKey }: PrivateKey): Promise<Jwk> {
+  const material =
+    alg === 'ES256' ? readP256Key(privateKey, 'private') : readEd25519Key(privateKey, 'private')
+  if (isCryptoKey(material)) {
+    if (!material.extractable) refuse('A private CryptoKey hides its public half: pass publicKey with it')
+    return crypto.subtle.exportKey('jwk', material as CryptoKey)
+  }
+  const [pkcs8, algorithm] =
+    alg === 'ES256' ? [material as Bytes, ES256] : [toPkcs8('Ed25519', material), 'Ed25519']
+  return crypto.subtle.exportKey(
+    'jwk',
+    await crypto.subtle.importKey('pkcs8', pkcs8, algorithm, true, ['sign']),
+  )
+}
+
+/** The public half of a signing key, whether or not it was given. */
+export async function derivePublicJwk(key: PrivateKey): Promise<PublicJwk> {
+  const publicKey = publicHalfOf(key) ?? { ...(await exportPrivateJwk(key)), d: undefined }
+  return publicJwkOf({ alg: key.alg, publicKey })
 }
 
 /** RFC 7638, with SHA-256. */
