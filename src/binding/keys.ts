@@ -2,7 +2,7 @@
 import { HttpKeyImporter } from '../crypto/http-keys.js'
 import { type KeyAlgorithm, isHttpOnly } from '../crypto/keys.js'
 import type { Signer, Verifier } from '../crypto/provider.js'
-import { Fault, type Reason } from '../internal/fault.js'
+import { Fault } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import { invalidArgument, optionalFunction } from '../internal/options.js'
 import { indexTrustedKeys } from '../keys/key-index.js'
@@ -29,7 +29,7 @@ export interface KeyQuery {
 }
 
 export interface KeyFinder {
-  (query: KeyQuery): MaybePromise<FoundKey | Reason>
+  (query: KeyQuery): MaybePromise<FoundKey | Fault>
   /** Whether a query may leave out `sender`. If this is false, such a query throws. */
   readonly knowsSenders: boolean
 }

@@ -178,7 +178,8 @@ export class RequestVerifier implements EnvelopeRules {
         return result
     }
     const chosen = proofs.find(([, { envelope }]) => !this.admit(envelope.header.sender, false))
-    if (!chosen) return refuse(this.receiver, proofs.length > 0 ? NOT_ALLOWED : likeliest(faults, this.#whatIsMissing))
+    if (!chosen)
+      return refuse(this.receiver, proofs.length > 0 ? NOT_ALLOWED : likeliest(faults, this.#whatIsMissing))
     if (proofs.length === 1) return this.#accept(task.request, chosen)
     return this.#holding(
       proofs.filter((proof) => proof !== chosen),
@@ -200,7 +201,10 @@ export class RequestVerifier implements EnvelopeRules {
   }
 
   get #whatIsMissing(): string {
-    const names = [this.#takesEnvelopes && REQUEST_HEADER, this.#others.length > 0 && 'fitting Signature-Input']
+    const names = [
+      this.#takesEnvelopes && REQUEST_HEADER,
+      this.#others.length > 0 && 'fitting Signature-Input',
+    ]
     return `The request has no ${names.filter(Boolean).join(' or ')} header`
   }
 

@@ -27,9 +27,13 @@ const WITH_QUERY = [...WITHOUT_QUERY, '@query']
 export const requestLine = (target: string): readonly string[] =>
   withoutEmptyQuery(target).includes('?') ? WITH_QUERY : WITHOUT_QUERY
 
-export const notCovered = (text: string): Fault => new Fault('binding_mismatch', `The signature must cover ${text}`)
+export const notCovered = (text: string): Fault =>
+  new Fault('binding_mismatch', `The signature must cover ${text}`)
 
-export function coverageFault(components: readonly Component[], required: readonly string[]): Fault | undefined {
+export function coverageFault(
+  components: readonly Component[],
+  required: readonly string[],
+): Fault | undefined {
   const missing = required.find((text) => !covers(components, text))
   return missing === undefined ? undefined : notCovered(missing)
 }
@@ -41,7 +45,10 @@ export function toList(texts: readonly string[]): string {
 
 export function requireComponents(name: string, texts: unknown): string[] {
   const isText = Array.isArray(texts) && texts.every((text) => typeof text === 'string')
-  const components = isText && readList(toList(texts.map((text) => text.replace(/^[^;]*/, (field) => field.toLowerCase()))))
+  const components =
+    isText && readList(toList(texts.map((text) => text.replace(/^[^;]*/, (field) => field.toLowerCase()))))
   if (components) return components.map(({ text }) => text)
-  throw invalidArgument(`${name} must be a list of components, such as ['@method', 'x-tenant', 'priority;key="u"']`)
+  throw invalidArgument(
+    `${name} must be a list of components, such as ['@method', 'x-tenant', 'priority;key="u"']`,
+  )
 }

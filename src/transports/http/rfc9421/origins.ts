@@ -19,16 +19,24 @@ function readOrigin(url: string): Origin {
   const isSecure = scheme.length === 5
   const host = authority.toLowerCase()
   const port = isSecure ? ':443' : ':80'
-  return { scheme: isSecure ? 'https' : 'http', authority: host.endsWith(port) ? host.slice(0, -port.length) : host }
+  return {
+    scheme: isSecure ? 'https' : 'http',
+    authority: host.endsWith(port) ? host.slice(0, -port.length) : host,
+  }
 }
 
 export function requireOrigins(given: unknown): Origin[] {
   const origins = given === undefined ? [] : [given].flat()
   if (Array.isArray(given) && given.length === 0) throw invalidArgument('origin must not be an empty list')
   return origins.map((origin) => {
-    const url = (typeof origin === 'string' || origin instanceof URL) && URL.canParse(origin) ? new URL(origin) : undefined
+    const url =
+      (typeof origin === 'string' || origin instanceof URL) && URL.canParse(origin)
+        ? new URL(origin)
+        : undefined
     if (url && ORIGIN.test(url.href) && url.href === `${url.origin}/`) return readOrigin(url.origin)
-    throw invalidArgument("origin must be the URL that clients call, such as 'https://api.example.com', with no path: use basePath for that")
+    throw invalidArgument(
+      "origin must be the URL that clients call, such as 'https://api.example.com', with no path: use basePath for that",
+    )
   })
 }
 
@@ -40,9 +48,14 @@ function ownOrigin(request: IncomingRequest, origins: readonly Origin[]): Origin
   return !request.isOriginPeers || LOOPBACK.test(named.authority) ? named : NO_ORIGIN
 }
 
-const textOf = (value: unknown): string | undefined => (Array.isArray(value) ? value.join(', ') : ((value ?? undefined) as string | undefined))
+const textOf = (value: unknown): string | undefined =>
+  Array.isArray(value) ? value.join(', ') : ((value ?? undefined) as string | undefined)
 
-export function receivedMessage(request: IncomingRequest, basePath: string, origins: readonly Origin[]): RequestMessage | Fault {
+export function receivedMessage(
+  request: IncomingRequest,
+  basePath: string,
+  origins: readonly Origin[],
+): RequestMessage | Fault {
   const origin = ownOrigin(request, origins)
   if (origin instanceof Fault) return origin
   const { method, target, headerLines, trailerLines } = request
@@ -51,10 +64,14 @@ export function receivedMessage(request: IncomingRequest, basePath: string, orig
 }
 
 /** `added` holds the headers that signing is adding. */
-export function sentMessage({ method, url, header }: OutgoingRequest, added?: Record<string, string>): RequestMessage {
+export function sentMessage(
+  { method, url, header }: OutgoingRequest,
+  added?: Record<string, string>,
+): RequestMessage {
   const origin = readOrigin(url)
   // Clients set `Host` themselves.
   const field = (name: string): string | undefined =>
-    (added && Object.hasOwn(added, name) ? added[name] : header(name)) ?? (name === 'host' ? origin.authority : undefined)
+    (added && Object.hasOwn(added, name) ? added[name] : header(name)) ??
+    (name === 'host' ? origin.authority : undefined)
   return { method, origin, target: withoutEmptyQuery(targetOf(withoutFragment(url))), field }
 }

@@ -1,16 +1,32 @@
 // Signs and verifies requests under a profile: RFC 9421 with Sealwire's defaults, or Web Bot Auth.
 import { requirePolicy } from '../../../binding/built-in.js'
-import { type FoundKey, type KeyQuery, type Receiver, type Rejection, type Sender, senderSettings } from '../../../binding/index.js'
+import {
+  type FoundKey,
+  type KeyQuery,
+  type Receiver,
+  type Rejection,
+  type Sender,
+  type SenderKey,
+  senderSettings,
+} from '../../../binding/index.js'
 import { Fault } from '../../../internal/fault.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 import { requireTtl } from '../../../internal/options.js'
 import { randomHex } from '../../../internal/random.js'
 import { mayHaveBody } from '../messages.js'
-import type { Advice, IncomingRequest, OutgoingRequest, Proof, ProofTask, Responder, SigningTask } from '../scheme.js'
+import type {
+  Advice,
+  IncomingRequest,
+  OutgoingRequest,
+  Proof,
+  ProofTask,
+  Responder,
+  SigningTask,
+} from '../scheme.js'
 import { type DigestAlgorithm, contentDigest } from './content-digest.js'
 import { coverageFault, notCovered, requestLine, toList } from './coverage.js'
 import { NO_ORIGIN, receivedMessage, sentMessage } from './origins.js'
-import { type SigningKey, createSignature, quote, withSignature } from './sign.js'
+import { createSignature, quote, withSignature } from './sign.js'
 import type { Origin, RequestMessage } from './signature-base.js'
 import { type MessageSignature, readSignatures } from './signature-input.js'
 import { describe, verifySignature } from './verify.js'
@@ -27,7 +43,11 @@ export interface Profile {
   check(signature: MessageSignature, message: RequestMessage): Fault | undefined
   /** Whether a request may have a body that the signature does not cover. */
   allowsUnsignedBody: boolean
-  findKey(query: KeyQuery, signature: MessageSignature, message: RequestMessage): MaybePromise<FoundKey | Fault>
+  findKey(
+    query: KeyQuery,
+    signature: MessageSignature,
+    message: RequestMessage,
+  ): MaybePromise<FoundKey | Fault>
   /** Whether a signature without a nonce may be used again on a request of this method. */
   allowsReuse?(method: string): boolean
   respond?(signature: MessageSignature, message: RequestMessage, sender: string): Responder
@@ -38,9 +58,20 @@ const NEEDS_NONCE = /* @__PURE__ */ new Fault(
   'This signature has no nonce, and was seen before: sign the request again with a nonce',
 )
 
-async function prove(profile: Profile, receiver: Receiver, { readBody }: ProofTask, message: RequestMessage, signature: MessageSignature): Promise<Proof | Fault> {
-  const findKey = (query: KeyQuery): MaybePromise<FoundKey | Fault> => profile.findKey(query, signature, message)
-  const valid = await verifySignature({ receiver, maxAgeMs: profile.maxAgeMs, findKey, readBody }, message, signature)
+async function prove(
+  profile: Profile,
+  receiver: Receiver,
+  { readBody }: ProofTask,
+  message: RequestMessage,
+  signature: MessageSignature,
+): Promise<Proof | Fault> {
+  const findKey = (query: KeyQuery): MaybePromise<FoundKey | Fault> =>
+    profile.findKey(query, signature, message)
+  const valid = await verifySignature(
+    { receiver, maxAgeMs: profile.maxAgeMs, findKey, readBody },
+    message,
+    signature,
+  )
   if (valid instanceof Fault) return valid
   const { envelope, keyId, hasNonce, body, coversBody } = valid
   if (!coversBody && !profile.allowsUnsignedBody) return notCovered('content-digest')
@@ -51,13 +82,23 @@ async function prove(profile: Profile, receiver: Receiver, { readBody }: ProofTa
     envelope,
     body,
     bound: coversBody && !coverageFault(components, requestLine(message.target)),
-    signature: { label, keyId, tag: typeof tag === 'string' ? tag : undefined, covered: components.map(({ text }) => text), reusable },
+    signature: {
+      label,
+      keyId,
+      tag: typeof tag === 'string' ? tag : undefined,
+      covered: components.map(({ text }) => text),
+      reusable,
+    },
     whenRepeated: hasNonce ? undefined : NEEDS_NONCE,
     responder: profile.respond?.(signature, message, envelope.header.sender),
   }
 }
 
-export async function proveRequest(profile: Profile, receiver: Receiver, task: ProofTask): Promise<(Proof | Fault)[]> {
+export async function proveRequest(
+  profile: Profile,
+  receiver: Receiver,
+  task: ProofTask,
+): Promise<(Proof | Fault)[]> {
   if ((task.request.header('signature-input') ?? undefined) === undefined) return []
   const message = receivedMessage(task.request, task.basePath, profile.origins)
   if (message instanceof Fault) return [message]
@@ -66,12 +107,19 @@ export async function proveRequest(profile: Profile, receiver: Receiver, task: P
   const outcomes: (Proof | Fault)[] = []
   for (const signature of signatures)
     if (profile.applies(signature))
-      outcomes.push(profile.check(signature, message) ?? (await prove(profile, receiver, task, message, signature)))
+      outcomes.push(
+        profile.check(signature, message) ?? (await prove(profile, receiver, task, message, signature)),
+      )
   return outcomes
 }
 
 /** `Accept-Signature` (section 5.1), and the one reason that a stranger may hear. */
-export function adviceFor({ message }: Rejection, label: string, components: readonly string[], tag?: string): Advice {
+export function adviceFor(
+  { message }: Rejection,
+  label: string,
+  components: readonly string[],
+  tag?: string,
+): Advice {
   const parameters = `;created;nonce="${randomHex(12)}"${tag === undefined ? '' : `;tag=${quote('tag', tag)}`}`
   const headers = { 'accept-signature': `${label}=${toList(components)}${parameters}` }
   return message === NO_ORIGIN.message ? { headers, message } : { headers }
@@ -80,10 +128,11 @@ export function adviceFor({ message }: Rejection, label: string, components: rea
 const ALWAYS = ['@method', '@authority', '@path', '@query']
 
 /** What a signature should cover, as a refusal tells it. */
-export const wantedOf = ({ method }: IncomingRequest): string[] => (mayHaveBody(method) ? [...ALWAYS, 'content-digest'] : ALWAYS)
+export const wantedOf = ({ method }: IncomingRequest): string[] =>
+  mayHaveBody(method) ? [...ALWAYS, 'content-digest'] : ALWAYS
 
 export interface RequestTerms {
-  key: SigningKey
+  key: SenderKey
   label: string
   nowMs: number
   nonce: string
@@ -99,7 +148,12 @@ export interface RequestTerms {
 const ABOUT_BODY = ['content-type', 'content-encoding']
 
 /** Gives the headers to add. */
-export async function signRequest(sender: Sender, request: OutgoingRequest, task: SigningTask, terms: RequestTerms): Promise<Record<string, string>> {
+export async function signRequest(
+  sender: Sender,
+  request: OutgoingRequest,
+  task: SigningTask,
+  terms: RequestTerms,
+): Promise<Record<string, string>> {
   const { key, label, nowMs, nonce, tag, headers } = terms
   const { crypto, ttlMs: usualTtlMs = DEFAULT_TTL_MS } = senderSettings(sender)
   const ttlMs = task.ttlMs === undefined ? usualTtlMs : requireTtl(task.ttlMs)
@@ -113,7 +167,9 @@ export async function signRequest(sender: Sender, request: OutgoingRequest, task
     covered.push('content-digest', ...ABOUT_BODY.filter((name) => message.field(name) !== undefined))
   }
   const recipient = task.recipient ?? message.origin.authority
-  await requirePolicy(sender, () => describe(message, { sender: sender.id, recipient, nonce, timestampMs: nowMs, ttlMs }))
+  await requirePolicy(sender, () =>
+    describe(message, { sender: sender.id, recipient, nonce, timestampMs: nowMs, ttlMs }),
+  )
   const list = toList(covered.concat(terms.components))
   const signature = await createSignature(key, message, { label, list, nowMs, ttlMs, nonce, tag })
   return Object.assign(headers, withSignature(message, label, signature))

@@ -1,8 +1,8 @@
 import { type Receiver, keyFinder, senderSettings, signingKeyOf } from '../../../binding/index.js'
+import { MAX_TTL_MS } from '../../../internal/limits.js'
 import { type MaybePromise, isPending } from '../../../internal/maybe-promise.js'
 import { optionChecker } from '../../../internal/option-names.js'
 import { invalidArgument, optionalFunction, requireId, requireInteger } from '../../../internal/options.js'
-import { MAX_TTL_MS } from '../../../internal/limits.js'
 import { randomHex } from '../../../internal/random.js'
 import { OFFER } from '../content.js'
 import type { HttpScheme } from '../scheme.js'
@@ -61,7 +61,11 @@ export function rfc9421(options: Rfc9421Options = {}): HttpScheme {
   const origins = requireOrigins(options.origin)
   const components = requireComponents('components', options.components ?? [])
   const only = options.requireOnly && requireComponents('requireOnly', options.requireOnly)
-  const maxAgeMs = requireInteger('maxAgeMs', options.maxAgeMs ?? DEFAULT_MAX_AGE_MS, { min: 1000, max: MAX_TTL_MS, unit: 'milliseconds' })
+  const maxAgeMs = requireInteger('maxAgeMs', options.maxAgeMs ?? DEFAULT_MAX_AGE_MS, {
+    min: 1000,
+    max: MAX_TTL_MS,
+    unit: 'milliseconds',
+  })
   const senderOf = optionalFunction('senderOf', options.senderOf)
   if (tag !== undefined) quote('tag', requireId('tag', tag))
   if (typeof label !== 'string' || !new RegExp(`^${KEY}$`).test(label))
@@ -72,13 +76,16 @@ export function rfc9421(options: Rfc9421Options = {}): HttpScheme {
   function newProfile(receiver: Receiver): Profile {
     const findKey = keyFinder(receiver, senderOf)
     if (!findKey.knowsSenders)
-      throw invalidArgument("The receiver's keys are a function, so a keyid names no sender: pass rfc9421({ senderOf: (keyId) => sender })")
+      throw invalidArgument(
+        "The receiver's keys are a function, so a keyid names no sender: pass rfc9421({ senderOf: (keyId) => sender })",
+      )
     return {
       origins,
       maxAgeMs,
       applies: ({ parameters }) => tag === undefined || parameters.get('tag') === tag,
       check: (signature, { target }) =>
-        coverageFault(signature.components, only ?? requestLine(target)) ?? coverageFault(signature.components, components),
+        coverageFault(signature.components, only ?? requestLine(target)) ??
+        coverageFault(signature.components, components),
       allowsUnsignedBody: only !== undefined,
       findKey,
       respond: respondTo,
@@ -93,7 +100,8 @@ export function rfc9421(options: Rfc9421Options = {}): HttpScheme {
     name: 'rfc9421',
     prepare: profileFor,
     prove: (receiver, task) => proveRequest(profileFor(receiver), receiver, task),
-    advise: (rejection, request) => adviceFor(rejection, DEFAULT_LABEL, [...(only ?? wantedOf(request)), ...components], tag),
+    advise: (rejection, request) =>
+      adviceFor(rejection, DEFAULT_LABEL, [...(only ?? wantedOf(request)), ...components], tag),
 
     async sign(sender, request, task) {
       const nowMs = senderSettings(sender).now()
@@ -101,7 +109,8 @@ export function rfc9421(options: Rfc9421Options = {}): HttpScheme {
       const key = isPending(found) ? await found : found
       const headers: Record<string, string> = task.reads ? { [OFFER_HEADER]: OFFERS[task.reads] } : {}
       // `fetch` would decode the response, and its digest is of the bytes as they were sent.
-      if (task.reads !== 'anything' && !request.header('accept-encoding')) headers['accept-encoding'] = 'identity'
+      if (task.reads !== 'anything' && !request.header('accept-encoding'))
+        headers['accept-encoding'] = 'identity'
       return await signRequest(sender, request, task, {
         key,
         label: freeLabel(sentMessage(request), label, key.keyId),

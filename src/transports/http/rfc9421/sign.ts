@@ -1,6 +1,6 @@
 // Makes one signature (RFC 9421, section 3.1).
 import { serializeDictionary, serializeString } from 'structured-headers'
-import type { KeyAlgorithm, Signer } from '../../../binding/index.js'
+import type { SenderKey } from '../../../binding/index.js'
 import { encodeBase64 } from '../../../internal/base64.js'
 import { Fault } from '../../../internal/fault.js'
 import { isPending } from '../../../internal/maybe-promise.js'
@@ -12,12 +12,6 @@ import { type Fields, type Message, signatureBase } from './signature-base.js'
 import { readInputs, readList } from './signature-input.js'
 
 export const DEFAULT_LABEL = 'sig1'
-
-export interface SigningKey {
-  alg: KeyAlgorithm
-  keyId: string
-  signer: Signer
-}
 
 export interface SignatureTerms {
   label: string
@@ -38,7 +32,11 @@ export function quote(name: string, text: string): string {
 }
 
 /** Gives a member for each of the two headers. */
-export async function createSignature(key: SigningKey, message: Message, terms: SignatureTerms): Promise<SignatureHeaders> {
+export async function createSignature(
+  key: SenderKey,
+  message: Message,
+  terms: SignatureTerms,
+): Promise<SignatureHeaders> {
   const { label, list, nowMs, ttlMs, nonce, tag } = terms
   const components = readList(list)
   if (!components) throw invalidArgument('The signature would cover too many components')
@@ -56,7 +54,9 @@ export async function createSignature(key: SigningKey, message: Message, terms: 
 /** A label that no other key's signature has. An earlier signature by the same key is used up, so it is replaced. */
 export function freeLabel(message: Fields, wanted: string, keyId: string): string {
   const header = message.field('signature-input')
-  const others = header ? (readInputs(header) ?? []).filter(({ parameters }) => parameters.get('keyid') !== keyId) : []
+  const others = header
+    ? (readInputs(header) ?? []).filter(({ parameters }) => parameters.get('keyid') !== keyId)
+    : []
   let label = wanted
   for (let count = 2; others.some((other) => other.label === label); count++) label = `${wanted}-${count}`
   return label

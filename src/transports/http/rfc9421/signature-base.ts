@@ -1,5 +1,12 @@
 // The text that is signed (RFC 9421, section 2).
-import { isInnerList, parseList, serializeDictionary, serializeInnerList, serializeItem, serializeList } from 'structured-headers'
+import {
+  isInnerList,
+  parseList,
+  serializeDictionary,
+  serializeInnerList,
+  serializeItem,
+  serializeList,
+} from 'structured-headers'
 import { encodeBase64 } from '../../../internal/base64.js'
 import { Fault } from '../../../internal/fault.js'
 import { splitAt } from '../target.js'
@@ -37,7 +44,8 @@ const HEADER_PARAMETERS = ['sf', 'key', 'bs', 'tr', 'req']
 const NOT_PRINTABLE = /[^\t -~]/
 
 /** As a form is encoded, but with `%20` for a space. */
-const encodeForm = (text: string): string => new URLSearchParams({ _: text }).toString().slice(2).replaceAll('+', '%20')
+const encodeForm = (text: string): string =>
+  new URLSearchParams({ _: text }).toString().slice(2).replaceAll('+', '%20')
 
 function queryParameter(query: string, name: unknown): string | undefined {
   const values = [...new URLSearchParams(`?${query}`)].filter(([key]) => encodeForm(key) === name)
@@ -80,25 +88,31 @@ function strictSpelling(text: string): string | undefined {
 
 function memberOf(text: string, key: unknown): string | undefined {
   const member = readDictionary(text)?.get(key as string)
-  return member && tryParse(() => (isInnerList(member) ? serializeInnerList(member) : serializeItem(member)), '')
+  return (
+    member && tryParse(() => (isInnerList(member) ? serializeInnerList(member) : serializeItem(member)), '')
+  )
 }
 
 /** A header's text has one character for each byte. */
-const asByteSequence = (line: string): string => `:${encodeBase64(Uint8Array.from(line, (unit) => unit.charCodeAt(0)))}:`
+const asByteSequence = (line: string): string =>
+  `:${encodeBase64(Uint8Array.from(line, (unit) => unit.charCodeAt(0)))}:`
 
 /** The occurrences of the header or trailer that a component names. */
 export function linesOf(message: Fields, { name, parameters }: Component): string[] {
   const joined = message.field(name)
   const lines = parameters.has('tr')
     ? message.trailerLines?.(name)
-    : ((parameters.has('bs') ? message.headerLines?.(name) : undefined) ?? (joined === undefined ? [] : [joined]))
+    : ((parameters.has('bs') ? message.headerLines?.(name) : undefined) ??
+      (joined === undefined ? [] : [joined]))
   return lines?.map((line) => line.trim()) ?? []
 }
 
 function fieldValue(message: Fields, component: Component): string | undefined {
   const { name, parameters } = component
   if (parameters.size === 0) return message.field(name)
-  const isKnown = [...parameters].every(([key, value]) => HEADER_PARAMETERS.includes(key) && (key === 'key' || value === true))
+  const isKnown = [...parameters].every(
+    ([key, value]) => HEADER_PARAMETERS.includes(key) && (key === 'key' || value === true),
+  )
   const lines = linesOf(message, component)
   if (!isKnown || lines.length === 0) return undefined
   const isStructured = parameters.has('sf') || parameters.has('key')
@@ -111,16 +125,24 @@ function fieldValue(message: Fields, component: Component): string | undefined {
 function valueOf(message: Message, component: Component): string | undefined {
   const { name, parameters } = component
   let source: Message | undefined = message
-  if (parameters.has('req')) source = 'request' in message && parameters.get('req') === true ? message.request : undefined
+  if (parameters.has('req'))
+    source = 'request' in message && parameters.get('req') === true ? message.request : undefined
   return source && (name[0] === '@' ? derivedValue(source, component) : fieldValue(source, component))
 }
 
-export function signatureBase(message: Message, { components, text }: Omit<SignatureInput, 'label' | 'parameters'>): string | Fault {
+export function signatureBase(
+  message: Message,
+  { components, text }: Omit<SignatureInput, 'label' | 'parameters'>,
+): string | Fault {
   let base = ''
   for (const component of components) {
     const value = valueOf(message, component)
     if (value === undefined || NOT_PRINTABLE.test(value))
-      return new Fault('binding_mismatch', 'A covered component is missing, unknown or not ASCII', component.text.slice(0, 100))
+      return new Fault(
+        'binding_mismatch',
+        'A covered component is missing, unknown or not ASCII',
+        component.text.slice(0, 100),
+      )
     base += `${component.id}: ${value}\n`
   }
   return `${base}"@signature-params": ${text}`

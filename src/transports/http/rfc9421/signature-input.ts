@@ -53,7 +53,8 @@ function toComponents(items: Item[]): Component[] | undefined {
 /** Signers cover the same components in every message, so each list is parsed once. */
 const lists = /* @__PURE__ */ new BoundedMap<string, readonly Component[]>(LISTS_REMEMBERED)
 
-export const writeList = (components: readonly Component[]): string => `(${components.map(({ id }) => id).join(' ')})`
+export const writeList = (components: readonly Component[]): string =>
+  `(${components.map(({ id }) => id).join(' ')})`
 
 /** Takes only the strict spelling, in parentheses. */
 export function readList(text: string): readonly Component[] | undefined {
@@ -108,12 +109,16 @@ export function readSignatures(field: (name: string) => string | undefined): Mes
   if (header === undefined) return []
   const inputs = readInputs(header)
   const values = readByteSequences(field('signature') ?? '')
-  if (!inputs || !values) return malformed('Signature-Input and Signature must be Structured Field dictionaries')
-  if (inputs.length > MAX_SIGNATURES) return malformed(`A message may have at most ${MAX_SIGNATURES} signatures`)
+  if (!inputs || !values)
+    return malformed('Signature-Input and Signature must be Structured Field dictionaries')
+  if (inputs.length > MAX_SIGNATURES)
+    return malformed(`A message may have at most ${MAX_SIGNATURES} signatures`)
   const signatures: MessageSignature[] = []
   for (const { label, components, parameters, text } of inputs) {
     const bytes = values.get(label)
     if (bytes) signatures.push({ label, components, parameters, text, bytes })
   }
-  return signatures.length > 0 ? signatures : malformed('No label has both a list of components and a signature')
+  return signatures.length > 0
+    ? signatures
+    : malformed('No label has both a list of components and a signature')
 }

@@ -1,6 +1,14 @@
 // Verifies one signature (RFC 9421, section 3.2), and adds what the RFC leaves to applications: its age and the body.
 import { dateFault, longestLifeMs } from '../../../binding/built-in.js'
-import { type Envelope, type FoundKey, type Intent, type KeyQuery, type Receiver, digestOf, receiverSettings } from '../../../binding/index.js'
+import {
+  type Envelope,
+  type FoundKey,
+  type Intent,
+  type KeyQuery,
+  type Receiver,
+  digestOf,
+  receiverSettings,
+} from '../../../binding/index.js'
 import type { Bytes } from '../../../internal/bytes.js'
 import { Fault, malformed } from '../../../internal/fault.js'
 import { MAX_ID_LENGTH } from '../../../internal/limits.js'
@@ -39,7 +47,10 @@ export interface Description {
 }
 
 /** The unsigned envelope that policies and telemetry see. */
-export function describe(message: Message, { sender, recipient, nonce, timestampMs, ttlMs }: Description): Envelope {
+export function describe(
+  message: Message,
+  { sender, recipient, nonce, timestampMs, ttlMs }: Description,
+): Envelope {
   const [intent, content]: [Intent, string] =
     'status' in message ? ['RESULT', String(message.status)] : ['TASK', `${message.method} ${message.target}`]
   return {
@@ -48,21 +59,33 @@ export function describe(message: Message, { sender, recipient, nonce, timestamp
   }
 }
 
-const isSeconds = (value: unknown): value is number => Number.isInteger(value) && (value as number) >= 0 && (value as number) < 2 ** 40
+const isSeconds = (value: unknown): value is number =>
+  Number.isInteger(value) && (value as number) >= 0 && (value as number) < 2 ** 40
 const isId = (value: unknown): value is string => typeof value === 'string' && value.length <= MAX_ID_LENGTH
 
 const BAD_PARAMETERS = `A signature needs created in Unix seconds and a keyid. Neither that nor a nonce may have over ${MAX_ID_LENGTH} characters`
 const badSignature = (): Fault => new Fault('bad_signature', 'Signature verification failed')
 
 /** The body is read only after the signature has passed, unless the signature covers a trailer. */
-export async function verifySignature(rules: SignatureRules, message: Message, signature: MessageSignature): Promise<ValidSignature | Fault> {
+export async function verifySignature(
+  rules: SignatureRules,
+  message: Message,
+  signature: MessageSignature,
+): Promise<ValidSignature | Fault> {
   const { receiver } = rules
   const { parameters, components, bytes } = signature
   const [created, keyId] = [parameters.get('created'), parameters.get('keyid')]
   const [expires = 2 ** 40 - 1, nonce = ''] = [parameters.get('expires'), parameters.get('nonce')]
-  if (!isSeconds(created) || !isSeconds(expires) || !isId(keyId) || !isId(nonce)) return malformed(BAD_PARAMETERS)
+  if (!isSeconds(created) || !isSeconds(expires) || !isId(keyId) || !isId(nonce))
+    return malformed(BAD_PARAMETERS)
   const ttlMs = Math.min((expires - created) * 1000, rules.maxAgeMs, longestLifeMs(receiver))
-  const envelope = describe(message, { sender: '', recipient: receiver.id, nonce, timestampMs: created * 1000, ttlMs })
+  const envelope = describe(message, {
+    sender: '',
+    recipient: receiver.id,
+    nonce,
+    timestampMs: created * 1000,
+    ttlMs,
+  })
   const { header } = envelope
   // An early signature stops the others of its message, so it must first prove genuine.
   const untimely = dateFault(receiver, header)
@@ -76,7 +99,8 @@ export async function verifySignature(rules: SignatureRules, message: Message, s
   if (base instanceof Fault) return base
   const signed = encodeUtf8(base)
   const verdict = key.verifier.verify(signed, bytes)
-  if ((isPending(verdict) ? await verdict.then(undefined, () => false) : verdict) !== true) return badSignature()
+  if ((isPending(verdict) ? await verdict.then(undefined, () => false) : verdict) !== true)
+    return badSignature()
   if (untimely) return untimely
 
   const body = await rules.readBody()
