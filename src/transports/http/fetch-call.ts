@@ -3,9 +3,9 @@ import { SealwireError } from '../../errors.js'
 import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
 import { retain } from '../../internal/http/body.js'
 import { discard } from '../../internal/read-stream.js'
-import { BodyPipe, fillPipe } from './body-pipe.js'
+import { BodyPipe } from './body-pipe.js'
 import { mayHaveBody } from './messages.js'
-import { RECORD_BYTES, WHOLE_WITHIN_MS } from './outgoing-stream.js'
+import { readUpload, readWhole } from './outgoing-body.js'
 
 const MAX_REDIRECTS = 20
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308]
@@ -55,16 +55,6 @@ function toRequest(input: string | URL | Request, given: RequestInit | undefined
   return new Request(url, { method, headers: [...headers], body, duplex: 'half', ...init } as RequestInit)
 }
 
-async function readBody(request: Request, mayStream: boolean): Promise<Bytes | BodyPipe> {
-  if (!mayHaveBody(request.method)) return NO_BYTES
-  if (!mayStream || !request.body) return new Uint8Array(await request.arrayBuffer())
-  const pipe = new BodyPipe(RECORD_BYTES)
-  void fillPipe(pipe, request.body)
-  await pipe.waitUntil('full', WHOLE_WITHIN_MS)
-  if (pipe.failure) throw pipe.failure.reason
-  return pipe.isEnded && !pipe.isFull ? pipe.take() : pipe
-}
-
 export async function readCall(
   input: string | URL | Request,
   init: RequestInit | undefined,
@@ -84,7 +74,9 @@ export async function readCall(
     url,
     method,
     headers: new Headers(headers),
-    body: await readBody(request, mayStream),
+    body: mayHaveBody(method)
+      ? await (mayStream ? readUpload : readWhole)(request, options.signal as AbortSignal | undefined)
+      : NO_BYTES,
     options,
     original,
     redirects: 0,

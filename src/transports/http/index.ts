@@ -8,7 +8,12 @@ export { type VerifyRequestOptions, verifyRequest } from './request-verifier.js'
 export type { ResponseOptions } from './response-signer.js'
 export { type ResponseResult, type VerifyResponseOptions, verifyResponse } from './response-verifier.js'
 export type { HttpScheme, Scheme, SignatureFacts } from './scheme.js'
-export { type SignedFetch, type SignedFetchOptions, createSignedFetch } from './signed-fetch.js'
+export {
+  type SignedFetch,
+  type SignedFetchInit,
+  type SignedFetchOptions,
+  createSignedFetch,
+} from './signed-fetch.js'
 export { UnverifiedResponseError } from './unverified.js'
 export type { RequestRejection, RequestResult, VerifiedRequest } from './verified-request.js'
 export { fetchHandler, honoMiddleware, refusalResponse } from './web-middleware.js'

@@ -68,6 +68,8 @@ function divert(request: NodeRequest & Filling): ChunkReader {
     request.on('close', () => controller.error(new Error('The request was closed')))
     request.push = (chunk) => {
       if (!isOpen || request.destroyed) return false
+      // HTTP/2 ends a request twice.
+      isOpen = chunk !== null
       if (chunk) controller.enqueue(chunk)
       else controller.close()
       return controller.desiredSize! > 0

@@ -23,6 +23,25 @@ const SHADOW_TRUE = { value: true, configurable: true }
 const ROOM = Symbol('room')
 const CLOSED = /* @__PURE__ */ new SealwireError('closed', 'The response is closed')
 
+/** As Node's own. A framework then gives up, and does not add its error page to the body. */
+const headersSent = (): Error =>
+  Object.assign(new Error('Cannot change headers after they are sent to the client'), {
+    code: 'ERR_HTTP_HEADERS_SENT',
+  })
+
+/** The handler has begun its body, so to it the headers have left. */
+async function withHeadersLocked<T>(response: NodeResponse, work: Promise<T>): Promise<T> {
+  const { setHeader } = response
+  response.setHeader = () => {
+    throw headersSent()
+  }
+  try {
+    return await work
+  } finally {
+    response.setHeader = setHeader
+  }
+}
+
 function toBytes(chunk: unknown, encoding: unknown): Uint8Array | undefined {
   if (!chunk || typeof chunk === 'function') return undefined
   if (chunk instanceof Uint8Array) return chunk
@@ -55,9 +74,11 @@ class HeldResponse {
   }
 
   writeHead(status: unknown, reason: unknown, headers: unknown): void {
-    if (this.#signer) return
-    noteHead(this.#response, status, reason, headers)
-    this.#begin()
+    if (!this.#signer) {
+      noteHead(this.#response, status, reason, headers)
+      this.#begin()
+      // Some middleware repeats the bare status with each write, until it sees that Node has the head.
+    } else if (status !== this.#status || reason || headers) throw headersSent()
   }
 
   write(chunk: Uint8Array | undefined, callback: Callback | undefined): boolean {
@@ -102,7 +123,8 @@ class HeldResponse {
     let hasHead = false
     try {
       if (!pipe.isEnded || pipe.isFull) this.#follow(signer)
-      const { changes, body } = await signer.sign()
+      const signing = signer.sign()
+      const { changes, body } = await (pipe.isEnded ? signing : withHeadersLocked(response, signing))
       changeHeaders(response, changes)
       const isStream = typeof body === 'function'
       if (

@@ -16,8 +16,8 @@ const GATHER_MS = 1
 export const MORE = 'more'
 export const LAST = 'last'
 
-/** The default is well under the minute for which nginx and most load balancers wait. */
-export const requireKeepAlive = (keepAliveMs: unknown = 15_000): number =>
+/** The default is under the ten seconds for which Bun's server waits. nginx waits a minute. */
+export const requireKeepAlive = (keepAliveMs: unknown = 5000): number =>
   requireDuration('keepAliveMs', keepAliveMs)
 
 /** Gives the next bytes to send, or `undefined` after the last. It rejects if the body cannot be finished. */

@@ -12,6 +12,7 @@ import {
   requireData,
   requireRequest,
 } from './messages.js'
+import { readWhole } from './outgoing-body.js'
 import type { Scheme, SigningScheme, SigningTask } from './scheme.js'
 
 export interface SignRequestOptions {
@@ -66,7 +67,7 @@ export async function signRequest(
   checkOptions(options)
   senderSettings(sender)
   const { recipient, ttlMs, scheme } = options ?? {}
-  const body = new Uint8Array(await cloneUnread(requireRequest(request)).arrayBuffer())
+  const body = await readWhole(cloneUnread(requireRequest(request)), request.signal)
   const headers = await signedHeaders(signingScheme(scheme), sender, request, { recipient, ttlMs, body })
   const signed = new Request(request, {
     headers,

@@ -27,7 +27,7 @@ const DEFAULT_MAX_RESPONSE_BYTES = 16 * 2 ** 20
 export interface ResponseOptions {
   /** The largest response body, after decompression. Default: 16 MiB, and no limit for a stream. */
   maxResponseBytes?: number | undefined
-  /** How often an idle stream sends an empty record, so that proxies keep it open. Default 15 seconds. */
+  /** How often an idle stream sends an empty record, so that proxies keep it open. Default 5 seconds. */
   keepAliveMs?: number
 }
 

@@ -55,7 +55,17 @@ const checkOptions = /* @__PURE__ */ optionChecker<SignedFetchOptions>({
   fetch: ['fetchImpl'],
 })
 
-export type SignedFetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>
+/** `RequestInit`, and what Node and the `undici` package add to it. */
+export type SignedFetchInit = Omit<RequestInit, 'body' | 'dispatcher' | 'duplex'> & {
+  body?: RequestInit['body'] | Iterable<[string, unknown]> | AsyncIterable<Uint8Array>
+  dispatcher?: unknown
+  duplex?: 'half'
+}
+
+export type SignedFetch = (
+  input: string | URL | Pick<Request, 'url' | 'method'>,
+  init?: SignedFetchInit | RequestInit,
+) => Promise<Response>
 
 type SignedInit = RequestInit & { headers: Headers }
 type Fetch = (input: Request | string, init: RequestInit) => Response | Promise<Response>
@@ -149,7 +159,7 @@ export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
   }
 
   return async (input, init) => {
-    const call = await readCall(input, init, streamsUploads)
+    const call = await readCall(input as Request, init as RequestInit | undefined, streamsUploads)
     try {
       return await exchange(call)
     } catch (error) {

@@ -6,6 +6,7 @@ import { requireFunction } from '../../internal/options.js'
 import { discard } from '../../internal/read-stream.js'
 import { Guard, type Mark, type MiddlewareOptions, type UploadFailure, markOf } from './guard.js'
 import { describeRequest, mayHaveBody, requireRequest } from './messages.js'
+import { responseForNextError } from './next-errors.js'
 import { usableCodings } from './response-signer.js'
 import { targetOf } from './target.js'
 import { type RequestRejection, type VerifiedRequest, refusalOf } from './verified-request.js'
@@ -115,10 +116,20 @@ export function fetchHandler<In extends Request, Rest extends unknown[]>(
       // Always a copy: with a mark on it, the original would pass a second time.
       const request = asSigned(received, handover)
       guard.mark(request, handover.verified, earlier)
-      return handler(request as In, ...rest)
+      try {
+        return await handler(request as In, ...rest)
+      } catch (error) {
+        return responseForNextError(error)
+      }
     }
     return (await serve(guard, received, earlier, handle))!
   }
+}
+
+/** Hono copies the headers of a response to the one that replaces it, unless it is taken away first. */
+function replaceResponse(context: HonoContext, response: Response | undefined): void {
+  context.res = undefined
+  context.res = response
 }
 
 /** Verifies requests and signs responses in a Hono app, on any runtime. */
@@ -135,12 +146,12 @@ export function honoMiddleware(options: MiddlewareOptions): HonoMiddleware {
       hasAnswered = context.finalized
       if (!hasAnswered) return undefined
       const answer = context.res
-      // Hono would copy the old response's headers over those of the signed one, or of its error page.
-      context.res = undefined
+      // Hono would copy the handler's headers to its error page, if signing fails.
+      replaceResponse(context, new Response())
       return answer
     })
     if (!hasAnswered) return response
-    context.res = response
+    replaceResponse(context, response)
     return undefined
   }
 }

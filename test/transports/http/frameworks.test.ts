@@ -4,6 +4,7 @@ import express from 'express'
 import Fastify from 'fastify'
 import { Hono } from 'hono'
 import { compress } from 'hono/compress'
+import { streamSSE } from 'hono/streaming'
 import { once } from 'node:events'
 import { connect } from 'node:http2'
 import { Readable } from 'node:stream'
@@ -251,4 +252,55 @@ describe('Hono on Node, with its own Request and Response', () => {
     const signed = await client().sign(await listen(getRequestListener(app.fetch)), POST)
     expect(await (await fetch(signed.url, { ...POST, headers: signed.headers })).text()).toBe('body_consumed')
   })
+})
+
+test('a streamed upload arrives over HTTP/2', async () => {
+  const app = Fastify({ http2: true }).addHook('onRequest', fastifyHook({ ...api(), streamUploads: true }))
+  onTestFinished(() => app.close())
+  const session = connect(
+    await app.post('/', async ({ body }: any) => body.length).listen({ host: '127.0.0.1', port: 0 }),
+  )
+  onTestFinished(() => session.destroy())
+  async function send(request: Request) {
+    const stream = session.request({ ':method': 'POST', ...Object.fromEntries(request.headers) })
+    Readable.fromWeb(request.body as any).pipe(stream)
+    return new Response(Buffer.concat(await stream.toArray()))
+  }
+  const { fetch } = client({ streamUploads: true, verifyResponses: false, fetch: send })
+  for (const size of [500_000, 600_000])
+    expect(await (await fetch('http://api.test/', { method: 'POST', body: 'x'.repeat(size) })).json()).toBe(
+      size,
+    )
+})
+
+test.each([0, 30])(
+  'an error page is never added to an answer that has begun (after %i ms)',
+  async (delayMs) => {
+    async function failMidway(raw: any, fail: () => unknown) {
+      raw.write('part')
+      if (delayMs) await new Promise((resolve) => setTimeout(resolve, delayMs))
+      return fail()
+    }
+    const fastify = Fastify().addHook('onRequest', fastifyHook(api()))
+    await fastify
+      .get('/', (_request, reply) => failMidway(reply.raw, () => Promise.reject(new Error('broken'))))
+      .ready()
+    const app = express().use(expressMiddleware(api()), (_request, response) =>
+      failMidway(response, () => response.status(500).json({})),
+    )
+    for (const listener of [fastify.routing, app])
+      await expect(
+        client()
+          .fetch(await listen(listener))
+          .then((response) => response.text()),
+      ).rejects.toThrow(/fetch failed|cut short/)
+  },
+)
+
+test("Hono's error page does not inherit the headers of an event stream that cannot be signed", async () => {
+  const app = new Hono().use(honoMiddleware(api())).get('/', (c) => streamSSE(c, () => new Promise(() => {})))
+  const origin = await listen(getRequestListener(app.onError((_error, c) => c.text('failed', 500)).fetch))
+  expect(await (await fetch(origin, { headers: (await client().sign(origin)).headers })).text()).toBe(
+    'failed',
+  )
 })

@@ -11,6 +11,7 @@ import { readText } from './servers.js'
 import { client } from './support.js'
 
 const ROUTE = `
+import { notFound, redirect } from 'next/navigation'
 import { createMemoryReplayStore, createReceiver, createSender } from 'sealwire'
 import { fetchHandler, verifiedRequest } from 'sealwire/http'
 
@@ -26,6 +27,8 @@ export const GET = fetchHandler(options, async (request, { params }) => {
   const { name } = await params
   const line = (text) => new TextEncoder().encode(text)
   if (name === 'feed') return new Response(new ReadableStream({ start: (given) => (feed = given).enqueue(line('one')) }))
+  if (name === 'old') redirect('/echo/new?a;b')
+  if (name === 'none') notFound()
   if (name === 'more') feed.enqueue(line('two'))
   const target = request.url.replace(/^.*?\\/echo/, '')
   return Response.json([name, target, request.nextUrl.searchParams.get('q'), verifiedRequest(request).sender])
@@ -78,6 +81,12 @@ test('the route gets its own kind of request, spelt as it was signed', async () 
   expect(await (await client().fetch(origin + target)).json()).toEqual(['a^b', target, 'a b', 'client'])
   expect((await client().fetch(origin + target, { method: 'HEAD' })).status).toBe(200)
   expect((await fetch(origin + target)).status).toBe(401)
+})
+
+test('redirect() and notFound() are signed', async () => {
+  const { fetch } = client()
+  expect((await fetch(`${origin}/old`)).url).toBe(`${origin}/new?a;b`)
+  expect((await fetch(`${origin}/none`)).status).toBe(404)
 })
 
 test('a stream arrives as it is written', async () => {

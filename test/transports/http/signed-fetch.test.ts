@@ -197,3 +197,16 @@ test('keeps a coding that fetch may not know out of Accept-Encoding', async () =
     'identity',
   ])
 })
+
+test('an abort ends the wait for a body that stalls, and cancels it', async () => {
+  const cancelled: unknown[] = []
+  const init = () => ({
+    method: 'POST',
+    duplex: 'half' as const,
+    signal: AbortSignal.timeout(20),
+    body: new ReadableStream({ cancel: (reason) => void cancelled.push(reason) }),
+  })
+  await expect(client().fetch('http://api.test/', init())).rejects.toMatchObject({ name: 'TimeoutError' })
+  expect(cancelled).toHaveLength(1)
+  await expect(client().sign('http://api.test/', init())).rejects.toMatchObject({ name: 'TimeoutError' })
+})
