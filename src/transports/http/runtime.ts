@@ -1,2 +1,2 @@
-/** Workers compress a response by its `Content-Encoding`, and their `fetch` has no `redirect: 'error'`. */
+/** Whether this is workerd, whose `Response` and `fetch` differ from the standard's. */
 export const isWorkers = (): boolean => 'WebSocketPair' in globalThis

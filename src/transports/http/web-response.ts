@@ -21,7 +21,12 @@ const checkOptions = /* @__PURE__ */ optionChecker(RESPONSE_OPTIONS)
 
 /** A copy with another body and changed headers. */
 export function changedResponse(response: Response, body: BodyInit | null, changes: HeaderChanges): Response {
-  const changed = new Response(body, response)
+  const { status, statusText, headers } = response
+  // Workers keep more in a response than it shows. The `Response` that Hono installs on Node would share its headers.
+  const changed = new Response(
+    body,
+    isWorkers() ? response : { status, statusText, headers: new Headers(headers) },
+  )
   for (const [name, value] of Object.entries(changes)) {
     if (value === null) changed.headers.delete(name)
     else changed.headers.set(name, value)
