@@ -48,8 +48,8 @@ export interface Profile {
     signature: MessageSignature,
     message: RequestMessage,
   ): MaybePromise<FoundKey | Fault>
-  /** Whether a signature without a nonce may be used again on a request of this method. */
-  allowsReuse?(method: string): boolean
+  /** How long a signature without a nonce may be used again on a request of this method. */
+  reuseMs?(method: string): number
   respond?(signature: MessageSignature, message: RequestMessage, sender: string): Responder
 }
 
@@ -68,16 +68,15 @@ async function prove(
   const findKey = (query: KeyQuery): MaybePromise<FoundKey | Fault> =>
     profile.findKey(query, signature, message)
   const valid = await verifySignature(
-    { receiver, maxAgeMs: profile.maxAgeMs, findKey, readBody },
+    { receiver, maxAgeMs: profile.maxAgeMs, reuseMs: profile.reuseMs?.(message.method), findKey, readBody },
     message,
     signature,
   )
   if (valid instanceof Fault) return valid
-  const { envelope, keyId, hasNonce, body, coversBody } = valid
+  const { envelope, keyId, hasNonce, reusable, body, coversBody } = valid
   if (!coversBody && !profile.allowsUnsignedBody) return notCovered('content-digest')
   const { label, components, parameters } = signature
   const tag = parameters.get('tag')
-  const reusable = !hasNonce && profile.allowsReuse?.(message.method) === true
   return {
     envelope,
     body,
@@ -138,6 +137,8 @@ export interface RequestTerms {
   nonce: string
   tag: string | undefined
   digest: DigestAlgorithm
+  /** Default: the method, the authority, the path and the query, even an empty one. */
+  requestLine?: readonly string[]
   /** Besides the method, the target and the body. */
   components: readonly string[]
   /** To send too. The signature's own headers are added to them. */
@@ -158,7 +159,7 @@ export async function signRequest(
   const { crypto, ttlMs: usualTtlMs = DEFAULT_TTL_MS } = senderSettings(sender)
   const ttlMs = task.ttlMs === undefined ? usualTtlMs : requireTtl(task.ttlMs)
   const message = sentMessage(request, headers)
-  const covered = [...ALWAYS]
+  const covered = [...(terms.requestLine ?? ALWAYS)]
   const body = task.body as Uint8Array
   if (body.length > 0 || mayHaveBody(request.method)) {
     // An earlier signature may cover the digest that is there.

@@ -47,6 +47,13 @@ const checkOptions = /* @__PURE__ */ optionChecker<Rfc9421Options>({
 const DEFAULT_MAX_AGE_MS = 300_000
 const OFFERS = { streams: OFFER.stream, anything: OFFER.unverified }
 
+export const requireMaxAge = (maxAgeMs: unknown): number =>
+  requireInteger('maxAgeMs', maxAgeMs ?? DEFAULT_MAX_AGE_MS, {
+    min: 1000,
+    max: MAX_TTL_MS,
+    unit: 'milliseconds',
+  })
+
 /**
  * HTTP Message Signatures, as a scheme for `sealwire/http`. A signature must cover the method, the authority, the
  * path, any query and any body's digest. It must be recent, and is accepted once.
@@ -61,11 +68,7 @@ export function rfc9421(options: Rfc9421Options = {}): HttpScheme {
   const origins = requireOrigins(options.origin)
   const components = requireComponents('components', options.components ?? [])
   const only = options.requireOnly && requireComponents('requireOnly', options.requireOnly)
-  const maxAgeMs = requireInteger('maxAgeMs', options.maxAgeMs ?? DEFAULT_MAX_AGE_MS, {
-    min: 1000,
-    max: MAX_TTL_MS,
-    unit: 'milliseconds',
-  })
+  const maxAgeMs = requireMaxAge(options.maxAgeMs)
   const senderOf = optionalFunction('senderOf', options.senderOf)
   if (tag !== undefined) quote('tag', requireId('tag', tag))
   if (typeof label !== 'string' || !new RegExp(`^${KEY}$`).test(label))

@@ -24,6 +24,8 @@ export interface SignatureRules {
   receiver: Receiver
   /** How old a signature may be. Its `expires` can only shorten that. */
   maxAgeMs: number
+  /** If above 0, a signature without a nonce is reusable, and may be this old instead. */
+  reuseMs?: number | undefined
   findKey(query: KeyQuery): MaybePromise<FoundKey | Fault>
   readBody(): Promise<Bytes | Fault>
 }
@@ -33,6 +35,7 @@ export interface ValidSignature {
   envelope: Envelope
   keyId: string
   hasNonce: boolean
+  reusable: boolean
   body: Bytes
   /** False if the message has a body, and the signature covers no digest of it. */
   coversBody: boolean
@@ -78,7 +81,11 @@ export async function verifySignature(
   const [expires = 2 ** 40 - 1, nonce = ''] = [parameters.get('expires'), parameters.get('nonce')]
   if (!isSeconds(created) || !isSeconds(expires) || !isId(keyId) || !isId(nonce))
     return malformed(BAD_PARAMETERS)
-  const ttlMs = Math.min((expires - created) * 1000, rules.maxAgeMs, longestLifeMs(receiver))
+  const hasNonce = !isBlank(nonce)
+  const reusable = !hasNonce && !!rules.reuseMs
+  // A reusable signature is not stored, so the store's limit does not apply.
+  const maxAgeMs = reusable ? rules.reuseMs! : Math.min(rules.maxAgeMs, longestLifeMs(receiver))
+  const ttlMs = Math.min((expires - created) * 1000, maxAgeMs)
   const envelope = describe(message, {
     sender: '',
     recipient: receiver.id,
@@ -112,8 +119,7 @@ export async function verifySignature(
     if (fault) return fault
   }
   header.sender = key.sender
-  const hasNonce = !isBlank(nonce)
   // Never the signature's bytes: ECDSA has a second valid signature for each, which anyone can work out.
   if (!hasNonce) header.messageId = header.nonce = await digestOf(crypto, signed)
-  return { envelope, keyId, hasNonce, body, coversBody: digests.length > 0 || body.length === 0 }
+  return { envelope, keyId, hasNonce, reusable, body, coversBody: digests.length > 0 || body.length === 0 }
 }
