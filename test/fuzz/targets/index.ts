@@ -6,6 +6,7 @@ import { withSeededRandomness } from './fixtures.js'
 import { frameTargets } from './frames.js'
 import { httpTargets } from './http.js'
 import { transportTargets } from './transports.js'
+import { webBotAuthTargets } from './web-bot-auth.js'
 import { webhookTargets } from './webhooks.js'
 import { webSocketTargets } from './websocket.js'
 
@@ -18,4 +19,5 @@ export const TARGETS: Target[] = await withSeededRandomness(async () => [
   ...(await transportTargets()),
   ...webSocketTargets(),
   ...(await documentTargets()),
+  ...webBotAuthTargets(),
 ])

@@ -1,6 +1,8 @@
 import { MAX_ID_LENGTH } from '../../../../internal/limits.js'
 import { invalidArgument } from '../../../../internal/options.js'
 
+/** It marks a signature as an agent's. */
+export const TAG = 'web-bot-auth'
 export const KEY_DIRECTORY_PATH = '/.well-known/http-message-signatures-directory'
 
 export interface Agent {

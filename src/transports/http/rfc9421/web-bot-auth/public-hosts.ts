@@ -8,6 +8,9 @@ export type Fetch = (url: string, init: RequestInit) => Promise<Response>
 /** Gives every IP address of a host. */
 export type Lookup = (hostname: string) => Promise<readonly string[]>
 
+/** Looks the global up for each call, since it may be replaced after set-up. */
+export const plainFetch: Fetch = (url, init) => fetch(url, init)
+
 const LOCAL_NAME = /(^|\.)(localhost|local|localdomain|internal|lan|arpa)$/
 
 // From IANA's registries of special-purpose addresses, with multicast and the reserved rest of IPv4.
@@ -63,7 +66,7 @@ export function publicFetch(send: Fetch | undefined, givenLookup: Lookup | undef
   const lookup = givenLookup ?? lookupHere
   if (!lookup) {
     // Workers cannot look a name up, but their own fetch reaches only public addresses.
-    if (isWorkers()) return send ?? ((url, init) => fetch(url, init))
+    if (isWorkers()) return send ?? plainFetch
     throw invalidArgument('This runtime cannot look up a host: pass lookup, or list the agents')
   }
   return async (url, init) => {
@@ -71,6 +74,6 @@ export function publicFetch(send: Fetch | undefined, givenLookup: Lookup | undef
     if (addresses.length === 0 || !addresses.every(isPublicAddress))
       throw new Error('The host has an address that is not public, or has none')
     init.signal?.throwIfAborted()
-    return (send ?? (lookupHere ? fetchFrom(addresses) : fetch))(url, init)
+    return (send ?? (lookupHere ? fetchFrom(addresses) : plainFetch))(url, init)
   }
 }
