@@ -2,7 +2,7 @@ import type { KeyAlgorithm } from '../crypto/keys.js'
 import { invalidArgument, requireId } from '../internal/options.js'
 import type { TrustedKey } from './types.js'
 
-/** What tells one sender's keys apart. An entry without a `keyId` matches every `keyId`. */
+/** What tells one sender's keys apart. */
 export interface KeyLabel {
   keyId?: string
   alg: KeyAlgorithm
@@ -15,11 +15,9 @@ export class KeyIndex<Entry extends KeyLabel> extends Map<string, Entry[]> {
     this.get(sender)!.push(entry)
   }
 
-  /** The sender's first entry with this `keyId` and `alg`, leaving out any that `isUsable` refuses. */
-  find(sender: string, { keyId, alg }: KeyLabel, isUsable?: (entry: Entry) => boolean): Entry | undefined {
-    return this.get(sender)?.find(
-      (entry) => (entry.keyId ?? keyId) === keyId && entry.alg === alg && (!isUsable || isUsable(entry)),
-    )
+  /** The sender's first entry with this `keyId` and `alg`. */
+  find(sender: string, { keyId, alg }: KeyLabel): Entry | undefined {
+    return this.get(sender)?.find((entry) => entry.keyId === keyId && entry.alg === alg)
   }
 }
 

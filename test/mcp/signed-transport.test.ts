@@ -4,6 +4,7 @@ import { signedTransport } from 'sealwire/mcp'
 import { nodeCrypto } from 'sealwire/node'
 import { describe, expect, test } from 'vitest'
 import { signerOf } from '../../src/binding/parties.js'
+import { signAsEnvelope } from '../../src/messaging/signer.js'
 import { PROVIDERS } from '../support/matrix.js'
 import { SECRET, party } from '../support/parties.js'
 import { ENVELOPE_KEY, cancellation, endpoint, looseEnd, toolCall, until } from './support.js'
@@ -141,7 +142,7 @@ test.each([
   const content = JSON.stringify(toolCall(1, 'echo'))
   const message = { recipient: 'server', intent: 'TASK', capability: 'sealwire:mcp', content, ...change }
   const { capability, ...rest }: any = message
-  const envelope = await signerOf(party('client', 'server').sender).signEnvelope(rest, capability)
+  const envelope = await signAsEnvelope(signerOf(party('client', 'server').sender), rest, capability)
   const server = endpoint('server', 'client')
   await server.take(toolCall(1, 'echo', { _meta: { [ENVELOPE_KEY]: envelope } }))
   expect([server.received, server.errors]).toEqual([[], [code]])
