@@ -1,16 +1,28 @@
 import { fstatSync } from 'node:fs'
-import { type FileHandle, open, realpath, truncate } from 'node:fs/promises'
-import { dirname } from 'node:path'
+import { type FileHandle, open, realpath, rename, stat, truncate } from 'node:fs/promises'
+import type { KeyInput } from '../../crypto/key-formats.js'
+import { KeyImporter } from '../../crypto/keys.js'
+import type { Signer } from '../../crypto/provider.js'
 import { SealwireError } from '../../errors.js'
-import { type Line, LineSplitter } from '../../internal/lines.js'
-import { type AuditHead, GENESIS, auditEntryHash } from '../../protocols/audit/chain.js'
-import { type AuditEntry, MAX_LINE_BYTES, parseEntry } from '../../protocols/audit/entry.js'
+import { encodeBase64Url } from '../../internal/base64.js'
+import { requireInteger } from '../../internal/options.js'
+import { type AuditHead, GENESIS, auditEntryHash, transientBytes } from '../../protocols/audit/chain.js'
+import { needsVersion2, parseEntry, signedText } from '../../protocols/audit/entry.js'
+import { type AuditHeader, headerLine } from '../../protocols/audit/header.js'
 import type { AuditStore } from '../../protocols/audit/store.js'
-import { auditLines, lineText, refuseLaterVersion } from './audit-lines.js'
+import { auditLines } from './audit-lines.js'
+import { MissingAuditFile } from './audit-parts.js'
+import {
+  hasRotatedFiles,
+  nextPath,
+  partPath,
+  prepareRotation,
+  syncFolder,
+  undoRotation,
+} from './audit-rotation.js'
+import { scanFile } from './audit-scan.js'
 import { tryLock } from './file-lock.js'
-
-const ENTRY_START = '{"id":"audit-'
-const OPEN_BRACE = 0x7b
+import { nodeCrypto } from './node-crypto.js'
 
 function storeError(action: string, path: string, cause: unknown): SealwireError {
   if (cause instanceof SealwireError) return cause
@@ -37,122 +49,167 @@ export async function* readChunks(
   }
 }
 
-interface Contents {
-  length: number
-  last: AuditEntry | undefined
-  /** Bytes of a write that was cut short, at the end of the file. */
-  tornBytes: number
-  lacksLineFeed: boolean
-}
+/** With O_SYNC a write is one trip through the thread pool, which goes on while this thread signs. */
+const openToAppend = (path: string): Promise<FileHandle> => open(path, 'as+', 0o600)
 
-/** A crash leaves the start of an entry, and a power cut may leave zeros after it. */
-function isTorn(tail: Uint8Array): boolean {
-  const written = tail.subarray(0, tail.findLastIndex((byte) => byte !== 0) + 1)
-  const start = String.fromCharCode(...written.subarray(0, ENTRY_START.length))
-  return ENTRY_START.startsWith(start) && !parseEntry(lineText(tail))
-}
-
-/** Counts the entries, and reads only the last. */
-async function scanFile(path: string): Promise<Contents> {
-  const splitter = new LineSplitter(MAX_LINE_BYTES)
-  let length = 0
-  let lastLine: Line
-  function count(line: Line): void {
-    if (line?.[0] !== OPEN_BRACE && lineText(line).trim() === '') return
-    if (length++ === 0) refuseLaterVersion(lineText(line), path)
-    lastLine = line
-  }
-  for await (const chunk of readChunks(path)) splitter.push(chunk).forEach(count)
-  const unended = splitter.end()
-  const [tail] = unended
-  const tornBytes = tail && isTorn(tail) ? tail.length : 0
-  if (tornBytes === 0) unended.forEach(count)
-  const last = parseEntry(lineText(lastLine))
-  if (length > 0 && !last)
-    throw new SealwireError('audit_damaged', `${path} does not end with an audit entry, and is left as it is`)
-  return { length, last, tornBytes, lacksLineFeed: unended.length > 0 && tornBytes === 0 }
-}
-
-/** A new file's name is safe from a power cut only once its folder is. Windows cannot sync a folder. */
-async function syncFolder(path: string): Promise<void> {
-  if (process.platform === 'win32') return
-  const folder = await open(dirname(path))
-  await folder.sync().finally(() => folder.close())
-}
-
+/** A failed append is taken back, so a new log may use the same store after it. */
 export class AuditFileStore implements AuditStore {
-  head: AuditHead = GENESIS
   readonly #path: string
-  readonly #file: FileHandle
   readonly #unlock: () => void
+  readonly #rotateBytes: number
+  #file: FileHandle
+  #header: AuditHeader | undefined
   #inode = 0
+  /** Of the entries that were acknowledged. A failed write may have left more in the file. */
   #size = 0
+  #length = 0
+  /** Hashed only when the head is wanted, which keeps that work out of `append`. */
+  #lastLine = ''
+  #needsRepair = false
+  #isClosed = false
 
-  private constructor(path: string, file: FileHandle, unlock: () => void) {
+  private constructor(path: string, file: FileHandle, unlock: () => void, rotateBytes = Infinity) {
     this.#path = path
     this.#file = file
     this.#unlock = unlock
+    this.#rotateBytes = rotateBytes
   }
 
-  /** `checkLast` may refuse the file, which is then unchanged. */
-  static async open(name: string, checkLast: (entry: AuditEntry) => Promise<void>): Promise<AuditFileStore> {
+  /** A file that it refuses, such as one with another key's entries, is unchanged. */
+  static async open(name: string, privateKey: KeyInput, rotateBytes?: number): Promise<AuditFileStore> {
+    if (rotateBytes !== undefined) requireInteger('rotateBytes', rotateBytes, { unit: 'bytes' })
+    const signer = new KeyImporter(nodeCrypto).signer({ alg: 'ED25519', privateKey })
     let file: FileHandle | undefined
-    let unlock: (() => void) | undefined
+    let store: AuditFileStore | undefined
     try {
-      // With O_SYNC a write is one trip through the thread pool, which goes on while this thread signs.
-      file = await open(name, 'as+', 0o600)
+      file = await openToAppend(name)
       if (!(await file.stat()).isFile()) throw new Error('it is not a regular file')
       const path = await realpath(name)
-      unlock = tryLock(`${path}.lock`)
+      const unlock = tryLock(`${path}.lock`)
       if (!unlock) throw new SealwireError('audit_locked', `${name} is already open for writing`)
-      const store = new AuditFileStore(path, file, unlock)
-      await store.#recover(checkLast)
+      store = new AuditFileStore(path, file, unlock, rotateBytes)
+      await store.#recover(signer)
       return store
     } catch (error) {
-      unlock?.()
-      await file?.close()
+      await (store ?? file)?.close()
       throw storeError('open', name, error)
     }
   }
 
-  async append(lines: readonly string[]): Promise<void> {
-    const { size, nlink } = fstatSync(this.#file.fd)
-    if (size !== this.#size || nlink === 0)
-      throw new SealwireError('audit_damaged', `Something else has changed or removed ${this.#path}`)
-    await this.#write(`${lines.join('\n')}\n`)
+  get head(): AuditHead {
+    const last = parseEntry(this.#lastLine)
+    return last ? { length: this.#length, hash: auditEntryHash(last) } : this.#start.from
   }
 
-  lines(): Iterable<string> | AsyncIterable<string> {
-    const written = { inode: this.#inode, size: this.#size }
-    return written.size === 0 ? [] : auditLines(() => readChunks(this.#path, written), this.#path)
+  async append(lines: readonly string[]): Promise<void> {
+    try {
+      if (this.#needsRepair) await this.#repair()
+      const { size, nlink } = fstatSync(this.#file.fd)
+      if (size !== this.#size || nlink === 0) throw this.#changedError()
+      const bytes = Buffer.from(`${lines.join('\n')}\n`)
+      const isFull = this.#hasEntries && size + bytes.length > this.#rotateBytes
+      const rotates = isFull || (!this.#header && lines.some(needsVersion2))
+      // The log is still written if its file was moved aside, but it must not rotate another file.
+      if (rotates) await this.#requireOwnFile()
+      this.#needsRepair = true
+      await (rotates ? this.#rotate(bytes) : this.#file.appendFile(bytes))
+      this.#needsRepair = false
+      this.#size += bytes.length
+      this.#length += lines.length
+      this.#lastLine = lines.at(-1)!
+    } catch (error) {
+      // If this fails too, the next append tries it again.
+      if (this.#needsRepair) await this.#repair().catch(() => {})
+      throw storeError('write to', this.#path, error)
+    }
+  }
+
+  lines(): AsyncIterable<string> {
+    return this.#linesUpTo(this.#start.part, { inode: this.#inode, size: this.#size })
   }
 
   close(): Promise<void> {
+    this.#isClosed = true
     return this.#file.close().finally(this.#unlock)
   }
 
-  async #recover(checkLast: (entry: AuditEntry) => Promise<void>): Promise<void> {
-    const { length, last, tornBytes, lacksLineFeed } = await scanFile(this.#path)
-    if (last) {
-      await checkLast(last)
-      this.head = { length, hash: auditEntryHash(last) }
+  /** Where the current file stands in the log. */
+  get #start(): AuditHeader {
+    return this.#header ?? { part: 1, from: GENESIS }
+  }
+
+  get #hasEntries(): boolean {
+    return this.#length > this.#start.from.length
+  }
+
+  async *#linesUpTo(lastPart: number, written: { inode: number; size: number }): AsyncGenerator<string> {
+    for (let part = 1; part <= lastPart && written.size > 0; part++) {
+      const path = part === this.#start.part ? this.#path : partPath(this.#path, part)
+      yield* auditLines(() => readChunks(path, part === lastPart ? written : undefined), path)
     }
-    const { ino, size } = await this.#file.stat()
+  }
+
+  async #recover(signer: Signer): Promise<void> {
+    const path = this.#path
+    const { header, length, last, tornBytes, lacksLineFeed } = await scanFile(readChunks(path), path)
+    // Ed25519 is deterministic, so signing again tells whether this key wrote the entry.
+    if (last && encodeBase64Url(await signer.sign(transientBytes(signedText(last)))) !== last.entrySignature)
+      throw new SealwireError(
+        'invalid_key',
+        `The last entry of ${path} was edited or signed with another key: a new key needs a new file`,
+      )
+    if (!header && !last && (await hasRotatedFiles(path))) throw new MissingAuditFile(path)
+    const { ino, size } = await stat(path)
+    this.#header = header
     this.#inode = ino
     this.#size = size - tornBytes
+    this.#length = this.#start.from.length + length
+    this.#lastLine = last ? JSON.stringify(last) : ''
+    await this.#repair()
+    if (!lacksLineFeed) return
+    await this.#file.appendFile('\n')
+    this.#size++
+  }
+
+  /** Removes what a crash or a failure has left of a write or a rotation. */
+  async #repair(): Promise<void> {
     // By path, because Windows cannot shorten a file through a handle that appends.
-    if (tornBytes > 0) await truncate(this.#path, this.#size)
-    if (lacksLineFeed) await this.#write('\n')
+    if ((await this.#requireOwnFile()) > this.#size) await truncate(this.#path, this.#size)
+    await undoRotation(this.#path, this.#start.part)
+    await this.#reopen()
+    this.#needsRepair = false
+  }
+
+  /** Starts a version 2 file with these entries. The current file is kept as it is, unless it has no entry. */
+  async #rotate(entries: Buffer): Promise<void> {
+    const { part } = this.#start
+    const header = { part: this.#hasEntries ? part + 1 : part, from: this.head }
+    const firstLine = `${headerLine(header)}\n`
+    const inode = await prepareRotation(this.#path, firstLine + entries, this.#hasEntries ? part : undefined)
+    // Windows cannot replace a file that is open.
+    await this.#file.close()
+    await rename(nextPath(this.#path), this.#path)
+    this.#header = header
+    this.#inode = inode
+    this.#size = firstLine.length
+    await this.#reopen()
+  }
+
+  async #reopen(): Promise<void> {
+    await this.#file.close()
+    this.#file = await openToAppend(this.#path)
     await syncFolder(this.#path)
   }
 
-  async #write(text: string): Promise<void> {
-    const bytes = Buffer.from(text)
-    try {
-      await this.#file.appendFile(bytes)
-    } catch (error) {
-      throw storeError('write to', this.#path, error)
-    }
-    this.#size += bytes.length
+  /** Gives the size of the file at the log's path, if that is still the file that this store has written. */
+  async #requireOwnFile(): Promise<number> {
+    const { ino, size } = await stat(this.#path)
+    // Once the lock is given up, the file may be another writer's.
+    if (this.#isClosed || ino !== this.#inode || size < this.#size) throw this.#changedError()
+    return size
+  }
+
+  #changedError(): SealwireError {
+    return new SealwireError('audit_damaged', `Something else has changed or removed ${this.#path}`)
   }
 }

@@ -1,9 +1,8 @@
 import type { KeyInput } from '../../crypto/key-formats.js'
-import { KeyImporter } from '../../crypto/keys.js'
-import { SealwireError } from '../../errors.js'
-import { encodeBase64Url } from '../../internal/base64.js'
-import { transientBytes } from '../../protocols/audit/chain.js'
-import { type AuditEntry, signedText } from '../../protocols/audit/entry.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { requireFunction, requireInteger } from '../../internal/options.js'
+import { type AuditFilter, type AuditRecord, CallJoiner } from '../../protocols/audit/calls.js'
+import type { AuditEntry } from '../../protocols/audit/entry.js'
 import {
   type AuditLog,
   type AuditLogOptions,
@@ -14,14 +13,39 @@ import { type AuditQuery, queryLines } from '../../protocols/audit/query.js'
 import {
   type AuditChainResult,
   type VerifyAuditOptions,
-  verifyAuditChain,
+  broken,
+  readAuditChain,
 } from '../../protocols/audit/verify.js'
 import { AuditFileStore, readChunks } from './audit-file-store.js'
-import { auditLines } from './audit-lines.js'
+import { AuditParts, type FileReader, MissingAuditFile } from './audit-parts.js'
 import { nodeCrypto } from './node-crypto.js'
 
 /** As for `createAuditLog`, except that `crypto` defaults to `nodeCrypto`. */
-export type AuditFileOptions = Omit<AuditLogOptions, 'store' | 'maxEntries'>
+export interface AuditFileOptions extends Omit<AuditLogOptions, 'store' | 'maxEntries'> {
+  /** The size at which a new file is started. Default: never. */
+  rotateBytes?: number
+}
+
+export interface VerifyAuditFileOptions extends VerifyAuditOptions {
+  /** Gives the bytes of each file of the log, for a caller that shows progress. */
+  read?: FileReader
+}
+
+export interface QueryAuditCallsOptions extends VerifyAuditOptions, AuditFilter {
+  /** Gets each match. The reading waits for it. */
+  onRecord(record: AuditRecord): unknown
+}
+
+const checkRotationOptions = /* @__PURE__ */ optionChecker<Pick<AuditFileOptions, 'rotateBytes'>>({
+  rotateBytes: ['maxFileBytes', 'rotation'],
+})
+
+const checkFilterOptions = /* @__PURE__ */ optionChecker<AuditFilter>({
+  sender: ['senderId', 'caller'],
+  target: ['path', 'tool'],
+  since: [],
+  until: ['before'],
+})
 
 /**
  * Opens or creates a log in a JSON Lines file, and carries on its chain. An entry is on disk before `log`
@@ -34,15 +58,8 @@ export async function openAuditLog(
 ): Promise<AuditLog> {
   // Before the file is created or locked.
   checkAuditLogOptions(options)
-  const signer = new KeyImporter(nodeCrypto).signer({ alg: 'ED25519', privateKey })
-  // Ed25519 is deterministic, so signing again tells whether this key wrote the entry.
-  const store = await AuditFileStore.open(path, async (last) => {
-    if (encodeBase64Url(await signer.sign(transientBytes(signedText(last)))) === last.entrySignature) return
-    throw new SealwireError(
-      'invalid_key',
-      `The last entry of ${path} was edited or signed with another key: a new key needs a new file`,
-    )
-  })
+  checkRotationOptions(options)
+  const store = await AuditFileStore.open(path, privateKey, options.rotateBytes)
   try {
     return createAuditLog(privateKey, { ...options, crypto: options.crypto ?? nodeCrypto, store })
   } catch (error) {
@@ -51,18 +68,55 @@ export async function openAuditLog(
   }
 }
 
-const linesOf = (path: string): AsyncIterable<string> => auditLines(() => readChunks(path), path)
+async function readVerified(
+  path: string,
+  publicKey: KeyInput,
+  options: VerifyAuditFileOptions = {},
+  onVerified?: (entry: AuditEntry) => Promise<void>,
+): Promise<AuditChainResult> {
+  const parts = new AuditParts(path, options.read ?? readChunks)
+  try {
+    const result = await readAuditChain(parts.lines(options.from?.length), publicKey, options, onVerified)
+    return result.ok ? result : { ...result, ...parts.locate(result.line) }
+  } catch (error) {
+    if (error instanceof MissingAuditFile) return { ...broken('missing-file', 0, 1), file: error.file }
+    throw error
+  }
+}
 
-/** Verifies a file of any size in constant memory. It takes no lock and changes nothing. */
+/** Verifies a log of any size, with its rotated files, in constant memory. It takes no lock and changes nothing. */
 export function verifyAuditFile(
   path: string,
   publicKey: KeyInput,
-  options?: VerifyAuditOptions,
+  options?: VerifyAuditFileOptions,
 ): Promise<AuditChainResult> {
-  return verifyAuditChain(linesOf(path), publicKey, options)
+  return readVerified(path, publicKey, options)
 }
 
 /** Finds entries without a key or a lock. It verifies nothing. */
 export function queryAuditFile(path: string, query?: AuditQuery): Promise<AuditEntry[]> {
-  return queryLines(linesOf(path), query)
+  return queryLines(new AuditParts(path, readChunks).lines(), query)
+}
+
+/**
+ * Tells who called what, and when. It verifies as `verifyAuditFile` does, and gives `onRecord` only entries that
+ * have verified. A call comes with its outcome, once that is read.
+ */
+export async function queryAuditCalls(
+  path: string,
+  publicKey: KeyInput,
+  options: QueryAuditCallsOptions,
+): Promise<AuditChainResult> {
+  checkFilterOptions(options)
+  const onRecord = requireFunction('onRecord', options?.onRecord)
+  for (const name of ['since', 'until'] as const)
+    requireInteger(name, options[name] ?? 0, { min: 0, unit: 'Unix milliseconds' })
+  const joiner = new CallJoiner(options)
+  const { head, from, crypto } = options
+  const result = await readVerified(path, publicKey, { head, from, crypto }, async (entry) => {
+    const record = joiner.push(entry)
+    if (record) await onRecord(record)
+  })
+  for (const record of joiner.unfinished()) await onRecord(record)
+  return result
 }

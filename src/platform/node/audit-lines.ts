@@ -3,18 +3,20 @@ import { SealwireError } from '../../errors.js'
 import { type Line, LineSplitter } from '../../internal/lines.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
 import { MAX_LINE_BYTES } from '../../protocols/audit/entry.js'
+import { AUDIT_FILE_VERSION } from '../../protocols/audit/header.js'
 
 const VERSION_LINE = /^\s*\{\s*"sealwireAudit"\s*:\s*(\d{1,9})/
 
 /** A line that is too long or not UTF-8 becomes text that is no entry. */
 export const lineText = (line: Line): string => (line && decodeUtf8(line)) ?? '\ufffd'
 
-export function refuseLaterVersion(firstLine: string, name: string): void {
-  const version = VERSION_LINE.exec(firstLine)?.[1]
-  if (Number(version ?? 1) <= 1) return
+/** Gives a file's version, and refuses one that is later than this code knows. */
+export function requireKnownVersion(firstLine: string, name: string): number {
+  const version = Number(VERSION_LINE.exec(firstLine)?.[1] ?? 1)
+  if (version <= AUDIT_FILE_VERSION) return version
   throw new SealwireError(
     'unsupported_store',
-    `${name} is an audit log of version ${version}, and this Sealwire reads version 1: upgrade Sealwire`,
+    `${name} is an audit log of version ${version}, and this Sealwire reads up to version ${AUDIT_FILE_VERSION}: upgrade Sealwire`,
   )
 }
 
@@ -27,7 +29,7 @@ export async function* auditLines(
   let isFirst = true
   function read(line: Line): string {
     const text = lineText(line)
-    if (isFirst) refuseLaterVersion(text, name)
+    if (isFirst) requireKnownVersion(text, name)
     isFirst &&= text.trim() === ''
     return text
   }

@@ -40,10 +40,14 @@ export function auditEntryHash(entry: AuditEntry): string {
   return linkHash(signedText(entry), entry.entrySignature)
 }
 
-export function requireHead(name: string, head: unknown): AuditHead {
+export function isHead(head: unknown): head is AuditHead {
   const { length, hash } = isRecord(head) ? head : ({} as Record<string, unknown>)
   const isLength = typeof length === 'number' && Number.isSafeInteger(length) && length >= 0
   const isHash = typeof hash === 'string' && /^[\da-f]{64}$/.test(hash)
-  if (isLength && isHash && (length === 0) === (hash === AUDIT_GENESIS_HASH)) return { length, hash }
+  return isLength && isHash && (length === 0) === (hash === AUDIT_GENESIS_HASH)
+}
+
+export function requireHead(name: string, head: unknown): AuditHead {
+  if (isHead(head)) return { length: head.length, hash: head.hash }
   throw invalidArgument(`${name} must be a log's head: { length, hash }, with 64 lower-case hex digits`)
 }

@@ -1,13 +1,15 @@
-// 7h3's chained audit entry: its fields, its signed text, and how it is parsed.
+// 7h3's chained audit entry and what version 2 adds to it: its fields, its signed text, and how it is parsed.
 import { parseJson } from '../../internal/json.js'
 import { describeValue, invalidArgument, isRecord } from '../../internal/options.js'
 
+const VERSION_2_TYPES = ['call-started', 'call-ended', 'log-resumed'] as const
 export const AUDIT_EVENT_TYPES = [
   'verify-ok',
   'verify-fail',
   'rate-limited',
   'sender-denied',
   'response-signed',
+  ...VERSION_2_TYPES,
 ] as const
 export type AuditEventType = (typeof AUDIT_EVENT_TYPES)[number]
 
@@ -24,6 +26,13 @@ export interface AuditEvent {
   failReason?: string
   upstream?: string
   responseStatus?: number
+  /** The key that the sender signed with. This field and those below need version 2 of the file. */
+  keyId?: string
+  /** In a `call-ended` entry, the `id` of its `call-started` entry. */
+  callId?: string
+  isError?: boolean
+  /** How many refusals the entry stands for. */
+  count?: number
 }
 
 export interface AuditEntry extends AuditEvent {
@@ -39,11 +48,35 @@ export type UnchainedEntry = Omit<AuditEntry, 'prevHash' | 'entrySignature'>
 export const MAX_LINE_BYTES = 65_536
 const MAX_TEXT_LENGTH = 1024
 
-const TEXT_FIELDS = ['sender', 'path', 'method', 'envelopeId', 'failReason', 'upstream'] as const
-const EVENT_FIELDS = ['type', ...TEXT_FIELDS, 'responseStatus']
+const FIELD_KINDS = {
+  sender: 'text',
+  path: 'text',
+  method: 'text',
+  envelopeId: 'text',
+  failReason: 'text',
+  upstream: 'text',
+  responseStatus: 'a whole number',
+  keyId: 'text',
+  callId: 'text',
+  isError: 'true or false',
+  count: 'a whole number',
+} as const
+type OptionalField = keyof typeof FIELD_KINDS
+
+const OPTIONAL_FIELDS = Object.keys(FIELD_KINDS) as OptionalField[]
+const VERSION_2_FIELDS = OPTIONAL_FIELDS.slice(OPTIONAL_FIELDS.indexOf('keyId'))
+const EVENT_FIELDS = ['type', ...OPTIONAL_FIELDS]
 /** In the order in which they are signed. */
 const SIGNED_FIELDS = ['id', 'timestampMs', ...EVENT_FIELDS, 'prevHash']
 const ENTRY_FIELDS = [...SIGNED_FIELDS, 'entrySignature']
+
+// Quotes inside a value are escaped, so no value can match.
+const VERSION_2_MEMBER = new RegExp(
+  `,"(?:(?:${VERSION_2_FIELDS.join('|')})":|type":"(?:${VERSION_2_TYPES.join('|')})")`,
+)
+
+/** Whether an entry's line has a type or a field that version 1 lacks. */
+export const needsVersion2 = (line: string): boolean => VERSION_2_MEMBER.test(line)
 
 export function clip(text: string, maxLength: number): string {
   return text.length > maxLength ? `${text.slice(0, maxLength).toWellFormed()}…` : text
@@ -51,26 +84,31 @@ export function clip(text: string, maxLength: number): string {
 
 export const isEventType = (type: unknown): boolean => AUDIT_EVENT_TYPES.includes(type as AuditEventType)
 
+function kindOf(value: unknown): string | undefined {
+  if (typeof value === 'string') return 'text'
+  if (typeof value === 'boolean') return 'true or false'
+  return Number.isSafeInteger(value) ? 'a whole number' : undefined
+}
+
 function eventProblem(event: unknown, fields: string[]): string | undefined {
   if (!isRecord(event) || !isEventType(event.type)) return `a type of ${AUDIT_EVENT_TYPES.join(', ')}`
   if (Object.keys(event).some((name) => !fields.includes(name))) return `no fields but ${fields.join(', ')}`
-  const wrong = TEXT_FIELDS.find((name) => event[name] !== undefined && typeof event[name] !== 'string')
-  if (wrong) return `text as its ${wrong}, got ${describeValue(event[wrong])}`
-  return event.responseStatus === undefined || Number.isSafeInteger(event.responseStatus)
-    ? undefined
-    : `a whole number as its responseStatus, got ${describeValue(event.responseStatus)}`
+  const wrong = OPTIONAL_FIELDS.find(
+    (name) => event[name] !== undefined && kindOf(event[name]) !== FIELD_KINDS[name],
+  )
+  return wrong && `${FIELD_KINDS[wrong]} as its ${wrong}, got ${describeValue(event[wrong])}`
 }
 
 /** Checks an event, and copies its fields in signing order. */
 export function draftEntry(id: string, timestampMs: number, event: AuditEvent): UnchainedEntry {
   const problem = eventProblem(event, EVENT_FIELDS)
   if (problem) throw invalidArgument(`An audit event must have ${problem}`)
-  const draft: UnchainedEntry = { id, timestampMs, type: event.type }
-  for (const name of TEXT_FIELDS) {
-    const text = event[name]
-    if (text !== undefined) draft[name] = clip(text, MAX_TEXT_LENGTH)
+  const draft: UnchainedEntry & Record<string, unknown> = { id, timestampMs, type: event.type }
+  for (const name of OPTIONAL_FIELDS) {
+    const value = event[name]
+    if (value !== undefined)
+      draft[name as string] = typeof value === 'string' ? clip(value, MAX_TEXT_LENGTH) : value
   }
-  if (event.responseStatus !== undefined) draft.responseStatus = event.responseStatus
   return draft
 }
 

@@ -1,3 +1,4 @@
+export type { AuditFilter, AuditRecord } from './calls.js'
 export { AUDIT_GENESIS_HASH, type AuditHead, auditEntryHash } from './chain.js'
 export type { AuditEntry, AuditEvent, AuditEventType } from './entry.js'
 export {

@@ -2,6 +2,7 @@ import { SealwireError } from '../../errors.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../../internal/options.js'
 import { AUDIT_EVENT_TYPES, type AuditEntry, type AuditEventType, isEventType, parseEntry } from './entry.js'
+import { parseHeader } from './header.js'
 
 export interface AuditQuery {
   type?: AuditEventType
@@ -36,6 +37,7 @@ export async function queryLines(
     number++
     if (line.trim() === '') continue
     const entry = parseEntry(line)
+    if (!entry && parseHeader(line)) continue
     if (!entry) throw new SealwireError('audit_damaged', `Line ${number} of the audit log is not an entry`)
     if (entry.timestampMs < since || (type ?? entry.type) !== entry.type) continue
     if (sender !== undefined && sender !== entry.sender) continue

@@ -7,6 +7,7 @@ import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { type AuditHead, GENESIS, linkHash, requireHead, transientBytes } from './chain.js'
 import { type AuditEntry, isEntry, parseEntry, signedText } from './entry.js'
+import { parseHeader } from './header.js'
 
 export interface VerifyAuditOptions {
   /** A head kept earlier. The log must reach it, and may go on past it. */
@@ -18,7 +19,7 @@ export interface VerifyAuditOptions {
 }
 
 export type AuditBreak =
-  'malformed-entry' | 'prev-hash-mismatch' | 'bad-signature' | 'head-mismatch' | 'truncated'
+  'malformed-entry' | 'prev-hash-mismatch' | 'bad-signature' | 'head-mismatch' | 'truncated' | 'missing-file'
 
 export interface BrokenAuditChain {
   ok: false
@@ -29,6 +30,8 @@ export interface BrokenAuditChain {
   /** Its place in the input, counting from 1 and counting blank lines. */
   line: number
   reason: AuditBreak
+  /** In a rotated log, the file that has `line`, or that is missing. */
+  file?: string
 }
 
 export type AuditChainResult =
@@ -74,7 +77,7 @@ export async function verifyAuditEntry(
   return isEntry(entry) && checkSignature(verifier, signedText(entry), entry.entrySignature)
 }
 
-const broken = (reason: AuditBreak, index: number, line: number): BrokenAuditChain => ({
+export const broken = (reason: AuditBreak, index: number, line: number): BrokenAuditChain => ({
   ok: false,
   length: index,
   brokenAt: index,
@@ -82,7 +85,10 @@ const broken = (reason: AuditBreak, index: number, line: number): BrokenAuditCha
   reason,
 })
 
+type EntryHook = (entry: AuditEntry) => Promise<void>
+
 interface SignatureCheck {
+  entry: AuditEntry
   verdict: Promise<boolean>
   index: number
   line: number
@@ -92,10 +98,12 @@ interface SignatureCheck {
 async function findBadSignature(
   checks: SignatureCheck[],
   keep: number,
+  onVerified: EntryHook | undefined,
 ): Promise<BrokenAuditChain | undefined> {
   while (checks.length > keep) {
-    const { verdict, index, line } = checks.shift()!
+    const { entry, verdict, index, line } = checks.shift()!
     if ((await verdict) !== true) return broken('bad-signature', index, line)
+    if (onVerified) await onVerified(entry)
   }
   return undefined
 }
@@ -109,10 +117,20 @@ function expectedHeads(options: VerifyAuditOptions): { from: AuditHead; head: Au
 }
 
 /** Verifies a log of any length in constant memory, and names the first bad entry. */
-export async function verifyAuditChain(
+export function verifyAuditChain(
+  entries: AuditSource,
+  publicKey: KeyInput,
+  options?: VerifyAuditOptions,
+): Promise<AuditChainResult> {
+  return readAuditChain(entries, publicKey, options)
+}
+
+/** Verifies a log, and gives `onVerified` each entry in order, once its link and its signature have held. */
+export async function readAuditChain(
   entries: AuditSource,
   publicKey: KeyInput,
   options: VerifyAuditOptions = {},
+  onVerified?: EntryHook,
 ): Promise<AuditChainResult> {
   if (
     typeof entries !== 'object' ||
@@ -129,26 +147,36 @@ export async function verifyAuditChain(
   let line = 0
   // An earlier entry's signature may still fail, and the first bad entry is the one to report.
   const fail = async (reason: AuditBreak): Promise<BrokenAuditChain> =>
-    (await findBadSignature(checks, 0)) ?? broken(reason, index, line)
+    (await findBadSignature(checks, 0, onVerified)) ?? broken(reason, index, line)
 
   for await (const item of entries) {
     line++
     if (typeof item === 'string' && item.trim() === '') continue
     const entry = typeof item === 'string' ? parseEntry(item) : isEntry(item) && item
-    if (!entry) return fail('malformed-entry')
+    if (!entry) {
+      const start = typeof item === 'string' && parseHeader(item)?.from
+      if (!start) return fail('malformed-entry')
+      if (start.hash !== hash || start.length !== from.length + index) return fail('prev-hash-mismatch')
+      continue
+    }
     if (entry.prevHash !== hash) return fail('prev-hash-mismatch')
     const signed = signedText(entry)
-    checks.push({ verdict: checkSignature(verifier, signed, entry.entrySignature), index, line })
+    checks.push({ entry, verdict: checkSignature(verifier, signed, entry.entrySignature), index, line })
     hash = linkHash(signed, entry.entrySignature)
     if (from.length + index + 1 === head.length && hash !== head.hash) return fail('head-mismatch')
     index++
-    const forged = await findBadSignature(checks, WINDOW)
+    const forged = await findBadSignature(checks, WINDOW, onVerified)
     if (forged) return forged
   }
   line++
   const length = from.length + index
   if (length < head.length) return fail('truncated')
   return (
-    (await findBadSignature(checks, 0)) ?? { ok: true, length: index, brokenAt: null, head: { length, hash } }
+    (await findBadSignature(checks, 0, onVerified)) ?? {
+      ok: true,
+      length: index,
+      brokenAt: null,
+      head: { length, hash },
+    }
   )
 }

@@ -138,7 +138,8 @@ test.each([
   ['a binary file', '\0\0\0\u0001data', 'audit_damaged'],
   ['a damaged last entry', `${text}{"id":"audit-1"}\n`, 'audit_damaged'],
   ['an edited last entry', `${text.replace('msg-2', 'msg-9')}{"id"`, 'invalid_key'],
-  ['a later version', '{"sealwireAudit":2}\n', 'unsupported_store'],
+  ['a later version', '{"sealwireAudit":3}\n', 'unsupported_store'],
+  ['a damaged header', `{"sealwireAudit":2}\n${text}`, 'audit_damaged'],
 ])('refuses %s, and leaves it as it is', async (_, content, code) => {
   writeFileSync(path, content)
   for (let attempt = 0; attempt < 2; attempt++)
@@ -170,8 +171,8 @@ test('names an endless line without holding it, and a later version', async () =
   expect(await verifyAuditFile(path, publicKey)).toMatchObject({ line: 2, reason: 'malformed-entry' })
   await expect(queryAuditFile(path)).rejects.toMatchObject({ code: 'audit_damaged' })
   for (const start of ['', '\ufeff\r\n\n']) {
-    writeFileSync(path, `${start}{"sealwireAudit":2}\n`)
-    await expect(verifyAuditFile(path, publicKey)).rejects.toThrow(/version 2.*upgrade/)
+    writeFileSync(path, `${start}{"sealwireAudit":3}\n`)
+    await expect(verifyAuditFile(path, publicKey)).rejects.toThrow(/version 3.*upgrade/)
   }
 })
 

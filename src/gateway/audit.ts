@@ -1,0 +1,98 @@
+// The audit of a server that runs calls for others: no call starts before its entry is on disk.
+import { withDeadline } from '../internal/deadline.js'
+import { type ErrorHook, invalidArgument } from '../internal/options.js'
+import { AuditFileStore } from '../platform/node/audit-file-store.js'
+import { type KeySource, loadSigningKey } from '../platform/node/key-files.js'
+import { nodeCrypto } from '../platform/node/node-crypto.js'
+import type { AuditHead } from '../protocols/audit/chain.js'
+import { type AuditLog, createAuditLog } from '../protocols/audit/log.js'
+import { MAX_DISK_WAIT_MS, RecoveringLog } from './audit-recovery.js'
+import { RefusalTally, type RefusedCall } from './audit-refusals.js'
+
+export interface CallAuditOptions {
+  file: string
+  /** An Ed25519 key. From a gateway's configuration, `audit.key ?? key`. */
+  key: KeySource
+  /** The size at which a new file is started. Default 64 MiB. */
+  rotateBytes?: number
+  /** Gets the head when the log closes. */
+  onAuditHead?: (head: AuditHead) => void
+  /** Told once each time that the log stops taking entries. */
+  onError: ErrorHook
+}
+
+export interface AuditedCall {
+  sender: string
+  keyId: string
+  method: string
+  /** A path, a tool or a resource. A path's query is left out, since it can hold secrets. */
+  target?: string
+  messageId: string
+}
+
+export type CallOutcome = { status: number } | { isError: boolean }
+
+export interface CallAudit {
+  /** False while calls are refused. It turns true again without any call being made. */
+  readonly isHealthy: boolean
+  /**
+   * Resolves once the call's entry is on disk, with the function that adds its outcome. If it rejects, which is
+   * with `audit_unavailable` while the log cannot be written, the call must not run.
+   */
+  begin(call: AuditedCall): Promise<(outcome: CallOutcome) => void>
+  noteRefusal(refusal: RefusedCall): void
+  /** Call it after the last outcome. It rejects if entries could not be stored. */
+  close(): Promise<void>
+}
+
+const DEFAULT_ROTATE_BYTES = 64 * 1_048_576
+const SUMMARY_INTERVAL_MS = 60_000
+
+export async function openCallAudit(options: CallAuditOptions): Promise<CallAudit> {
+  const { file, rotateBytes = DEFAULT_ROTATE_BYTES, onAuditHead, onError } = options
+  const key = await loadSigningKey(options.key)
+  if (key.alg !== 'ED25519') throw invalidArgument('The audit log needs an Ed25519 key: set audit.key')
+  const store = await AuditFileStore.open(file, key.privateKey, rotateBytes)
+  // A failure also rejects the entries that met it, and is reported from there.
+  const createLog = (): AuditLog =>
+    createAuditLog(key.privateKey, { store, crypto: nodeCrypto, onError() {} })
+  const log = new RecoveringLog(createLog, onError)
+  const refusals = new RefusalTally()
+  const summarise = (): void => refusals.summarise().forEach((event) => log.writeSoon(event))
+  // During an outage the counts go on, since summaries would pile up.
+  const timer = setInterval(() => log.isHealthy && summarise(), SUMMARY_INTERVAL_MS).unref()
+  let closing: Promise<void> | undefined
+
+  async function close(): Promise<void> {
+    clearInterval(timer)
+    summarise()
+    try {
+      await log.close()
+    } finally {
+      await withDeadline(store.close(), MAX_DISK_WAIT_MS, 'Closing the audit log').catch(onError)
+      onAuditHead?.(store.head)
+    }
+  }
+
+  return {
+    get isHealthy() {
+      return log.isHealthy
+    },
+    async begin({ sender, keyId, method, target, messageId: envelopeId }) {
+      const path = target?.startsWith('/') ? target.split('?', 1)[0] : target
+      const callId = await log.writeCall({ type: 'call-started', sender, keyId, method, path, envelopeId })
+      let hasEnded = false
+      return (outcome) => {
+        if (hasEnded) return
+        hasEnded = true
+        const result = 'status' in outcome ? { responseStatus: outcome.status } : { isError: outcome.isError }
+        log.writeSoon({ type: 'call-ended', callId, ...result })
+      }
+    },
+    noteRefusal(refusal) {
+      const event = refusals.add(refusal, log.isHealthy)
+      if (event) log.writeSoon(event)
+    },
+    close: () => (closing ??= close()),
+  }
+}
