@@ -351,20 +351,28 @@ def decision_hash(given):
     return {"hash": sha256("||".join(parts).encode()).hex()}
 
 
-AUDIT_FIELDS = "id timestampMs type sender path method envelopeId failReason upstream responseStatus prevHash".split()
+AUDIT_FIELDS = "id timestampMs type sender path method envelopeId failReason upstream responseStatus".split()
+AUDIT_FIELDS += "keyId callId isError count prevHash".split()
 
 
 def audit_chain(given):
-    previous = "0" * 64
+    length, previous = 0, "0" * 64
     for line in given["lines"]:
         entry = json.loads(line)
+        if "sealwireAudit" in entry:
+            start = {"length": entry["from"]["length"], "hash": entry["from"]["hash"]}
+            need(line == minified({"sealwireAudit": 2, "part": entry["part"], "from": start}), "malformed-entry")
+            need(start == {"length": length, "hash": previous}, "prev-hash-mismatch")
+            continue
+        need(isinstance(entry.get("isError", False), bool), "malformed-entry")
         fields = {name: entry[name] for name in AUDIT_FIELDS if name in entry}
         need(line == minified({**fields, "entrySignature": entry["entrySignature"]}), "malformed-entry")
         need(entry["prevHash"] == previous, "prev-hash-mismatch")
         need(entry["entrySignature"] == b64url(sign("ED25519", minified(fields).encode())), "bad-signature")
         previous = sha256((minified(fields) + entry["entrySignature"]).encode()).hex()
-    need(len(given["lines"]) >= given.get("head", {}).get("length", 0), "truncated")
-    return {"length": len(given["lines"]), "hash": previous}
+        length += 1
+    need(length >= given.get("head", {}).get("length", 0), "truncated")
+    return {"length": length, "hash": previous}
 
 
 # Bindings

@@ -102,15 +102,15 @@ const verify = defineCommand({
   options: LOG_OPTIONS,
   async run(options, operands) {
     const path = operands[0]!
-    const read = (file: string): AsyncIterable<Uint8Array> => readWithProgress(file, 'verifying')
+    const readFile = (file: string): AsyncIterable<Uint8Array> => readWithProgress(file, 'verifying')
     const result = await withLogOptions(options, (publicKey, heads) =>
       path === '-'
         ? verifyAuditChain(
-            readAuditLines(() => read(path), path),
+            readAuditLines(() => readFile(path), path),
             publicKey,
             heads,
           )
-        : verifyAuditFile(path, publicKey, { ...heads, read }),
+        : verifyAuditFile(path, publicKey, { ...heads, readFile }),
     )
     const text = result.ok
       ? [

@@ -28,7 +28,7 @@ export interface AuditFileOptions extends Omit<AuditLogOptions, 'store' | 'maxEn
 
 export interface VerifyAuditFileOptions extends VerifyAuditOptions {
   /** Gives the bytes of each file of the log, for a caller that shows progress. */
-  read?: FileReader
+  readFile?: FileReader
 }
 
 export interface QueryAuditCallsOptions extends VerifyAuditOptions, AuditFilter {
@@ -74,7 +74,7 @@ async function readVerified(
   options: VerifyAuditFileOptions = {},
   onVerified?: (entry: AuditEntry) => Promise<void>,
 ): Promise<AuditChainResult> {
-  const parts = new AuditParts(path, options.read ?? readChunks)
+  const parts = new AuditParts(path, options.readFile ?? readChunks)
   try {
     const result = await readAuditChain(parts.lines(options.from?.length), publicKey, options, onVerified)
     return result.ok ? result : { ...result, ...parts.locate(result.line) }
@@ -108,12 +108,12 @@ export async function queryAuditCalls(
   options: QueryAuditCallsOptions,
 ): Promise<AuditChainResult> {
   checkFilterOptions(options)
-  const onRecord = requireFunction('onRecord', options?.onRecord)
+  requireFunction('onRecord', options?.onRecord)
   for (const name of ['since', 'until'] as const)
     requireInteger(name, options[name] ?? 0, { min: 0, unit: 'Unix milliseconds' })
-  const joiner = new CallJoiner(options)
-  const { head, from, crypto } = options
-  const result = await readVerified(path, publicKey, { head, from, crypto }, async (entry) => {
+  const { sender, target, since, until, onRecord, ...verifyOptions } = options
+  const joiner = new CallJoiner({ sender, target, since, until })
+  const result = await readVerified(path, publicKey, verifyOptions, async (entry) => {
     const record = joiner.push(entry)
     if (record) await onRecord(record)
   })

@@ -4,6 +4,7 @@ import {
   serializeAdvisory,
 } from '../../../src/protocols/advisory/index.js'
 import { createAuditLog, verifyAuditChain } from '../../../src/protocols/audit/index.js'
+import { headerLine } from '../../../src/protocols/audit/header.js'
 import { decodeBase64, decodeBase64Url } from '../../../src/internal/base64.js'
 import { readRecords } from '../../../src/platform/node/stream/records.js'
 import { readEd25519Key, readSecret } from '../../../src/crypto/key-formats.js'
@@ -102,6 +103,10 @@ async function auditFile(): Promise<Target> {
   const log = createAuditLog(PRIVATE_KEY, { crypto: nodeCrypto, now })
   for (const failReason of TEXTS.slice(2))
     await log.log({ type: 'verify-fail', sender: 'a', failReason, responseStatus: 403 })
+  const from = await log.head()
+  const { id: callId } = await log.log({ type: 'call-started', sender: 'a', keyId: TEXTS[2], path: '/a' })
+  await log.log({ type: 'call-ended', callId, isError: true })
+  await log.log({ type: 'log-resumed', count: 7 })
   const lines = (await log.query()).map((entry) => `${JSON.stringify(entry)}\n`)
   async function run(input: Buffer) {
     const read = () => auditLines(() => streamOf(chunksOf(input)), 'the log')
@@ -109,13 +114,17 @@ async function auditFile(): Promise<Target> {
     // A log that is cut between entries verifies, unless its head is known.
     return result.ok && result.length === 0 ? undefined : { ...result, input }
   }
-  const samples = [lines[0]!, lines.join('')].map(bytesOf)
+  const rotated = lines.toSpliced(from.length, 0, `${headerLine({ part: 2, from })}\n`)
+  const prefixes = [1, from.length, from.length + 2, from.length + 3, rotated.length]
+  const samples = prefixes.map((length) => bytesOf(rotated.slice(0, length).join('')))
   const entriesOf = ({ input }: any) =>
     `${input}`
       .split('\n')
       .map((line) => line.trim())
       .filter(Boolean)
       .map((line) => JSON.parse(line))
+      // A header is not signed.
+      .filter((value) => !value.sealwireAudit)
   return signedTarget({ name: 'audit-lines', weight: 1, samples, run, skipsCore: true }, entriesOf)
 }
 
