@@ -106,9 +106,10 @@ export class AuditFileStore implements AuditStore {
       if (this.#needsRepair) await this.#repair()
       const { size, nlink } = fstatSync(this.#file.fd)
       if (size !== this.#size || nlink === 0) throw this.#changedError()
-      const bytes = Buffer.from(`${lines.join('\n')}\n`)
+      const text = `${lines.join('\n')}\n`
+      const bytes = Buffer.from(text)
       const isFull = this.#hasEntries && size + bytes.length > this.#rotateBytes
-      const rotates = isFull || (!this.#header && lines.some(needsVersion2))
+      const rotates = isFull || (!this.#header && needsVersion2(text))
       // The log is still written if its file was moved aside, but it must not rotate another file.
       if (rotates) await this.#requireOwnFile()
       this.#needsRepair = true

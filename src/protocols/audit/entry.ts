@@ -75,8 +75,8 @@ const VERSION_2_MEMBER = new RegExp(
   `,"(?:(?:${VERSION_2_FIELDS.join('|')})":|type":"(?:${VERSION_2_TYPES.join('|')})")`,
 )
 
-/** Whether an entry's line has a type or a field that version 1 lacks. */
-export const needsVersion2 = (line: string): boolean => VERSION_2_MEMBER.test(line)
+/** Whether any of these lines has a type or a field that version 1 lacks. */
+export const needsVersion2 = (lines: string): boolean => VERSION_2_MEMBER.test(lines)
 
 export function clip(text: string, maxLength: number): string {
   return text.length > maxLength ? `${text.slice(0, maxLength).toWellFormed()}…` : text

@@ -3,6 +3,7 @@
 import type { Signer } from '../../crypto/provider.js'
 import { SealwireError } from '../../errors.js'
 import { encodeBase64Url } from '../../internal/base64.js'
+import { isPending } from '../../internal/maybe-promise.js'
 import { type AuditHead, GENESIS, auditEntryHash, linkHash, transientBytes } from './chain.js'
 import { parseEntry } from './entry.js'
 import { Heartbeat } from './heartbeat.js'
@@ -151,7 +152,8 @@ export class ChainWriter {
       const fields = `${job.draft.slice(0, -1)},"prevHash":"${hash}"`
       const signed = `${fields}}`
       job.prevHash = hash
-      job.signature = encodeBase64Url(await signer.sign(transientBytes(signed)))
+      const signature = signer.sign(transientBytes(signed))
+      job.signature = encodeBase64Url(isPending(signature) ? await signature : signature)
       hash = linkHash(signed, job.signature)
       lines.push(`${fields},"entrySignature":"${job.signature}"}`)
     }
