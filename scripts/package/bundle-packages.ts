@@ -1,6 +1,7 @@
 import { type Metafile, type Plugin, build } from 'esbuild'
-import { rmSync } from 'node:fs'
+import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
+import { posix } from 'node:path'
 import manifest from '../../package.json' with { type: 'json' }
 import type { ImportedNames } from './redirect-imports.ts'
 
@@ -47,6 +48,19 @@ function reachable({ outputs }: Metafile): Set<string> {
   return found
 }
 
+/** esbuild makes every entry load the chunk with its own helpers. A user's bundler would warn of that bare import. */
+function dropIdleImports({ outputs }: Metafile, file: string): void {
+  const isIdle = (chunk: string): boolean =>
+    Object.keys(outputs[posix.join(posix.dirname(file), chunk)]!.inputs).length === 0
+  const code = readFileSync(file, 'utf8')
+  writeFileSync(
+    file,
+    code.replace(/import"([./]+\/(?:chunks\/)?\w+\.js)";/g, (line, chunk: string) =>
+      isIdle(chunk) ? '' : line,
+    ),
+  )
+}
+
 /** Writes `<vendor>/<module>.js` for each module, and chunks for what they share. Gives the files that went in. */
 export async function bundlePackages(imported: ImportedNames, vendor: string): Promise<string[]> {
   const { metafile } = await build({
@@ -70,7 +84,9 @@ export async function bundlePackages(imported: ImportedNames, vendor: string): P
     logLevel: 'warning',
   })
   const kept = reachable(metafile)
-  for (const file of Object.keys(metafile.outputs)) if (!kept.has(file)) rmSync(file)
+  for (const file of Object.keys(metafile.outputs))
+    if (kept.has(file)) dropIdleImports(metafile, file)
+    else rmSync(file)
   return [...kept]
     .flatMap((file) => Object.entries(metafile.outputs[file]!.inputs))
     .filter(([path, { bytesInOutput }]) => bytesInOutput > 0 && path.startsWith('node_modules/'))

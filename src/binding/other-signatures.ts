@@ -70,3 +70,11 @@ export async function hold(receiver: Receiver, { header }: Envelope): Promise<He
   await held.release()
   return possiblyReplayed()
 }
+
+/** Makes sure that a message can no longer be claimed, whether or not it was before. Gives only a store's failure. */
+export async function useUp(receiver: Receiver, header: EnvelopeHeader): Promise<Fault | undefined> {
+  const { now, store } = pipelineOf(receiver).parts
+  const nowMs = now()
+  const fault = expiryFault(header, nowMs) ? undefined : await claimEntry(store, entryOf(header), nowMs)
+  return fault?.code.startsWith('store_') ? fault : undefined
+}

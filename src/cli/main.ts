@@ -9,7 +9,7 @@ const COMMANDS: Record<string, string> = {
   inspect: 'Show envelopes and frames field by field, unverified',
   canonicalize: 'Rewrite JSON in its one RFC 8785 spelling',
   dictionary: 'Train a compression dictionary on sample messages',
-  audit: 'Verify an audit log',
+  audit: 'Verify or query an audit log',
   gateway: 'Serve a stdio MCP server over HTTP, behind signatures and a policy',
   connect: 'Sign for an MCP client that talks to a gateway',
   mcp: "Offer Sealwire's tools to an MCP client, over stdio",

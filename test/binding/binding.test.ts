@@ -51,12 +51,12 @@ describe.each(PROVIDERS)('on $name', ({ crypto }) => {
   })
 
   test('each binding takes its own messages and no others, and a refusal uses nothing up', async () => {
-    const { queueBinding, ...others } = builtIn
+    const { queueBinding } = builtIn
     const bindings = [
       mqtt,
       ...['acme.amqp', 'acme.mqtt/2', 'acme.MQTT', 'queue.a'].map((name) => defineBinding({ name })),
       ...[undefined, 'a', 'acme.mqtt'].map(queueBinding),
-      ...Object.values(others),
+      ...Object.values(builtIn).filter((member) => typeof member === 'object'),
     ]
     const receiver = worker()
     const plain = await planner().sign(task)

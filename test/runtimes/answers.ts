@@ -60,6 +60,7 @@ export const ANSWERS: Record<string, unknown> = {
   './mcp': { jsonrpc: '2.0', id: 1, result: { name: TEXT, caller: 'planner' } },
   './metrics': ['accepted', 'rejected_validation'],
   './queue': [[TEXT], 'duplicate'],
+  './rfc9421': ['bad_signature', 'planner', TEXT, 'done'],
   './vault': [TEXT, 'forbidden'],
   './webhook': [
     new Webhook(WEBHOOK.secret).sign(WEBHOOK.id, new Date(WEBHOOK.nowMs), TEXT),

@@ -12,6 +12,7 @@ import { createKeyring, createMemoryRevocationStore, withRevocationCheck } from 
 import { signedTransport } from 'sealwire/mcp'
 import { createOpenTelemetryMetrics } from 'sealwire/metrics'
 import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
+import { rfc9421 } from 'sealwire/rfc9421'
 import { createTestPair } from 'sealwire/testing'
 import { createMemoryVaultState, createVaultClient, generateIdentity } from 'sealwire/vault'
 import { createVaultServer } from 'sealwire/vault/server'
@@ -95,18 +96,21 @@ async function keys() {
   return [afterRotation, verdict(await receiver.receive(second))]
 }
 
-async function requests() {
+async function requests(scheme: http.Scheme) {
   const original = new Request('http://127.0.0.1/tasks?n=1', { method: 'POST', body: TEXT })
-  const request = await http.signRequest(planner.sender, original, { recipient: 'worker' })
+  const request = await http.signRequest(planner.sender, original, { recipient: 'worker', scheme })
   const moved = new Request('http://127.0.0.1/admin', {
     method: 'POST',
     headers: request.headers,
     body: TEXT,
   })
-  const refused = await http.verifyRequest(worker.receiver, moved)
-  const accepted = await http.verifyRequest(worker.receiver, request)
+  const refused = await http.verifyRequest(worker.receiver, moved, { schemes: [scheme] })
+  const accepted = await http.verifyRequest(worker.receiver, request, { schemes: [scheme] })
   const response = await http.signResponse(worker.sender, new Response('done'), accepted)
-  const answer = await http.verifyResponse(planner.receiver, response, request)
+  const answer = await http.verifyResponse(planner.receiver, response, request, {
+    scheme,
+    recipient: 'worker',
+  })
   return [refused.code, accepted.sender, text(accepted.body), text(answer.body)]
 }
 
@@ -245,11 +249,12 @@ const JOBS: Record<string, (echoUrl: string) => unknown> = {
   './cbor': () => [hex(encodeEnvelopeCbor(ENVELOPE)), decodeEnvelopeCbor(encodeEnvelopeCbor(ENVELOPE))],
   './fetchproxy': sealing,
   './frame': frames,
-  './http': requests,
+  './http': () => requests('sealwire'),
   './keys': keys,
   './mcp': mcp,
   './metrics': metrics,
   './queue': queues,
+  './rfc9421': () => requests(rfc9421()),
   './vault': vault,
   './webhook': webhooks,
   './websocket': channels,

@@ -1,5 +1,5 @@
 // Verifies a request in whichever schemes a server takes, and uses up every signature of it that could pass.
-import { accept, hold } from '../../binding/built-in.js'
+import { accept, hold, useUp } from '../../binding/built-in.js'
 import {
   type HeldLease,
   type Receiver,
@@ -165,7 +165,10 @@ export class RequestVerifier implements EnvelopeRules {
 
   async #verifyAny(task: ProofTask, header: string | undefined): Promise<RequestResult> {
     const [proofs, faults] = await this.#prove(task)
-    const decisive = faults.find(({ code }) => DECISIVE.includes(code))
+    let decisive = faults.find(({ code }) => DECISIVE.includes(code))
+    for (const [, { singleUse }] of proofs)
+      if (singleUse && !this.admit(singleUse.sender, false))
+        decisive ??= await useUp(this.receiver, singleUse)
     if (decisive) return refuse(this.receiver, decisive)
     if (header !== undefined) {
       const result = await this.#holding(proofs, () => verifyEnvelope(this, task, header))

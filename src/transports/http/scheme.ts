@@ -1,5 +1,5 @@
 // What a way of signing HTTP must provide. Users only pass a scheme on: its members are not a public interface.
-import type { Envelope, Receiver, Rejection, Sender } from '../../binding/index.js'
+import type { Envelope, EnvelopeHeader, Receiver, Rejection, Sender } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 import { Fault } from '../../internal/fault.js'
 import { invalidArgument } from '../../internal/options.js'
@@ -94,6 +94,8 @@ export interface Proof {
   /** Whether it covers the method, the target and the body. */
   bound: boolean
   signature: SignatureFacts
+  /** Set if it is reusable here, but would also fit a method on which it is not. */
+  singleUse: EnvelopeHeader | undefined
   /** Set if two genuine requests could have this same signature. */
   whenRepeated: Fault | undefined
   responder: Responder | undefined

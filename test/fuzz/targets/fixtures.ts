@@ -35,7 +35,7 @@ export const publicKey = createPublicKey(privateKey)
 export const PRIVATE_KEY = pkcs8.toString('base64url')
 export const PUBLIC_KEY = publicKey.export({ format: 'der', type: 'spki' }).toString('base64url')
 
-const HMAC_KEY = { alg: 'HS256', keyId: 'k1', secret: 'a secret that only the fuzzer knows' } as const
+export const HMAC_KEY = { alg: 'HS256', keyId: 'k1', secret: 'a secret that only the fuzzer knows' } as const
 export const ED25519_KEY = { alg: 'ED25519', keyId: 'k2', privateKey: PRIVATE_KEY } as const
 
 /** Remembers nothing, so that a forgery cannot hide behind `replayed`. */

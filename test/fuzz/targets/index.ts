@@ -5,6 +5,7 @@ import { envelopeTargets } from './envelopes.js'
 import { withSeededRandomness } from './fixtures.js'
 import { frameTargets } from './frames.js'
 import { httpTargets } from './http.js'
+import { rfc9421Targets } from './rfc9421.js'
 import { transportTargets } from './transports.js'
 import { webBotAuthTargets } from './web-bot-auth.js'
 import { webhookTargets } from './webhooks.js'
@@ -20,4 +21,5 @@ export const TARGETS: Target[] = await withSeededRandomness(async () => [
   ...webSocketTargets(),
   ...(await documentTargets()),
   ...webBotAuthTargets(),
+  ...(await rfc9421Targets()),
 ])

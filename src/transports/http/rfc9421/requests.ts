@@ -24,7 +24,7 @@ import type {
   SigningTask,
 } from '../scheme.js'
 import { type DigestAlgorithm, contentDigest } from './content-digest.js'
-import { coverageFault, notCovered, requestLine, toList } from './coverage.js'
+import { coverageFault, covers, notCovered, requestLine, toList } from './coverage.js'
 import { NO_ORIGIN, receivedMessage, sentMessage } from './origins.js'
 import { createSignature, quote, withSignature } from './sign.js'
 import type { Origin, RequestMessage } from './signature-base.js'
@@ -73,7 +73,7 @@ async function prove(
     signature,
   )
   if (valid instanceof Fault) return valid
-  const { envelope, keyId, hasNonce, reusable, body, coversBody } = valid
+  const { envelope, keyId, hasNonce, singleUse, body, coversBody } = valid
   if (!coversBody && !profile.allowsUnsignedBody) return notCovered('content-digest')
   const { label, components, parameters } = signature
   const tag = parameters.get('tag')
@@ -86,8 +86,9 @@ async function prove(
       keyId,
       tag: typeof tag === 'string' ? tag : undefined,
       covered: components.map(({ text }) => text),
-      reusable,
+      reusable: singleUse !== undefined,
     },
+    singleUse: singleUse && !covers(components, '@method') ? singleUse : undefined,
     whenRepeated: hasNonce ? undefined : NEEDS_NONCE,
     responder: profile.respond?.(signature, message, envelope.header.sender),
   }

@@ -2,6 +2,7 @@
 import { dateFault, longestLifeMs } from '../../../binding/built-in.js'
 import {
   type Envelope,
+  type EnvelopeHeader,
   type FoundKey,
   type Intent,
   type KeyQuery,
@@ -35,7 +36,8 @@ export interface ValidSignature {
   envelope: Envelope
   keyId: string
   hasNonce: boolean
-  reusable: boolean
+  /** Set if it is reusable: the same signature, with the life that it has on other methods. */
+  singleUse: EnvelopeHeader | undefined
   body: Bytes
   /** False if the message has a body, and the signature covers no digest of it. */
   coversBody: boolean
@@ -83,9 +85,9 @@ export async function verifySignature(
     return malformed(BAD_PARAMETERS)
   const hasNonce = !isBlank(nonce)
   const reusable = !hasNonce && !!rules.reuseMs
-  // A reusable signature is not stored, so the store's limit does not apply.
-  const maxAgeMs = reusable ? rules.reuseMs! : Math.min(rules.maxAgeMs, longestLifeMs(receiver))
-  const ttlMs = Math.min((expires - created) * 1000, maxAgeMs)
+  const statedMs = (expires - created) * 1000
+  const singleUseMs = Math.min(statedMs, rules.maxAgeMs, longestLifeMs(receiver))
+  const ttlMs = reusable ? Math.min(statedMs, rules.reuseMs!) : singleUseMs
   const envelope = describe(message, {
     sender: '',
     recipient: receiver.id,
@@ -121,5 +123,6 @@ export async function verifySignature(
   header.sender = key.sender
   // Never the signature's bytes: ECDSA has a second valid signature for each, which anyone can work out.
   if (!hasNonce) header.messageId = header.nonce = await digestOf(crypto, signed)
-  return { envelope, keyId, hasNonce, reusable, body, coversBody: digests.length > 0 || body.length === 0 }
+  const singleUse = reusable ? { ...header, ttlMs: singleUseMs } : undefined
+  return { envelope, keyId, hasNonce, singleUse, body, coversBody: digests.length > 0 || body.length === 0 }
 }

@@ -164,8 +164,15 @@ describe('the profile', () => {
     const { verify, outcome } = shop(KEYS)
     for (const method of ['GET', 'GET', 'HEAD'])
       expect(await verify(crawl({ init: { method } }))).toMatchObject({ signature: { reusable: true } })
-    const post = () => outcome(crawl({ init: { method: 'POST' } }))
-    expect([await post(), await post()]).toEqual([AGENT, 'nonce_required'])
+    const post = (site = outcome) => site(crawl({ init: { method: 'POST' } }))
+    // It does not cover the method, so this POST could be one of those GETs with another.
+    expect(await post()).toBe('nonce_required')
+    const other = shop(KEYS).outcome
+    expect([await post(other), await post(other), await other(crawl())]).toEqual([
+      AGENT,
+      'nonce_required',
+      AGENT,
+    ])
     const withNonce = () => outcome(crawl({ parameters: `;created=${NOW};expires=${NOW + 9};nonce="n"` }))
     expect([await withNonce(), await withNonce()]).toEqual([AGENT, 'replayed'])
     const strict = shop(KEYS, { maxReuseMs: 0 })
