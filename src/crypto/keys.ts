@@ -84,7 +84,7 @@ export class ImportCache<T> {
 }
 
 export function unknownAlgorithm(): never {
-  refuse("A key needs an alg of 'HS256' or 'ED25519'; 'ES256' and 'PS512' are only for RFC 9421")
+  refuse("A key needs an alg of 'HS256' or 'ED25519'. RFC 9421 adds 'ES256', and 'PS512' to verify")
 }
 
 /** The public half, if it was given. A private JWK holds it too. */

@@ -160,8 +160,8 @@ describe('ES256 and PS512 keys', () => {
     const message = { recipient: 'worker', intent: 'PING', content: '' } as const
     for (const key of [record, keyring]) {
       const sender = createSender({ id: 'planner', key })
-      await expect(sender.sign(message)).rejects.toEqual(invalidKey(/only for RFC 9421/))
-      await expect(sender.signBatch([message], message)).rejects.toEqual(invalidKey(/only for RFC 9421/))
+      await expect(sender.sign(message)).rejects.toEqual(invalidKey(/RFC 9421 adds/))
+      await expect(sender.signBatch([message], message)).rejects.toEqual(invalidKey(/RFC 9421 adds/))
       expect(await signingKeyOf(sender, 0)).toMatchObject({ alg: 'ES256', keyId: 'k1' })
     }
     const key = { alg: 'ED25519', keyId: 'k1', ...(await generateKeyPair()) } as const

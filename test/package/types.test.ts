@@ -8,6 +8,9 @@ const { consumer, lightConsumer, tarball } = inject('packed')
 
 const USE = `
 import { type ReceiveResult, createMemoryReplayStore, createReceiver, createSender } from 'sealwire'
+import type { SignedFetchOptions } from 'sealwire/http'
+
+export const inline: Partial<SignedFetchOptions> = { fetch: (request) => new Response(request.url) }
 
 const key = { alg: 'HS256', keyId: 'k1', secret: 'sixteen bytes or more' } as const
 const receiver = createReceiver({ id: 'b', keys: [{ sender: 'a', ...key }], replayCache: createMemoryReplayStore() })

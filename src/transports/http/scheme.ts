@@ -19,6 +19,8 @@ export interface IncomingRequest {
   method: string
   /** The path and query, as the router sees them. */
   target: string
+  /** As they were sent, if a URL parser has respelt them since. */
+  rawTarget?: string | undefined
   /** The scheme and authority that the request names. */
   origin(): string
   /** True in a server, which takes the origin from a header. A caller of `verifyRequest` vouches for its URL. */

@@ -35,14 +35,11 @@ export interface SignedFetchOptions extends SignRequestOptions, ResponseOptions 
   /** Sends a large or slow body as it is read. The server needs the same option. */
   streamUploads?: boolean
   /** Default: the global `fetch`. It gets the signed request, and the same again as options. */
-  fetch?: ((request: Request) => Response | Promise<Response>) | OtherFetch
+  fetch?: ((request: Request, init: RequestInit) => Response | Promise<Response>) | OtherFetch
 }
 
-/** Such as `undici`'s, whose classes are not the global ones. */
-type OtherFetch = (
-  request: never,
-  init: never,
-) => Promise<{ status: number; headers: { get(name: string): string | null } }>
+/** Such as `undici`'s, whose classes are not the global ones. With a signature here, an inline function would lose its types. */
+type OtherFetch = CallableFunction
 
 const checkOptions = /* @__PURE__ */ optionChecker<SignedFetchOptions>({
   ...SIGN_OPTIONS,
@@ -97,6 +94,8 @@ export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
   const scheme = signingScheme(options.scheme)
   const receiver = responseReceiver(options, scheme)
   const isOwn = scheme.name === 'sealwire'
+  if (receiver && !isOwn && options.recipient === undefined)
+    throw invalidArgument('Pass recipient, the sender who must have signed each response')
   const recipient = isOwn || receiver ? requireId('recipient', options.recipient) : options.recipient
   if (streamsUploads && !isOwn) throw invalidArgument("streamUploads needs Sealwire's own scheme")
 

@@ -14,6 +14,7 @@ import { signedResponse, unsignedResponse } from './web-response.js'
 
 export interface HonoContext {
   req: { raw: Request }
+  env?: unknown
   finalized: boolean
   get res(): Response
   set res(response: Response | undefined)
@@ -64,14 +65,24 @@ function asSigned(request: Request, { verified, acceptEncoding, upload }: Handov
   return copy
 }
 
+/** Hono's Node server passes on Node's request, which still has the target as it was sent. */
+function rawTargetIn(env: unknown, target: string): string | undefined {
+  const raw = (env as { incoming?: { url?: unknown } } | undefined)?.incoming?.url
+  if (typeof raw !== 'string' || raw === target || !raw.startsWith('/')) return undefined
+  return targetOf(new URL(`http://host${raw}`).href) === target ? raw : undefined
+}
+
 /** `handle` gives nothing if the application has no answer. */
 async function serve(
   guard: Guard,
   received: Request,
+  env: unknown,
   earlier: Mark | undefined,
   handle: (handover: Handover) => Promise<Response | undefined>,
 ): Promise<Response | undefined> {
-  const verified = await guard.verify(describeRequest(received, received.url, true), earlier)
+  const incoming = describeRequest(received, received.url, true)
+  incoming.rawTarget = rawTargetIn(env, incoming.target)
+  const verified = await guard.verify(incoming, earlier)
   if (!verified.ok) return earlyResponse(refusalOf(verified), received)
   const terms = guard.signingTerms(verified, earlier)
   let failure: UploadFailure | undefined
@@ -122,7 +133,7 @@ export function fetchHandler<In extends Request, Rest extends unknown[]>(
         return responseForNextError(error)
       }
     }
-    return (await serve(guard, received, earlier, handle))!
+    return (await serve(guard, received, rest[0], earlier, handle))!
   }
 }
 
@@ -139,7 +150,7 @@ export function honoMiddleware(options: MiddlewareOptions): HonoMiddleware {
     const earlier = markOf(context) ?? markOf(context.req)
     let hasAnswered = false
     const { raw } = context.req
-    const response = await serve(guard, raw, earlier, async (handover) => {
+    const response = await serve(guard, raw, context.env, earlier, async (handover) => {
       if (!changesNothing(raw, handover)) context.req.raw = asSigned(raw, handover)
       guard.mark(context, handover.verified, earlier)
       await next()

@@ -10,14 +10,18 @@ const INCLUDED_IN: Record<string, readonly string[]> = {
   '@scheme': ['@target-uri'],
   '@path': ['@target-uri', '@request-target'],
   '@query': ['@target-uri', '@request-target'],
+  location: ['location;bs'],
 }
+
+const has = (components: readonly Component[], text: string): boolean =>
+  components.some((component) => component.text === text)
 
 /** `text` is a component as users write it, such as `@path` or `@path;req`. */
 export function covers(components: readonly Component[], text: string): boolean {
-  if (components.some((component) => component.text === text)) return true
+  if (has(components, text)) return true
   const [name] = splitAt(';', text)
   const wider = Object.hasOwn(INCLUDED_IN, name) ? INCLUDED_IN[name]! : []
-  return wider.some((other) => covers(components, other + text.slice(name.length)))
+  return wider.some((other) => has(components, other + text.slice(name.length)))
 }
 
 const WITHOUT_QUERY = ['@method', '@authority', '@path']
@@ -43,11 +47,19 @@ export function toList(texts: readonly string[]): string {
   return `(${[...new Set(texts)].map((text) => text.replace(/^[^;]*/, '"$&"')).join(' ')})`
 }
 
+const OF_REQUESTS =
+  /^@(?:method|scheme|authority|target-uri|request-target|path|query|query-param;name="[^"]*")$/
+
+function requireOfRequests(name: string, { text, parameters }: Component): string {
+  if (text.startsWith('@') ? OF_REQUESTS.test(text) : !parameters.has('req')) return text
+  throw invalidArgument(`${name} lists ${text}, which no request has`)
+}
+
 export function requireComponents(name: string, texts: unknown): string[] {
   const isText = Array.isArray(texts) && texts.every((text) => typeof text === 'string')
   const components =
     isText && readList(toList(texts.map((text) => text.replace(/^[^;]*/, (field) => field.toLowerCase()))))
-  if (components) return components.map(({ text }) => text)
+  if (components) return components.map((component) => requireOfRequests(name, component))
   throw invalidArgument(
     `${name} must be a list of components, such as ['@method', 'x-tenant', 'priority;key="u"']`,
   )

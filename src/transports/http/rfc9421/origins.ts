@@ -58,9 +58,9 @@ export function receivedMessage(
 ): RequestMessage | Fault {
   const origin = ownOrigin(request, origins)
   if (origin instanceof Fault) return origin
-  const { method, target, headerLines, trailerLines } = request
+  const { method, rawTarget = request.target, headerLines, trailerLines } = request
   const field = (name: string): string | undefined => textOf(request.header(name))
-  return { method, origin, target: basePath + target, field, headerLines, trailerLines }
+  return { method, origin, target: basePath + rawTarget, field, headerLines, trailerLines }
 }
 
 /** `added` holds the headers that signing is adding. */

@@ -27,7 +27,7 @@ import { type DigestAlgorithm, contentDigest } from './content-digest.js'
 import { coverageFault, covers, notCovered, requestLine, toList } from './coverage.js'
 import { NO_ORIGIN, receivedMessage, sentMessage } from './origins.js'
 import { createSignature, quote, withSignature } from './sign.js'
-import type { Origin, RequestMessage } from './signature-base.js'
+import { type Origin, type RequestMessage, componentsFor } from './signature-base.js'
 import { type MessageSignature, readSignatures } from './signature-input.js'
 import { describe, verifySignature } from './verify.js'
 
@@ -166,7 +166,7 @@ export async function signRequest(
     // An earlier signature may cover the digest that is there.
     if (!request.header('signature-input') || !request.header('content-digest'))
       headers['content-digest'] = await contentDigest(crypto, terms.digest, body)
-    covered.push('content-digest', ...ABOUT_BODY.filter((name) => message.field(name) !== undefined))
+    covered.push('content-digest', ...componentsFor(message, ABOUT_BODY))
   }
   const recipient = task.recipient ?? message.origin.authority
   await requirePolicy(sender, () =>

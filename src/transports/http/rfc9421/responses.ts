@@ -31,7 +31,7 @@ import { coverageFault, covers, notCovered, requestLine, toList } from './covera
 import { sentMessage } from './origins.js'
 import { DEFAULT_TTL_MS } from './requests.js'
 import { DEFAULT_LABEL, createSignature, freeLabel, withSignature } from './sign.js'
-import type { RequestMessage, ResponseMessage } from './signature-base.js'
+import { type RequestMessage, type ResponseMessage, componentsFor } from './signature-base.js'
 import {
   MAX_COMPONENTS,
   type MessageSignature,
@@ -86,7 +86,7 @@ export function respondTo(
       added[name] ??
       (name === STREAM_HEADER || name === 'content-digest' ? undefined : (headers.get(name) ?? undefined))
     const message: ResponseMessage = { status, request, field }
-    const own = ['@status', ...OWN_HEADERS.filter((name) => field(name) !== undefined), inputOf(label)]
+    const own = ['@status', ...componentsFor(message, OWN_HEADERS), inputOf(label)]
     // The handler may change `Accept-Encoding`, and trailers are gone by now.
     const asked = components.filter(
       ({ name, parameters }) => name !== 'accept-encoding' && !parameters.has('tr'),
@@ -110,6 +110,15 @@ export interface ResponseRules {
   maxAgeMs: number
   findKey(query: KeyQuery): MaybePromise<FoundKey | Fault>
 }
+
+interface ValidResponse extends CheckedResponse {
+  whenRepeated: Fault | undefined
+}
+
+const NEEDS_NONCE = /* @__PURE__ */ new Fault(
+  'nonce_required',
+  'This response was seen before: its server must add a nonce, or cover signature-input;req',
+)
 
 /** A response must cover its request's signature, or else all that binds that request. */
 function bindingFault(
@@ -150,7 +159,7 @@ export async function checkResponse(
     rules.findKey({ ...query, sender: task.recipient })
   let reading: Promise<Bytes | Fault> | undefined
 
-  async function check(signature: MessageSignature): Promise<CheckedResponse | Fault> {
+  async function check(signature: MessageSignature): Promise<ValidResponse | Fault> {
     const isStream = covers(signature.components, STREAM_HEADER)
     const readBody = async (): Promise<Bytes | Fault> =>
       isStream ? NO_BYTES : (reading ??= peekBody(response, task.wholeBytes))
@@ -164,18 +173,19 @@ export async function checkResponse(
     const fault = isStream
       ? streamFault(facts, [request.field(OFFER_HEADER) ?? ''], task.streamBytes)
       : undefined
-    return fault ?? { ok: true, envelope: valid.envelope, body: valid.body, facts }
+    const whenRepeated = valid.hasNonce ? undefined : NEEDS_NONCE
+    return fault ?? { ok: true, envelope: valid.envelope, body: valid.body, facts, whenRepeated }
   }
 
   const signatures = readSignatures(message.field)
   if (signatures instanceof Fault) return refuse(receiver, signatures)
   const outcomes = await Promise.all(signatures.map(check))
-  const valid = outcomes.filter((outcome): outcome is CheckedResponse => !(outcome instanceof Fault))
+  const valid = outcomes.filter((outcome): outcome is ValidResponse => !(outcome instanceof Fault))
   if (valid.length === 0)
     return refuse(receiver, likeliest(outcomes as Fault[], 'The response has no Signature-Input header'))
   // Each is used up, since one that is not bound to the request's nonce could answer a later request alone.
-  for (const { envelope } of valid) {
-    const result = await accept(receiver, envelope)
+  for (const { envelope, whenRepeated } of valid) {
+    const result = await accept(receiver, envelope, { whenRepeated })
     if (!result.ok) return result
   }
   return valid[0]!

@@ -62,7 +62,8 @@ export const requireMaxAge = (maxAgeMs: unknown): number =>
  * app.use(expressMiddleware({ receiver, sender, schemes: [rfc9421({ origin: 'https://api.example.com' })] }))
  * const signedFetch = createSignedFetch({ sender, receiver, recipient: 'api', scheme: rfc9421() })
  */
-export function rfc9421(options: Rfc9421Options = {}): HttpScheme {
+export function rfc9421(given?: Rfc9421Options): HttpScheme {
+  const options = given ?? {}
   checkOptions(options)
   const { tag, label = DEFAULT_LABEL, digest = 'sha-256' } = options
   const origins = requireOrigins(options.origin)

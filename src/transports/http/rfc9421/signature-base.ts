@@ -43,6 +43,16 @@ export type Message = RequestMessage | ResponseMessage
 const HEADER_PARAMETERS = ['sf', 'key', 'bs', 'tr', 'req']
 const NOT_PRINTABLE = /[^\t -~]/
 
+/** The components that cover those of these headers that the message has. One that is not ASCII is covered as bytes. */
+export function componentsFor({ field }: Fields, names: readonly string[]): string[] {
+  const components: string[] = []
+  for (const name of names) {
+    const value = field(name)
+    if (value !== undefined) components.push(NOT_PRINTABLE.test(value) ? `${name};bs` : name)
+  }
+  return components
+}
+
 /** As a form is encoded, but with `%20` for a space. */
 const encodeForm = (text: string): string =>
   new URLSearchParams({ _: text }).toString().slice(2).replaceAll('+', '%20')

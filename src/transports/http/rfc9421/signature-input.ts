@@ -2,7 +2,6 @@
 import {
   type InnerList,
   type Item,
-  type Parameters,
   isInnerList,
   parseList,
   serializeInnerList,
@@ -15,6 +14,9 @@ import { KEY, MAX_FIELD_LENGTH, readByteSequences, readDictionary, tryParse } fr
 export const MAX_SIGNATURES = 8
 export const MAX_COMPONENTS = 64
 const LISTS_REMEMBERED = 64
+
+/** Not the library's type, since it is bundled and users' compilers would not find it. */
+type Parameters = Map<string, unknown>
 
 export interface Component {
   name: string

@@ -110,7 +110,8 @@ export async function verifySignature(
   const verdict = key.verifier.verify(signed, bytes)
   if ((isPending(verdict) ? await verdict.then(undefined, () => false) : verdict) !== true)
     return badSignature()
-  if (untimely) return untimely
+  if (untimely)
+    return new Fault(untimely.code, 'created is in the future: check the clocks, and that it is in seconds')
 
   const body = await rules.readBody()
   if (body instanceof Fault) return body

@@ -82,7 +82,7 @@ describe.each(
       return () => verifyResponse(receiver, new Response('made', { headers }), request)
     }
     const bound = await answer(['@status', 'content-digest', ...FIELDS.map((field) => `"${field}";req`)])
-    expect([await bound(), await bound()]).toMatchObject([{ ok: true }, { code: 'replayed' }])
+    expect([await bound(), await bound()]).toMatchObject([{ ok: true }, { code: 'nonce_required' }])
     expect(await (await answer(['@status', 'content-digest']))()).toMatchObject({ code: 'binding_mismatch' })
   })
 })

@@ -1,10 +1,14 @@
 // The scheme in every middleware, and in the signed fetch.
+import { getRequestListener } from '@hono/node-server'
 import compression from 'compression'
 import express from 'express'
+import { Hono } from 'hono'
 import { generateKeyPairSync } from 'node:crypto'
+import { once } from 'node:events'
+import { get } from 'node:http'
 import { gzipSync } from 'node:zlib'
 import { createSender } from 'sealwire'
-import { expressMiddleware, nodeHandler, signRequest, verifiedRequest } from 'sealwire/http'
+import { expressMiddleware, honoMiddleware, nodeHandler, signRequest, verifiedRequest } from 'sealwire/http'
 import { rfc9421 } from 'sealwire/rfc9421'
 import { describe, expect, test } from 'vitest'
 import { party } from '../../../support/parties.js'
@@ -82,6 +86,13 @@ describe.each(Object.entries(SERVERS))('%s', (_, build) => {
     ])
   })
 
+  test('covers a Location or a Content-Type that is not ASCII', async () => {
+    const headers = { location: '/café', 'content-type': 'text/plain; name="café"' }
+    const origin = await serve(() => new Response('made', { status: 201, headers }))
+    const response = await client({ scheme }).fetch(origin, { method: 'POST', headers, body: BODY })
+    expect([response.status, response.headers.get('location')]).toEqual([201, '/café'])
+  })
+
   test('streams verified records to our client, and unsigned events to any other', async () => {
     let stream!: ReturnType<typeof openResponse>
     const origin = await serve(() => ((stream = openResponse()).write('one'), stream.response))
@@ -106,6 +117,24 @@ test.each([
   await expect(client({ scheme, fetch: send }).fetch(origin)).rejects.toMatchObject({
     name: 'UnverifiedResponseError',
   })
+})
+
+test.each(["/a?$filter=name%20eq%20'x'", '/a?q={"a":1}', '/a{b}'])(
+  'Hono on Node verifies %s as it was sent',
+  async (path) => {
+    const app = new Hono()
+      .use(honoMiddleware({ ...api(), schemes: [rfc9421({ origin: 'https://api.example' })] }))
+      .all('*', (context) => context.text('in'))
+    const origin = await listen(getRequestListener(app.fetch, { overrideGlobalObjects: false }))
+    const values = { '"@method"': 'GET', '"@target-uri"': `https://api.example${path}` }
+    const headers = signatureOver(values, `;created=${Math.floor(Date.now() / 1000)};keyid="k1"`)
+    const [response] = await once(get(origin, { path, headers }), 'response')
+    expect(response.resume().statusCode).toBe(200)
+  },
+)
+
+test('a signed fetch that verifies responses must know whose they are', () => {
+  expect(() => client({ scheme, recipient: undefined })).toThrow(/who must have signed/)
 })
 
 test('a response must answer this very request, and come from the recipient', async () => {

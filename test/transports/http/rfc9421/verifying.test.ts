@@ -353,6 +353,7 @@ test.each([
   [{ origin: 'https://api.example/v1' }, /basePath/],
   [{ components: 'x-tenant' }, /list of components/],
   [{ components: ['a b'] }, /list of components/],
+  ...['@bad', '@status', 'x;req', '@query-param'].map((text) => [{ components: [text] }, /no request has/]),
   [{ label: 'Sig' }, /lower case/],
   [{ maxAge: 5 }, /maxAgeMs/],
 ])('the options %j are refused', (options, message) => {
