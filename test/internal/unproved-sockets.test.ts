@@ -1,6 +1,7 @@
 // Each server here has the default `maxPayload` of `ws`, 100 MiB.
 import { once } from 'node:events'
 import type { Socket } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { openExtensionSession, openServerSession } from 'sealwire/fetchproxy'
 import { acceptChannel, openChannel } from 'sealwire/websocket'
 import { expect, onTestFinished, test } from 'vitest'
@@ -24,8 +25,8 @@ const ROLES = {
     openExtensionSession(socket, forExtension).catch((error) => error),
 }
 
-async function serve(role: keyof typeof ROLES) {
-  const { server, url } = await listen()
+async function serve(role: keyof typeof ROLES, options = {}) {
+  const { server, url } = await listen(options)
   const visits: { tcp: Socket; ended: Promise<{ code: string }> }[] = []
   server.on('connection', (socket, request) =>
     visits.push({ tcp: request.socket, ended: ROLES[role](socket) }),
@@ -82,6 +83,50 @@ test('many strangers hold 32 MiB between them, and keep no genuine peer out', as
     client.close()
     expect(await client.closed).toEqual({ ok: true })
   }
+})
+
+function sendInFragments(send: WebSocket['send'], bytes: Buffer, options: object) {
+  bytes.forEach((byte, at) => send(Buffer.of(byte), { fin: at === bytes.length - 1, ...options }, () => {}))
+}
+
+test.each(Object.keys(ROLES) as (keyof typeof ROLES)[])(
+  '%s cuts a stranger that sends tiny fragments',
+  async (role) => {
+    const { visits, dial } = await serve(role, { maxFragments: 0 })
+    const stranger = await dial()
+    sendInFragments(stranger.send.bind(stranger), Buffer.alloc(role === 'openChannel' ? 30_000 : 4000), {
+      fin: false,
+    })
+    expect(await Promise.race([visits[0]!.ended, sleep(5000)])).toMatchObject({ code: 'too_large' })
+  },
+)
+
+test('fragments count towards the limit on all strangers', async () => {
+  const { visits, dial } = await serve('acceptChannel')
+  const first = Buffer.of(2, 0x81, 0, 0, 0, 0, 65)
+  const fragments = Buffer.concat([first, ...Array(999).fill(Buffer.of(0, ...first.subarray(1)))])
+  for (let count = 0; count < 100; count++) ((await dial()) as any)._socket.write(fragments)
+  expect(await Promise.race([visits[0]!.ended, sleep(5000)])).toMatchObject({ code: 'busy' })
+})
+
+test('a hello may come a byte at a time', async () => {
+  const { url } = await serve('acceptChannel')
+  const socket = new WebSocket(url)
+  const send = socket.send.bind(socket)
+  socket.send = (data: any) => sendInFragments(send, Buffer.from(data), { binary: typeof data !== 'string' })
+  expect(await openChannel(socket, forOpener).opened).toBe(true)
+})
+
+test("a stranger's message cannot inflate past the limit, and a proved peer's can", async () => {
+  const { url, visits, dial } = await serve('acceptChannel', { perMessageDeflate: true })
+  const stranger = await dial()
+  stranger.send(Buffer.alloc(8 * MIB), { fin: false })
+  expect(await Promise.race([once(stranger, 'close'), sleep(5000, [])])).toContain(1009)
+
+  const channel = openChannel(new WebSocket(url), forOpener)
+  await channel.send(new Uint8Array(1_000_000))
+  channel.close()
+  expect([await channel.closed, await visits[1]!.ended]).toEqual([{ ok: true }, undefined])
 })
 
 test('the longest ids fit in a hello, and a whole window may follow the answer at once', async () => {

@@ -6,8 +6,8 @@ import { party } from '../../support/parties.js'
 
 export type Frame = string | Buffer
 
-export async function listen() {
-  const server = new WebSocketServer({ host: '127.0.0.1', port: 0 })
+export async function listen(options: object = {}) {
+  const server = new WebSocketServer({ host: '127.0.0.1', port: 0, ...options })
   await once(server, 'listening')
   onTestFinished(() => {
     server.clients.forEach((socket) => socket.terminate())
