@@ -51,6 +51,26 @@ describe('backpressure', () => {
     expect((await Promise.all(answers)).map(({ body }) => body.length)).toEqual(Array(31).fill(MIB))
   })
 
+  test('a burst of requests starts few handlers while the server does not read', async () => {
+    const fetch = vi.fn(() => ({ ...FETCHED, body: LARGE }))
+    const { server, accepted, dialled } = await open(fetch)
+    accepted.pause()
+    const answers = Array.from({ length: 80 }, () => server.request('fetch', FETCH))
+    await vi.waitFor(() => expect(dialled.bufferedAmount).toBeGreaterThan(3 * MIB), 30_000)
+    await sleep(200)
+    expect(fetch.mock.calls.length).toBeLessThan(40)
+    accepted.resume()
+    expect(await Promise.all(answers)).toHaveLength(80)
+  })
+
+  test('slow handlers all run at once', async () => {
+    const allStarted = gate()
+    let started = 0
+    const { server } = await open(() => (++started === 300 && allStarted.resolve(FETCHED), allStarted))
+    const answers = await Promise.all(Array.from({ length: 300 }, () => server.request('fetch', FETCH)))
+    expect(answers).toMatchObject(Array(300).fill(FETCHED))
+  })
+
   async function withDeafServer(options = {}) {
     const fetch = () => ({ ...FETCHED, body: LARGE })
     const opened = await openedExtension({ ...options, handlers: { fetch } })

@@ -1,6 +1,7 @@
 // The extension's side of a session: it checks each request, runs its handler and sends one answer.
 import { SealwireError } from '../../../errors.js'
-import { MAX_TIMER_MS } from '../../../internal/deadline.js'
+import { MAX_TIMER_MS, backgroundTimer } from '../../../internal/deadline.js'
+import { Fifo } from '../../../internal/fifo.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 import type { Scope } from '../frames.js'
 import type {
@@ -28,6 +29,13 @@ export type Handlers = { [O in Op]?: (init: InitOf<O>, context: HandlerContext) 
 
 type Handler = (init: InitOf<Op>, context: HandlerContext) => MaybePromise<ResultOf<Op>>
 
+/**
+ * A result's size is known only once it is made, so a burst of handlers starts a few at a time, and stops when their
+ * answers fill the socket. One that has not answered within `TURN_MS` is slow, and no longer keeps the next waiting.
+ */
+const HANDLERS_PER_TURN = 16
+const TURN_MS = 10
+
 /** One request that is not yet answered. `signal` is a getter, because making one is slow and few handlers use it. */
 class Job implements HandlerContext {
   readonly scope: Scope
@@ -52,6 +60,10 @@ export class Responder implements InnerFrameHandler {
   readonly #scope: Scope
   readonly #handlers: Handlers
   readonly #jobs = new Set<Job>()
+  readonly #unstarted = new Fifo<() => Promise<void>>()
+  /** The jobs that were started in this turn, and are not answered. */
+  readonly #fresh = new Set<Job>()
+  #isTurnEnding = false
 
   constructor(link: Link, scope: Scope, handlers: Handlers) {
     this.#link = link
@@ -79,10 +91,29 @@ export class Responder implements InnerFrameHandler {
   #admit(request: InnerRequest, handler: Handler): void {
     const job = new Job(this.#scope)
     this.#jobs.add(job)
-    this.#link.outbox.whenRoom(() => void this.#run(job, request, handler))
+    this.#unstarted.push(() => this.#run(job, request, handler))
+    this.#startWhenRoom()
+  }
+
+  #startWhenRoom(): void {
+    if (this.#unstarted.size === 0) return
+    if (this.#fresh.size < HANDLERS_PER_TURN) return this.#link.outbox.whenRoom(this.#startNext)
+    if (this.#isTurnEnding) return
+    this.#isTurnEnding = true
+    backgroundTimer(() => {
+      this.#isTurnEnding = false
+      this.#fresh.clear()
+      this.#startWhenRoom()
+    }, TURN_MS)
+  }
+
+  readonly #startNext = (): void => {
+    void this.#unstarted.shift()?.()
+    this.#startWhenRoom()
   }
 
   async #run(job: Job, request: InnerRequest, handler: Handler): Promise<void> {
+    this.#fresh.add(job)
     const waitMs = Math.min(waitMsOf(request), MAX_TIMER_MS)
     if (waitMs > 0) job.timer = setTimeout(() => this.#expire(job, request), waitMs)
     try {
@@ -111,6 +142,8 @@ export class Responder implements InnerFrameHandler {
 
   #finish(job: Job): boolean {
     clearTimeout(job.timer)
+    // Once its answer has counted towards the socket's limit.
+    if (this.#fresh.delete(job) && this.#unstarted.size > 0) queueMicrotask(() => this.#startWhenRoom())
     return this.#jobs.delete(job)
   }
 
