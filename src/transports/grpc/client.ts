@@ -60,8 +60,23 @@ function takeCodec(method: ClientMethod): Codec {
   return codec
 }
 
-/** Makes the next call in the chain, with these credentials beside the user's own. */
-type Connect = (credentials: CallCredentialsLike) => ClientCall
+/** Makes the next call in the chain. Each attempt to send it asks for the envelope, as late as it can. */
+type Connect = (getEnvelope: () => Promise<string>) => ClientCall
+
+/** Adds the envelope to what the call's own credentials give. Composed credentials would not wait for those. */
+function signingCredentials(
+  grpc: GrpcModule,
+  own: CallCredentialsLike | undefined,
+  getEnvelope: () => Promise<string>,
+): CallCredentialsLike {
+  async function generate(call: unknown): Promise<MetadataLike> {
+    const metadata = own ? await own.generateMetadata(call as never) : new grpc.Metadata()
+    return withEnvelope(metadata, await getEnvelope())
+  }
+  return grpc.credentials.createFromMetadataGenerator(
+    (call, give) => void generate(call).then((metadata) => give(null, metadata as never), give),
+  )
+}
 
 class SigningCall implements ClientCall {
   readonly #party: Party
@@ -131,10 +146,10 @@ class SigningCall implements ClientCall {
     return this.#next?.getAuthContext() ?? null
   }
 
-  /** Signs only once there is a connection, so that nothing expires while the call waits for one. */
+  /** Signs only once the call has a connection and its own credentials, so that nothing expires while it waits. */
   async #open(request: Uint8Array | undefined): Promise<void> {
-    const { grpc, sender } = this.#party
-    let giveEnvelope!: (metadata: MetadataLike) => void
+    const { sender } = this.#party
+    let giveEnvelope!: (envelope: string) => void
     const isConnected = await this.#startNext(new Promise((resolve) => (giveEnvelope = resolve)))
     if (!isConnected) return
     const content = await describeCall(senderSettings(sender).crypto, this.#method.path, request)
@@ -143,20 +158,19 @@ class SigningCall implements ClientCall {
       { intent: 'TASK', content, recipient: this.#peer, messageId: this.#id },
       { format: 'json' },
     )
-    giveEnvelope(withEnvelope(new grpc.Metadata(), envelope))
+    giveEnvelope(envelope)
   }
 
   /**
-   * Resolves to `true` when grpc-js asks for the call's credentials, which it does once it has a connection, or to
-   * `false` if the call ends first. A retry gets the same envelope, so that the call cannot run twice.
+   * Resolves to `true` when the envelope is asked for, or to `false` if the call ends first.
+   * A retry gets the same envelope, so that the call cannot run twice.
    */
-  #startNext(signed: Promise<MetadataLike>): Promise<boolean> {
+  #startNext(signed: Promise<string>): Promise<boolean> {
     return new Promise((resolve) => {
-      const credentials = this.#party.grpc.credentials.createFromMetadataGenerator((_, give) => {
+      this.#next = this.#connect(() => {
         resolve(true)
-        void signed.then((metadata) => give(null, metadata as never))
+        return signed
       })
-      this.#next = this.#connect(credentials)
       this.#next.start(this.#metadata, {
         onReceiveMetadata: (metadata) =>
           this.#steps.add(() => this.#steps.notify(() => this.#listener.onReceiveMetadata(metadata))),
@@ -217,8 +231,11 @@ export function createClientInterceptor<Call>(
   const party = requireParty(grpc, options)
   const peer = requireId('peer', options.peer)
   return (callOptions, nextCall) => {
-    const connect: Connect = (ours) =>
-      nextCall({ ...callOptions, credentials: callOptions.credentials?.compose(ours as never) ?? ours })
+    const connect: Connect = (getEnvelope) =>
+      nextCall({
+        ...callOptions,
+        credentials: signingCredentials(grpc, callOptions.credentials, getEnvelope),
+      })
     const call = new SigningCall(party, peer, callOptions.method_definition, connect)
     return new grpc.InterceptingCall(call as never)
   }

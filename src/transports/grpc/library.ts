@@ -68,14 +68,14 @@ export interface Codec {
 }
 
 export interface CallCredentialsLike {
-  compose(other: never): CallCredentialsLike
+  generateMetadata(call: never): Promise<MetadataLike>
 }
 
 export interface GrpcModule<Client = unknown, Server = unknown> {
   Metadata: new () => MetadataLike
   credentials: {
     createFromMetadataGenerator(
-      generate: (call: unknown, give: (error: null, metadata: never) => void) => void,
+      generate: (call: unknown, give: (error: Error | null, metadata?: never) => void) => void,
     ): CallCredentialsLike
   }
   InterceptingCall: new (next: never) => Client

@@ -68,6 +68,27 @@ test('a call keeps its own credentials, and replaces an envelope in metadata tha
   expect([code, tokens]).toEqual([OK, ['mine']])
 })
 
+test.each(KINDS)('%s outlives its ttlMs while its own credentials are fetched', async (name) => {
+  let lateMs = 0
+  const clock = { now: () => Date.now() + lateMs }
+  const client = dial((await startServer(clock, clock)).address, [signing(clock, clock)])
+  const credentials = grpc.credentials.createFromMetadataGenerator((_, give) =>
+    sleep(100).then(() => ((lateMs = 3_600_000), give(null, new grpc.Metadata()))),
+  )
+  expect((await run(client, name, ['a'], new grpc.Metadata(), { credentials })).code).toBe(OK)
+})
+
+test.each(KINDS)('%s fails with the error of its own credentials', async (name) => {
+  const credentials = grpc.credentials.createFromMetadataGenerator((_, give) =>
+    give(Object.assign(new Error('no token'), { code: UNAUTHENTICATED })),
+  )
+  const client = dial((await startServer()).address, [signing()])
+  expect(await run(client, name, ['a'], new grpc.Metadata(), { credentials })).toMatchObject({
+    code: UNAUTHENTICATED,
+    details: expect.stringContaining('no token'),
+  })
+})
+
 test('a retry policy resends the same envelope, so a call that has run is refused', async () => {
   let runs = 0
   const server = new grpc.Server({ interceptors: [createServerInterceptor(grpc, party('server', 'client'))] })
