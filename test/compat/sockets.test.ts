@@ -28,7 +28,7 @@ describeBothWays('sockets', (from, to) => {
       : { ours: acceptor, theirs: opener, theirSocket: near }
   }
 
-  test('an old peer gets no ping or pong, and may stay silent', async () => {
+  test('an old peer gets no signed ping or pong, and may stay silent', async () => {
     const { ours, theirs } = await connect({ heartbeatMs: 10 })
     await sleep(200)
     await theirs.send('handled after a pong would be due')
@@ -41,6 +41,36 @@ describeBothWays('sockets', (from, to) => {
     const { ours, theirs } = await connect({ onMessage: near.onMessage }, { onMessage: far.onMessage })
     await Promise.all([near.flood(ours), far.flood(theirs)])
     expect([near.replies, far.replies]).toEqual(Array(2).fill(numbered(20).map(Number)))
+  })
+
+  const SMALL = { windowBytes: 16_384, maxBacklogBytes: 65_536 }
+  const echo = (data: unknown, _: unknown, channel: any) => channel.send(data)
+
+  test('an old client that stops reading for a while does not make an echo server overflow', async () => {
+    const received: unknown[] = []
+    const onMessage = (data: unknown) => received.push(data) === 1 && sleep(1500)
+    const { ours, theirs } = await connect({ ...SMALL, onMessage: echo }, { ...SMALL, onMessage })
+    const messages = numbered(100).map((text, index) => text.padEnd(index % 10 ? 2000 : 20_000))
+    for (const text of messages) await theirs.send(text)
+    theirs.close()
+    expect([await ours.closed, await theirs.closed]).toEqual(OK)
+    expect(received).toEqual(messages)
+  })
+
+  test('a deadlock with an old peer that the backlog cannot end is reported', async () => {
+    const { ours, theirs } = await connect(
+      { ...SMALL, timeoutMs: 200, onMessage: echo },
+      { windowBytes: 16_384, onMessage: echo },
+    )
+    for (const text of numbered(100, 4000)) theirs.send(text)
+    expect(await ours.closed).toMatchObject({ error: { message: expect.stringContaining('Both sides') } })
+  })
+
+  test("an idle old peer gets the socket's own pings, so that a proxy keeps the connection", async () => {
+    const { theirSocket } = await connect({ heartbeatMs: 10 })
+    let pings = 0
+    theirSocket.on('ping', () => pings++)
+    await expect.poll(() => pings).toBeGreaterThan(5)
   })
 
   test('close() waits for an old reader that is slow, but not for one that is gone', async () => {

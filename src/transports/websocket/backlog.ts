@@ -1,4 +1,7 @@
 // The messages that wait for the peer's window, and the promises that `send` gave for them.
+//
+// Nothing shows whether a send comes from `onMessage` or from a loop that runs beside it. So a send is taken for the
+// handler's if it is made during the current call, unless it is the next one of a sender that was waiting before.
 import type { SealwireError } from '../../errors.js'
 import { Fifo } from '../../internal/fifo.js'
 import type { Payload } from './writer.js'
@@ -16,13 +19,13 @@ const costOf = ({ payload }: Waiting): number => payload.length + WAITING_BYTES
 export class Backlog {
   readonly maxBytes: number
   readonly #queue = new Fifo<Waiting>()
-  /** The sends that have not resolved: those made since `onMessage` was last called, and the rest. */
+  /** The sends that have not resolved: all, those of the current call, and those that are taken for the handler's. */
+  readonly #unresolved = new Set<Waiting>()
   readonly #recent = new Set<Waiting>()
-  readonly #earlier = new Set<Waiting>()
+  readonly #handlers = new Set<Waiting>()
+  /** How many other senders were woken during the current call, and have not come back. */
+  #wokenCount = 0
   #bytes = 0
-  #releasedBytes = 0
-  /** How much more may be released as soon as it is queued. */
-  #allowanceBytes = 0
 
   constructor(maxBytes: number) {
     this.maxBytes = maxBytes
@@ -36,36 +39,30 @@ export class Backlog {
     return this.maxBytes - this.#bytes
   }
 
-  /** The size of the messages whose `send` has resolved, though they still wait. */
-  get releasedBytes(): number {
-    return this.#releasedBytes
-  }
-
   get hasUnresolved(): boolean {
-    return this.#recent.size + this.#earlier.size > 0
+    return this.#unresolved.size > 0
   }
 
-  /** Whether a send that was made during the current call of `onMessage` has not resolved. */
-  get hasRecent(): boolean {
-    return this.#recent.size > 0
+  get holdsHandler(): boolean {
+    return this.#handlers.size > 0
   }
 
-  push(payload: Payload, isHandling: boolean): Promise<void> {
+  push(payload: Payload): Promise<void> {
     return new Promise((resolve, reject) => {
       const waiting = { payload, resolve, reject }
       this.#queue.push(waiting)
       this.#bytes += costOf(waiting)
-      if (isHandling && this.#allowanceBytes > 0 && this.freeBytes >= 0) this.#resolveEarly(waiting)
-      else this.#recent.add(waiting)
+      this.#unresolved.add(waiting)
+      this.#recent.add(waiting)
+      if (this.#wokenCount > 0) this.#wokenCount--
+      else this.#handlers.add(waiting)
     })
   }
 
   shift(): Waiting {
     const waiting = this.#queue.shift()!
     this.#bytes -= costOf(waiting)
-    if (!this.#recent.delete(waiting) && !this.#earlier.delete(waiting))
-      this.#releasedBytes -= costOf(waiting)
-    if (this.size === 0) this.#allowanceBytes = 0
+    this.#wake(waiting)
     return waiting
   }
 
@@ -74,25 +71,33 @@ export class Backlog {
   }
 
   noteHandlerCall(): void {
-    if (!this.hasRecent) return
-    for (const waiting of this.#recent) this.#earlier.add(waiting)
+    this.#wokenCount = 0
+    if (this.#recent.size === 0) return
     this.#recent.clear()
+    this.#handlers.clear()
   }
 
-  /**
-   * Resolves the sends that the handler most likely awaits, and then those of later handlers, up to about `bytes`.
-   * A loop that floods made its send earlier, so it stays held back.
-   */
-  release(bytes: number): void {
-    this.#allowanceBytes = bytes
-    const sends = this.hasRecent ? this.#recent : this.#earlier
-    for (const waiting of sends) this.#resolveEarly(waiting)
-    sends.clear()
+  /** Resolves the oldest send of the current call, so that senders which were mixed up take turns. Gives its size. */
+  releaseOne(): number {
+    const [waiting] = this.#recent
+    if (waiting) this.#release(waiting)
+    return waiting ? costOf(waiting) : 0
   }
 
-  #resolveEarly(waiting: Waiting): void {
-    this.#allowanceBytes -= costOf(waiting)
-    this.#releasedBytes += costOf(waiting)
+  /** Of the sends that follow, the first `otherCount` are not taken for the handler's. */
+  releaseAll(otherCount: number): void {
+    for (const waiting of this.#unresolved) this.#release(waiting)
+    this.#wokenCount = Math.min(this.#wokenCount, otherCount)
+  }
+
+  #release(waiting: Waiting): void {
+    this.#wake(waiting)
     waiting.resolve()
+  }
+
+  #wake(waiting: Waiting): void {
+    if (!this.#unresolved.delete(waiting)) return
+    this.#recent.delete(waiting)
+    if (!this.#handlers.delete(waiting)) this.#wokenCount++
   }
 }

@@ -49,7 +49,6 @@ export class SignedChannel implements Channel {
   readonly #nonces = { opener: '', acceptor: '' }
   readonly #backlog: Backlog
   readonly #outbound: Outbound
-  readonly #deadlock: DeadlockBreaker
   readonly #liftStrangerLimit: () => void
   readonly #openingTimer: Timer
   /** Calls `onMessage` for one message at a time. */
@@ -60,6 +59,7 @@ export class SignedChannel implements Channel {
   #reader: Reader | undefined
   #writer: Writer | undefined
   #liveness: Liveness | undefined
+  #deadlock: DeadlockBreaker | undefined
   #announceOpened!: (isOpen: boolean) => void
   #announceClosed!: (end: ChannelEnd) => void
   /** The size of our hello without its offer, once it is written. */
@@ -67,6 +67,8 @@ export class SignedChannel implements Channel {
   /** Of the peer's messages that we have not credited: all of them, and those that are handled. */
   #uncreditedBytes = 0
   #handledBytes = 0
+  /** Set until `onMessage` returns, which is at its first `await`. */
+  #isInHandler = false
   #isClosing = false
   #hasSentEnd = false
   #hasPeerEnded = false
@@ -81,13 +83,10 @@ export class SignedChannel implements Channel {
     this.#nonces[role] = createChallengeNonce()
     this.opened = new Promise((resolve) => (this.#announceOpened = resolve))
     this.closed = new Promise((resolve) => (this.#announceClosed = resolve))
-    const isHandling = (): boolean => this.#inbound.length > 0
-    const isPeerBlocked = (): boolean => this.#uncreditedBytes >= settings.windowBytes
     this.#backlog = new Backlog(settings.maxBacklogBytes)
-    this.#deadlock = new DeadlockBreaker(this.#backlog, settings.stallMs, isPeerBlocked)
     this.#outbound = new Outbound(this.#backlog, {
-      isHandling,
-      onWait: () => this.#deadlock.check(),
+      onWait: () => this.#deadlock?.check(),
+      onSent: () => this.#deadlock!.noteSent(),
       onOverflow: (error) => this.#end('retry', error),
       onOversize: (error) => {
         this.#error ??= error
@@ -113,6 +112,7 @@ export class SignedChannel implements Channel {
   }
 
   send(data: string | BytesLike): Promise<void> {
+    if (this.#isInHandler) this.#deadlock!.trustHandler()
     if (typeof data === 'string') {
       return data.isWellFormed()
         ? this.#outbound.send(data)
@@ -166,6 +166,7 @@ export class SignedChannel implements Channel {
         onHello: (sender, allowance, offer) => this.#takeHello(sender, allowance, offer),
         onPing: () => void this.#liveness!.sendPong(),
         onPong: (handledCount) => this.#liveness!.takePong(handledCount) && this.#noteProgress(),
+        onStandstill: (standstill) => this.#deadlock!.takeStandstill(standstill),
         onCredit: (bytes) => {
           this.#outbound.credit(bytes)
           this.#noteProgress()
@@ -211,6 +212,17 @@ export class SignedChannel implements Channel {
       peerHeartbeatMs: offer.heartbeatMs,
       onTimeout: (error) => this.#end('retry', error),
     })
+    this.#deadlock = new DeadlockBreaker({
+      backlog: this.#backlog,
+      settings: this.#settings,
+      peerMaxBytes: maxBytes,
+      isBlocked: () =>
+        this.#uncreditedBytes >= this.#settings.windowBytes &&
+        this.#inbound.length > 0 &&
+        this.#outbound.isBlocked,
+      tell: offer.heartbeatMs ? (type, onTold) => this.#writer!.control({ type }, onTold) : undefined,
+      onFailure: (error) => this.#end('retry', error),
+    })
     this.#liveness.start()
     if (this.#isClosing) this.#liveness.startClosing()
     void this.#helloBytes.then((size) => {
@@ -223,14 +235,20 @@ export class SignedChannel implements Channel {
 
   #deliver(delivery: Delivery): void {
     this.#uncreditedBytes += delivery.freedBytes
+    this.#deadlock!.noteDelivery()
     this.#inbound.add(() => this.#handle(delivery))
-    this.#deadlock.check()
+    this.#deadlock!.check()
   }
 
   #handle({ payload, envelope, freedBytes }: Delivery): unknown {
     if (this.#hasHandlerFailed) return undefined
-    this.#backlog.noteHandlerCall()
-    return andThen(this.#settings.onMessage(payload, envelope, this), () => {
+    this.#deadlock!.noteHandlerCall()
+    this.#isInHandler = true
+    const outcome = this.#settings.onMessage(payload, envelope, this)
+    this.#isInHandler = false
+    // The sends that waited before this call are not its own.
+    this.#deadlock!.check()
+    return andThen(outcome, () => {
       this.#credit(freedBytes)
       this.#noteProgress()
       return this.#liveness!.countHandled()
@@ -249,7 +267,7 @@ export class SignedChannel implements Channel {
   /** Either side has handled a message. */
   #noteProgress(): void {
     this.#liveness!.noteProgress()
-    this.#deadlock.restart()
+    this.#deadlock!.restart()
   }
 
   #takeEnd(): void {
@@ -281,7 +299,7 @@ export class SignedChannel implements Channel {
     this.#isOver = true
     clearTimeout(this.#openingTimer)
     this.#liveness?.stop()
-    this.#deadlock.stop()
+    this.#deadlock?.stop()
     this.#reader?.stop()
     if (error) this.#outbound.abort(error)
     const [code, reason] = CLOSE[how]

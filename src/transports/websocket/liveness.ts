@@ -40,11 +40,11 @@ export class Liveness {
 
   start(): void {
     const { peerHeartbeatMs, settings } = this.#parts
-    if (!peerHeartbeatMs) return
-    this.#pongDueAtMs = Date.now() + peerHeartbeatMs
+    this.#pongDueAtMs = Date.now() + (peerHeartbeatMs ?? Infinity)
     this.#heartbeat = this.#watch(`The peer was silent for ${MISSED_HEARTBEATS * settings.heartbeatMs} ms`, {
       intervalMs: settings.heartbeatMs,
-      intervals: MISSED_HEARTBEATS,
+      // A 0.1.0 peer may be silent, but pings keep a proxy from closing its connection.
+      intervals: peerHeartbeatMs ? MISSED_HEARTBEATS : Infinity,
       onInterval: () => this.#ping(),
     })
   }

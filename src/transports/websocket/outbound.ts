@@ -13,10 +13,10 @@ export interface Link extends Allowance {
 }
 
 export interface OutboundEvents {
-  /** Whether a call of `onMessage` is under way. */
-  isHandling(): boolean
   /** A message has joined the backlog. */
   onWait(): void
+  /** Messages have gone to the socket. */
+  onSent(): void
   /** The backlog has passed its limit. */
   onOverflow(error: SealwireError): void
   /** A message is too large for the peer. Nothing may follow it, or the peer would not notice the gap. */
@@ -50,12 +50,18 @@ export class Outbound {
   #taken: Payload[] = []
   /** Bytes that the peer has not credited. A message counts at its largest until it is signed. */
   #owedBytes = 0
+  #unsignedCount = 0
   #refusal: SealwireError | undefined
   #onEmpty: ((writer: Writer) => void) | undefined
 
   constructor(backlog: Backlog, events: OutboundEvents) {
     this.#backlog = backlog
     this.#events = events
+  }
+
+  /** Whether only the peer's credit can let more leave. */
+  get isBlocked(): boolean {
+    return this.#unsignedCount === 0 && this.#link !== undefined && !this.#hasRoom()
   }
 
   start(link: Link): void {
@@ -100,7 +106,7 @@ export class Outbound {
   }
 
   #wait(payload: Payload): Promise<void> {
-    const taken = this.#backlog.push(payload, this.#events.isHandling())
+    const taken = this.#backlog.push(payload)
     if (this.#backlog.freeBytes >= 0) {
       this.#events.onWait()
     } else {
@@ -112,6 +118,7 @@ export class Outbound {
 
   #take(payload: Payload): void {
     this.#owedBytes += mostBytes(payload, this.#link!)
+    this.#unsignedCount++
     if (this.#taken.push(payload) === 1) queueMicrotask(() => this.#flush())
   }
 
@@ -145,7 +152,12 @@ export class Outbound {
       let reserved = mostBytes(taken[to++]!, link)
       while (to < count && reserved + mostBytes(taken[to]!, link) <= limit)
         reserved += mostBytes(taken[to++]!, link)
-      link.writer.messages(taken.slice(from, to), (size) => this.credit(reserved - size))
+      const group = taken.slice(from, to)
+      link.writer.messages(group, (size) => {
+        this.#unsignedCount -= group.length
+        this.credit(reserved - size)
+        this.#events.onSent()
+      })
     }
     this.#taken = this.#taken.slice(count)
     if (this.#taken.length > 0) queueMicrotask(() => this.#flush())

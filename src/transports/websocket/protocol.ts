@@ -20,16 +20,18 @@ export interface Allowance {
   windowBytes: number
 }
 
+/** The handler awaits a send, and both windows are full. `stuck` adds that the backlog is too full to give way. */
+export type Standstill = 'waiting' | 'stuck'
+
 export type Control =
   | ({ type: 'hello' } & Allowance)
   | { type: 'credit'; bytes: number }
   | { type: 'pong'; handledCount: number }
-  | { type: 'ping' }
-  | { type: 'end' }
+  | { type: 'ping' | 'end' | Standstill }
 
 /** What a side can do beyond 0.1.0. It is the attachment of its hello, which is signed and which 0.1.0 ignores. */
 export interface Offer {
-  /** This side takes pings and pongs, and wants a pong this often from a peer that is handling messages. */
+  /** This side takes pings, pongs and standstills, and wants a pong this often from a peer that is handling messages. */
   heartbeatMs?: number
 }
 
@@ -41,7 +43,7 @@ const VERSION = '1'
 const CHALLENGE = /^sealwire\/(\d{1,9}) (.{1,200})$/
 const NONCE = /^[0-9a-f]{24}$/
 const CONTROL_WORDS =
-  /^(?:hello ([1-9]\d{0,9}) ([1-9]\d{0,9})|credit ([1-9]\d{0,9})|pong (0|[1-9]\d{0,14})|ping|end)$/
+  /^(?:hello ([1-9]\d{0,9}) ([1-9]\d{0,9})|credit ([1-9]\d{0,9})|pong (0|[1-9]\d{0,14})|ping|end|waiting|stuck)$/
 const HEARTBEAT_WORD = /(?:^| )heartbeat=([1-9]\d{0,9})(?: |$)/
 
 export const createChallengeNonce = (): string => randomHex(12)
@@ -73,7 +75,7 @@ export function readControl(content: string): Control | undefined {
   if (maxBytes) return { type: 'hello', maxBytes: Number(maxBytes), windowBytes: Number(windowBytes) }
   if (bytes) return { type: 'credit', bytes: Number(bytes) }
   if (handledCount) return { type: 'pong', handledCount: Number(handledCount) }
-  return words === 'ping' || words === 'end' ? { type: words } : undefined
+  return words ? { type: words as 'ping' | 'end' | Standstill } : undefined
 }
 
 export const writeOffer = ({ heartbeatMs }: Required<Offer>): Bytes => encodeUtf8(`heartbeat=${heartbeatMs}`)

@@ -19,6 +19,7 @@ import {
   CONTROL,
   MAX_HELLO_BYTES,
   type Offer,
+  type Standstill,
   TEXT,
   readControl,
   readOffer,
@@ -38,6 +39,7 @@ export interface ReaderEvents {
   onHello(peer: string, allowance: Allowance, offer: Offer): void
   onPing(): void
   onPong(handledCount: number): void
+  onStandstill(standstill: Standstill): void
   onCredit(bytes: number): void
   onDelivery(delivery: Delivery): void
   onEnd(): void
@@ -169,6 +171,8 @@ export class Reader {
       events.onPing()
     } else if (control?.type === 'pong' && this.#hasHeartbeat) {
       events.onPong(control.handledCount)
+    } else if ((control?.type === 'waiting' || control?.type === 'stuck') && this.#hasHeartbeat) {
+      events.onStandstill(control.type)
     } else if (control?.type === 'credit' && this.#expects !== 'hello') {
       events.onCredit(control.bytes)
     } else if (control?.type === 'end' && this.#expects === 'messages') {

@@ -19,6 +19,8 @@ export const webSocketTargets = (): Target[] => [
       'credit 65536',
       'ping',
       'pong 12',
+      'waiting',
+      'stuck',
       'end',
     ].map(bytesOf),
     run(input) {

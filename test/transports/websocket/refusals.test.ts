@@ -189,6 +189,7 @@ describe('a peer that holds a key but breaks the rules', () => {
     ['a second hello', [['CAPS', HELLO]]],
     ['an unknown control', [['CAPS', 'credit -1']]],
     ['a ping without an offer', [['CAPS', 'ping']]],
+    ['a standstill without an offer', [['CAPS', 'waiting']]],
     ['a pong without an offer', [['CAPS', 'pong 1']]],
     ['an unknown intent', [['PING', '']]],
     ['a length past the attachment', [['RESULT', '4', Uint8Array.of(1)]]],
