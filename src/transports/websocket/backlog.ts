@@ -47,6 +47,10 @@ export class Backlog {
     return this.#handlers.size > 0
   }
 
+  get hasSeveralRecent(): boolean {
+    return this.#recent.size > 1
+  }
+
   push(payload: Payload): Promise<void> {
     return new Promise((resolve, reject) => {
       const waiting = { payload, resolve, reject }

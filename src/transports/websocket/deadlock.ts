@@ -83,7 +83,9 @@ export class DeadlockBreaker {
     const { backlog, settings, isBlocked, tell } = this.#parts
     if (!backlog.hasUnresolved || !isBlocked()) return this.stop()
     const hasRoom = this.#hasRoom()
-    const isWaiting = backlog.holdsHandler && this.#releasedBytes < this.#allowedBytes
+    // A loop may have used up the allowance before the handler came to send.
+    const allowedBytes = this.#allowedBytes * (backlog.hasSeveralRecent ? 2 : 1)
+    const isWaiting = backlog.holdsHandler && this.#releasedBytes < allowedBytes
 
     if (isWaiting && tell && !this.#isInDoubt) {
       if (!hasRoom) this.#tell('stuck')

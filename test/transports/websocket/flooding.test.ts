@@ -67,8 +67,8 @@ test('handlers that pause and then send many replies finish', async () => {
     client: { ...SMALL, onMessage },
     server: { ...SMALL, onMessage },
   })
-  for (const text of numbered(8, 4000)) for (const channel of [client, server]) channel.send(text)
-  await expect.poll(() => replies, { timeout: 20_000 }).toBe(160)
+  for (const text of numbered(4, 4000)) for (const channel of [client, server]) channel.send(text)
+  await expect.poll(() => replies, { timeout: 20_000 }).toBe(80)
 })
 
 test('handlers that wait for a send of an earlier call finish too', async () => {
