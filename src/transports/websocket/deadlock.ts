@@ -137,16 +137,17 @@ export class DeadlockBreaker {
     this.#timer = backgroundTimer(() => {
       this.#onTimer = undefined
       onTimer()
-      this.check()
     }, waitMs)
   }
 
   readonly #giveWay = (): void => {
     this.#isGivingWay = true
+    this.check()
   }
 
   readonly #release = (): void => {
     this.#releasedBytes += this.#parts.backlog.releaseOne()
+    this.check()
   }
 
   readonly #releaseAll = (): void => {
@@ -156,6 +157,7 @@ export class DeadlockBreaker {
     this.#isGivingWay = this.#isInDoubt = true
     this.#releasedBytes = 0
     backlog.releaseAll(0)
+    this.check()
   }
 
   readonly #fail = (): void => {

@@ -71,6 +71,20 @@ test('handlers that pause and then send many replies finish', async () => {
   await expect.poll(() => replies, { timeout: 20_000 }).toBe(80)
 })
 
+test('handlers that await several sends at once finish', async () => {
+  let replies = 0
+  function onMessage(data: unknown, _: unknown, channel: Channel) {
+    if (typeof data !== 'string') return replies++
+    return Promise.all([1, 2, 3].map(() => channel.send(new Uint8Array(1000))))
+  }
+  const { client, server } = await connect({
+    client: { ...SMALL, onMessage },
+    server: { ...SMALL, onMessage },
+  })
+  for (const text of numbered(12, 4000)) for (const channel of [client, server]) channel.send(text)
+  await expect.poll(() => replies, { timeout: 5000 }).toBe(72)
+})
+
 test('handlers that wait for a send of an earlier call finish too', async () => {
   let replies = 0
   const side = () => {
