@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { type Server, createServer } from 'node:http'
+import { type IncomingMessage, type Server, type ServerResponse, createServer } from 'node:http'
 import { type AddressInfo, isIPv6 } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { withDeadline } from '../internal/deadline.js'
@@ -8,8 +8,7 @@ import { invalidArgument } from '../internal/options.js'
 import { systemReason } from '../internal/node-files.js'
 import type { FetchHandler, ListenOptions, Listener } from './types.js'
 
-/** How long open requests may go on after `close`. */
-const GRACE_MS = 5000
+const DEFAULT_DRAIN_MS = 5000
 /** How long the answers from `failOpenRequests` get to reach their callers. */
 const FLUSH_MS = 1000
 
@@ -22,23 +21,20 @@ async function createHttpsServer({ cert, key }: { cert: string; key: string }): 
   }
 }
 
-/** `failOpenRequests` runs at the end of the grace period, so that callers get an answer and not a cut connection. */
-export async function listen(
-  handler: FetchHandler,
-  { host, port, tls, overrideGlobalObjects = false }: ListenOptions,
-  failOpenRequests?: () => Promise<void>,
+export interface NodeListenOptions extends Omit<ListenOptions, 'overrideGlobalObjects'> {
+  /** How long open requests may go on after `close`. */
+  drainMs?: number
+  /** Runs at the end of that time, so that callers get an answer and not a cut connection. */
+  failOpenRequests?: () => unknown
+}
+
+export async function listenOnNode(
+  serve: (request: IncomingMessage, response: ServerResponse) => unknown,
+  { host, port, tls, drainMs = DEFAULT_DRAIN_MS, failOpenRequests }: NodeListenOptions,
 ): Promise<Listener> {
   const server = tls ? await createHttpsServer(tls) : createServer()
-  const serve = getRequestListener(
-    async (request, { incoming, outgoing }) => {
-      const response = await handler(request, { remoteAddress: incoming.socket.remoteAddress })
-      if (response.status >= 400) linger(incoming, outgoing)
-      return response
-    },
-    { overrideGlobalObjects },
-  )
   server.on('request', (request, response) => {
-    // During a shutdown, a kept-alive connection would otherwise stay for the whole grace period.
+    // During a shutdown, a kept-alive connection would otherwise stay for the whole drain time.
     response.once('close', () => server.listening || server.closeIdleConnections())
     void serve(request, response)
   })
@@ -51,7 +47,7 @@ export async function listen(
   async function close(): Promise<void> {
     const closed = once(server.close(), 'close')
     const waitAtMost = (ms: number): Promise<unknown> => withDeadline(closed, ms, 'Closing').catch(() => {})
-    await waitAtMost(GRACE_MS)
+    await waitAtMost(drainMs)
     if (failOpenRequests) {
       await failOpenRequests()
       await waitAtMost(FLUSH_MS)
@@ -62,4 +58,21 @@ export async function listen(
   const authority = `${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`
   let closing: Promise<void> | undefined
   return { origin: `${tls ? 'https' : 'http'}://${authority}`, close: () => (closing ??= close()) }
+}
+
+/** As `listenOnNode`, for a function from `Request` to `Response`. */
+export function listen(
+  handler: FetchHandler,
+  { overrideGlobalObjects = false, ...options }: ListenOptions,
+  failOpenRequests?: () => Promise<void>,
+): Promise<Listener> {
+  const serve = getRequestListener(
+    async (request, { incoming, outgoing }) => {
+      const response = await handler(request, { remoteAddress: incoming.socket.remoteAddress })
+      if (response.status >= 400) linger(incoming, outgoing)
+      return response
+    },
+    { overrideGlobalObjects },
+  )
+  return listenOnNode(serve, { ...options, failOpenRequests })
 }

@@ -24,6 +24,16 @@ export class Shutdown {
     this.#closers.push(close)
   }
 
+  /** If `opening` fails, closes what it has opened so far. */
+  async closeOnFailure<T>(opening: Promise<T>): Promise<T> {
+    try {
+      return await opening
+    } catch (error) {
+      await this.closeAll().catch(this.#onError)
+      throw error
+    }
+  }
+
   /** Closes everything, newest first, even if some of it fails. It throws the last error, and reports the others. */
   async closeAll(): Promise<void> {
     const errors: unknown[] = []

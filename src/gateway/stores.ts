@@ -7,11 +7,18 @@ import { onlyNoteworthy } from '../platform/redis/failures.js'
 import { createRedisReplayStore } from '../platform/redis/replay-store.js'
 import type { AuditHead } from '../protocols/audit/chain.js'
 import type { AuditLog } from '../protocols/audit/log.js'
+import { createMemoryReplayStore } from '../replay/memory-store.js'
 import type { ReplayStore } from '../replay/store.js'
 import type { GatewayConfig, ReplayStoreLocation } from './config.js'
 import type { Shutdown } from './shutdown.js'
 
-async function openRedis(url: string, shutdown: Shutdown, onError: ErrorHook): Promise<ReplayStore> {
+export interface OpenStore {
+  store: ReplayStore
+  /** False while a Redis is out of reach. */
+  isReady(): boolean
+}
+
+async function openRedis(url: string, shutdown: Shutdown, onError: ErrorHook): Promise<OpenStore> {
   const { Redis } = await import('ioredis')
   const settings = new URL(url).searchParams
   const client = new Redis(url, { lazyConnect: true }).on('error', onError)
@@ -27,21 +34,22 @@ async function openRedis(url: string, shutdown: Shutdown, onError: ErrorHook): P
     await client.connect()
     await store.check()
     isOpen = true
-    return store
+    return { store, isReady: () => client.status === 'ready' }
   } catch (error) {
     throw invalidArgument(`Cannot use the Redis at ${new URL(url).host}: ${(error as Error).message}`)
   }
 }
 
 export async function openReplayStore(
-  location: ReplayStoreLocation,
+  location: ReplayStoreLocation | 'memory',
   shutdown: Shutdown,
   onError: ErrorHook,
-): Promise<ReplayStore> {
+): Promise<OpenStore> {
+  if (location === 'memory') return { store: createMemoryReplayStore(), isReady: () => true }
   if ('redisUrl' in location) return openRedis(location.redisUrl, shutdown, onError)
   const store = createSqliteReplayStore(location.file, { onDegraded: onError })
   shutdown.add(() => store.close())
-  return store
+  return { store, isReady: () => true }
 }
 
 /** A log that cannot be written asks for a shutdown, and closing it then throws the reason. */

@@ -69,3 +69,66 @@ export interface Listener {
   /** Takes no more requests, gives open ones five seconds, and then drops their connections. */
   close(): Promise<void>
 }
+
+export interface LogEntry {
+  /** In ISO 8601. */
+  time: string
+  level: 'info' | 'warn' | 'error'
+  event: 'refused' | 'forward_failed' | 'reloaded' | 'reload_failed' | 'restart_needed' | 'error'
+  message: string
+  code?: string
+  /** For a request that failed verification, only what it claimed. */
+  sender?: string
+  /** How many entries of this kind were left out since the last one. */
+  skipped?: number
+}
+
+export interface ProxyAddress {
+  /** Default: the file's. */
+  host?: string
+  /** Default: the file's. 0 takes a free one. */
+  port?: number
+}
+
+export interface StartProxyOptions extends ProxyAddress, Pick<StartGatewayOptions, 'onAuditHead'> {
+  /** Closes the proxy. */
+  signal?: AbortSignal
+  /** Default: a line of JSON on standard error. */
+  onLog?: (entry: LogEntry) => void
+}
+
+export interface RunningProxy {
+  readonly id: string
+  /** The scheme, the host and the actual port. */
+  readonly url: string
+  /** Settles when everything is closed. It rejects if the audit log could not store its last entries. */
+  readonly closed: Promise<void>
+  /** Reads the file and its keys again. Gives `false` if they are bad: that is logged, and the old ones stay. */
+  reload(): Promise<boolean>
+  /** Takes no more requests, and gives open ones `drainMs`. Gives `closed`. */
+  close(): Promise<void>
+}
+
+export interface ProxyRoute {
+  path: string
+  /** Default: all. */
+  methods?: string[]
+  /** Default: every caller. */
+  senders?: string[]
+  /** Counted for each sender. */
+  rateLimit?: { limit: number; windowMs: number }
+}
+
+export interface ProxySummary extends Required<ProxyAddress> {
+  /** `service` stands in front of a service, and `client` beside a client. */
+  mode: 'service' | 'client'
+  id: string
+  /** The origin that requests go to. */
+  forwardsTo: string
+  /** Whose signatures are accepted: the callers, or the service. */
+  peers: string[]
+  /** Empty beside a client. */
+  routes: ProxyRoute[]
+  /** What is allowed, but is probably a mistake. */
+  warnings: string[]
+}

@@ -16,10 +16,10 @@ import { createMemoryReplayStore } from '../../replay/memory-store.js'
 import type { ReplayStore } from '../../replay/store.js'
 import type { GatewayConfig } from '../config.js'
 import { listen } from '../listener.js'
-import { type Parties, loadParties } from '../parties.js'
 import { Shutdown } from '../shutdown.js'
 import { openLog, openReplayStore } from '../stores.js'
 import type { FetchHandler, Gateway, GatewaySummary, StartGatewayOptions } from '../types.js'
+import { type McpParties, loadMcpParties } from './parties.js'
 import { ServerProcess } from './server-process.js'
 
 const PATH = '/mcp'
@@ -52,7 +52,7 @@ function auditEntryFor(event: GatewayAuditEvent): AuditEvent | undefined {
 /** Throws on a bad policy or key. It starts nothing. */
 function createRuntime(
   config: GatewayConfig,
-  { id, key, callerKeys, toolsOf }: Parties,
+  { id, key, callerKeys, toolsOf }: McpParties,
   { command, replayCache, log, onError }: RuntimeParts,
 ): GatewayRuntime {
   const { allowedMethods, callTimeoutMs, maxBytes, rateLimit } = config
@@ -97,7 +97,7 @@ function routeTo(runtime: GatewayRuntime): FetchHandler {
 }
 
 export async function summarise(config: GatewayConfig): Promise<GatewaySummary> {
-  const parties = await loadParties(config)
+  const parties = await loadMcpParties(config)
   // Only for its checks.
   createRuntime(config, parties, { command: [], replayCache: createMemoryReplayStore() })
   const { host, port, allowedMethods, rateLimit } = config
@@ -108,11 +108,11 @@ export async function summarise(config: GatewayConfig): Promise<GatewaySummary> 
 /** Gives the URL that it listens on, or nothing if a shutdown is requested before the server has started. */
 async function open(
   config: GatewayConfig,
-  parties: Parties,
+  parties: McpParties,
   { command, onAuditHead, onError }: ServeOptions,
   shutdown: Shutdown,
 ): Promise<string | undefined> {
-  const replayCache = await openReplayStore(config.replayStore, shutdown, onError)
+  const { store: replayCache } = await openReplayStore(config.replayStore, shutdown, onError)
   const log = await openLog(config, shutdown, onAuditHead)
   const runtime = createRuntime(config, parties, { command, replayCache, log, onError })
   shutdown.add(runtime.close)
@@ -129,13 +129,10 @@ async function open(
 }
 
 export async function serve(config: GatewayConfig, options: ServeOptions): Promise<Gateway> {
-  const parties = await loadParties(config)
+  const parties = await loadMcpParties(config)
   options.signal?.throwIfAborted()
   const shutdown = new Shutdown(options.signal, options.onError)
-  const url = await open(config, parties, options, shutdown).catch(async (error: unknown) => {
-    await shutdown.closeAll().catch(options.onError)
-    throw error
-  })
+  const url = await shutdown.closeOnFailure(open(config, parties, options, shutdown))
   const closed = shutdown.requested.then(() => shutdown.closeAll())
   if (url === undefined) {
     await closed

@@ -1,0 +1,43 @@
+/** A request that a server is still working on. */
+export interface OpenCall {
+  readonly sender: string
+  /** Whether the configuration now in force would admit it. */
+  isAllowed(): boolean
+  /** Ends it at once, with an answer if none has begun. */
+  cut(reason: 'forbidden' | 'shutting_down'): void
+}
+
+export const MAX_CALLS_PER_SENDER = 1024
+
+/** Knows the open calls, so that they can be bounded, and ended by a reload or a shutdown. */
+export class OpenCalls {
+  readonly #bySender = new Map<string, Set<OpenCall>>()
+
+  get size(): number {
+    return this.#all().length
+  }
+
+  /** Gives `false` if the sender has too many already. */
+  add(call: OpenCall): boolean {
+    const calls = this.#bySender.get(call.sender) ?? new Set()
+    if (calls.size >= MAX_CALLS_PER_SENDER) return false
+    this.#bySender.set(call.sender, calls.add(call))
+    return true
+  }
+
+  delete(call: OpenCall): void {
+    this.#bySender.get(call.sender)?.delete(call)
+  }
+
+  cutForbidden(): void {
+    for (const call of this.#all()) if (!call.isAllowed()) call.cut('forbidden')
+  }
+
+  cutAll(): void {
+    for (const call of this.#all()) call.cut('shutting_down')
+  }
+
+  #all(): OpenCall[] {
+    return [...this.#bySender.values()].flatMap((calls) => [...calls])
+  }
+}

@@ -1,0 +1,110 @@
+// The proxy's file, in its two forms.
+import { METHODS } from 'node:http'
+import { z } from 'zod'
+import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
+import { invalidArgument, isRecord } from '../../internal/options.js'
+import { type ReplayStoreLocation, requireAddress } from '../config.js'
+import {
+  ADDRESS_SETTINGS,
+  OWN_SETTINGS,
+  audit,
+  checkSettings,
+  key,
+  name,
+  rateLimit,
+  readSettingsFile,
+  replayStore,
+  replayStoreLocation,
+  resolveFiles,
+} from '../settings.js'
+import type { ProxyAddress } from '../types.js'
+import { parsePattern } from './pattern.js'
+
+const HOUR_MS = 3_600_000
+/** Node's `fetch` waits no longer. */
+const LONGEST_FETCH_MS = 300_000
+
+function isOrigin(text: string): boolean {
+  const url = URL.canParse(text) && new URL(text)
+  return url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`
+}
+
+const origin = z
+  .string()
+  .refine(isOrigin, 'must be like http://127.0.0.1:3000, with no path, user name or password')
+  .transform((text) => new URL(text).origin)
+const bytes = z.int().min(1).max(LARGEST_MESSAGE_BYTES)
+
+const route = z.strictObject({
+  path: name.superRefine((text, context) => {
+    const pattern = parsePattern(text)
+    if (typeof pattern === 'string') context.addIssue(pattern)
+  }),
+  methods: z.array(z.enum(METHODS, 'must be a method in capitals, such as GET')).optional(),
+  senders: z.array(name.refine((id) => id !== '*', 'leave senders out to allow every caller')).optional(),
+  rateLimit: rateLimit.optional(),
+})
+
+const SHARED = {
+  ...OWN_SETTINGS,
+  ...ADDRESS_SETTINGS,
+  maxBodyBytes: bytes.optional(),
+  maxResponseBytes: bytes.optional(),
+  streamUploads: z.boolean().default(false),
+  metrics: z.boolean().default(false),
+  statusPrefix: z
+    .string()
+    .regex(/^(\/[\w.~-]+)*$/, 'must be like /_proxy')
+    .default(''),
+  drainMs: z.int().min(0).max(HOUR_MS).optional(),
+}
+
+const SERVICE_SETTINGS = z.strictObject({
+  ...SHARED,
+  upstream: origin,
+  // Either list may be empty, or a reload could not remove the last entry.
+  callers: z.array(z.strictObject({ id: name.optional(), key, revoked: z.boolean().optional() })),
+  routes: z.array(route),
+  replayStore: replayStore.optional(),
+  audit: audit.optional(),
+  timeoutMs: z.int().min(1).max(HOUR_MS).default(60_000),
+})
+
+const CLIENT_SETTINGS = z.strictObject({
+  ...SHARED,
+  service: z.strictObject({ url: origin, id: name.optional(), keys: z.array(key).min(1) }),
+  // Longer than the other side's, whose signed 504 then arrives first.
+  timeoutMs: z.int().min(1).max(LONGEST_FETCH_MS).default(90_000),
+})
+
+export type ServiceConfig = Omit<z.output<typeof SERVICE_SETTINGS>, 'replayStore'> & {
+  mode: 'service'
+  replayStore: ReplayStoreLocation | 'memory'
+}
+export type ClientConfig = z.output<typeof CLIENT_SETTINGS> & { mode: 'client' }
+export type ProxyConfig = ServiceConfig | ClientConfig
+
+function serviceConfig(json: unknown, path: string): ServiceConfig {
+  const settings = checkSettings(SERVICE_SETTINGS, json, path)
+  const { key, callers, audit, replayStore } = settings
+  resolveFiles([key, ...callers.map((caller) => caller.key), audit, audit?.key], path)
+  const location = replayStore === 'memory' ? replayStore : replayStoreLocation(replayStore, path)
+  return { ...settings, mode: 'service', replayStore: location }
+}
+
+function clientConfig(json: unknown, path: string): ClientConfig {
+  const settings = checkSettings(CLIENT_SETTINGS, json, path)
+  resolveFiles([settings.key, ...settings.service.keys], path)
+  return { ...settings, mode: 'client' }
+}
+
+export async function readProxyConfig(path: string, { host, port }: ProxyAddress): Promise<ProxyConfig> {
+  const json = await readSettingsFile(path)
+  if (!isRecord(json) || 'upstream' in json === 'service' in json)
+    throw invalidArgument(`${path}: set either upstream, in front of a service, or service, beside a client`)
+  const config = 'upstream' in json ? serviceConfig(json, path) : clientConfig(json, path)
+  config.host = host ?? config.host
+  config.port = port ?? config.port
+  requireAddress(config)
+  return config
+}
