@@ -10,3 +10,7 @@ export function shutdownSignal(): Promise<NodeJS.Signals> {
     for (const signal of SIGNALS) process.on(signal, stop)
   })
 }
+
+export function onReloadSignal(reload: () => void): void {
+  process.on('SIGHUP', reload)
+}

@@ -1,7 +1,14 @@
 // `sealwire/gateway`, for Node. Each function loads its code when it is first called, so that a program pays only
 // for the part that it uses.
-import { optionChecker } from '../internal/option-names.js'
-import { invalidArgument, requireErrorHook, requireFunction, requireId } from '../internal/options.js'
+import { type OptionNames, optionChecker } from '../internal/option-names.js'
+import {
+  invalidArgument,
+  isBlank,
+  optionalFunction,
+  requireErrorHook,
+  requireFunction,
+  requireId,
+} from '../internal/options.js'
 import { type GatewayConfig, checkConfig, requireAddress } from './config.js'
 import type {
   ConnectOptions,
@@ -11,7 +18,11 @@ import type {
   ListenOptions,
   Listener,
   McpToolsOptions,
+  ProxyAddress,
+  ProxySummary,
+  RunningProxy,
   StartGatewayOptions,
+  StartProxyOptions,
 } from './types.js'
 
 export type { AllowedTools, GatewayCaller, GatewayConfig, ReplayStoreLocation } from './config.js'
@@ -36,6 +47,18 @@ const checkListenOptions = /* @__PURE__ */ optionChecker<ListenOptions>({
   tls: ['ssl', 'https', 'cert'],
   overrideGlobalObjects: [],
 })
+const ADDRESS_OPTIONS: OptionNames<ProxyAddress> = { host: ['hostname', 'address'], port: [] }
+const checkAddressOptions = /* @__PURE__ */ optionChecker(ADDRESS_OPTIONS)
+const checkProxyOptions = /* @__PURE__ */ optionChecker<StartProxyOptions>({
+  ...ADDRESS_OPTIONS,
+  signal: ['abortSignal'],
+  onAuditHead: [],
+  onLog: ['onError', 'logger'],
+})
+
+function requireConfigPath(path: unknown): void {
+  if (isBlank(path)) throw invalidArgument("path must be the name of the proxy's JSON file")
+}
 
 /** Reads and checks a gateway's JSON file, and fills in the defaults. File names in it are relative to the file. */
 export async function readGatewayConfig(path: string): Promise<GatewayConfig> {
@@ -93,6 +116,32 @@ export async function serveMcpTools(options: McpToolsOptions = {}): Promise<void
   const onError = requireErrorHook(options.onError)
   const { serveTools } = await import('./mcp/tool-server.js')
   serveTools(onError)
+}
+
+/** Reads a proxy's file and its keys, and says who may call what. It starts nothing and writes nothing. */
+export async function checkProxy(path: string, address: ProxyAddress = {}): Promise<ProxySummary> {
+  requireConfigPath(path)
+  checkAddressOptions(address)
+  const { summarise } = await import('./proxy/serve.js')
+  return summarise(path, address)
+}
+
+/**
+ * Runs the proxy that a JSON file describes: in front of a service, or beside a client. It resolves once it is
+ * listening. If a step fails, it closes what it has opened.
+ *
+ * @example
+ * const proxy = await startProxy('orders.json')
+ * process.on('SIGHUP', () => void proxy.reload())
+ * await proxy.closed
+ */
+export async function startProxy(path: string, options: StartProxyOptions = {}): Promise<RunningProxy> {
+  requireConfigPath(path)
+  checkProxyOptions(options)
+  optionalFunction('onAuditHead', options.onAuditHead)
+  const onLog = optionalFunction('onLog', options.onLog) ?? ((entry) => console.error(JSON.stringify(entry)))
+  const { serve } = await import('./proxy/serve.js')
+  return serve(path, { ...options, onLog })
 }
 
 /**

@@ -4,6 +4,9 @@ import { invalidArgument } from '../internal/options.js'
 import type { SigningKey, TrustedKey } from '../keys/types.js'
 import { type KeySource, loadSigningKey, loadVerificationKey } from '../platform/node/key-files.js'
 
+/** Bounds how long a caller's message stays in the replay store. */
+export const MAX_TTL_MS = 300_000
+
 export interface PartySettings {
   id?: string
   key: KeySource
@@ -18,7 +21,11 @@ export interface Parties {
 }
 
 /** Only a file from `sealwire keygen` names its owner. */
-export function ownerOf(key: { sender: string | undefined }, given: string | undefined, setting: string): string {
+export function ownerOf(
+  key: { sender: string | undefined },
+  given: string | undefined,
+  setting: string,
+): string {
   const id = given ?? key.sender
   if (id !== undefined) return id
   throw invalidArgument(`${setting} is needed, because the key does not name its owner`)

@@ -8,9 +8,8 @@ export interface ReloadParts<Config> {
   first: Config
   /** The settings that only a restart can change. */
   fixed: readonly string[]
-  read(): Promise<Config>
-  /** Puts all of a configuration in force, or throws and changes nothing. */
-  apply(config: Config): Promise<void>
+  /** Reads the file and puts all of it in force, or throws and changes nothing. */
+  load(): Promise<Config>
   calls: OpenCalls
   log: Log
 }
@@ -19,19 +18,22 @@ export interface ReloadParts<Config> {
 export function createReloader<Config extends Record<string, unknown>>(
   parts: ReloadParts<Config>,
 ): () => Promise<boolean> {
-  const { first, fixed, read, apply, calls, log } = parts
+  const { first, fixed, load, calls, log } = parts
   // One at a time, or an older file could overtake a newer one.
   const queue = new SerialQueue(log.error)
 
   async function reload(): Promise<boolean> {
     try {
-      const config = await read()
-      await apply(config)
+      const config = await load()
       calls.cutForbidden()
       // These do not fail the reload, which may be removing a caller.
       const changed = fixed.filter((name) => !isDeepStrictEqual(config[name], first[name]))
       if (changed.length > 0)
-        log.add({ level: 'warn', event: 'restart_needed', message: `Restart to change ${changed.join(', ')}` })
+        log.add({
+          level: 'warn',
+          event: 'restart_needed',
+          message: `Restart to change ${changed.join(', ')}`,
+        })
       log.add({ level: 'info', event: 'reloaded', message: 'The new configuration is in force' })
       return true
     } catch (error) {

@@ -34,6 +34,16 @@ export class Shutdown {
     }
   }
 
+  /** Call it once everything is open. From then on, a request closes it all. */
+  controls(): { closed: Promise<void>; close(): Promise<void> } {
+    const closed = this.requested.then(() => this.closeAll())
+    const close = (): Promise<void> => {
+      this.request()
+      return closed
+    }
+    return { closed, close }
+  }
+
   /** Closes everything, newest first, even if some of it fails. It throws the last error, and reports the others. */
   async closeAll(): Promise<void> {
     const errors: unknown[] = []

@@ -26,6 +26,7 @@ export function statusPages(
     [`${prefix}/healthz`, async () => page(200, 'ok\n')],
     [`${prefix}/readyz`, async () => readiness(checks)],
   ])
-  if (metrics) pages.set(`${prefix}/metrics`, async () => page(200, await metrics.text(), metrics.contentType))
+  if (metrics)
+    pages.set(`${prefix}/metrics`, async () => page(200, await metrics.text(), metrics.contentType))
   return pages
 }

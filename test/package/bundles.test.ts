@@ -19,6 +19,8 @@ const DEPENDENCIES: Record<string, string[]> = {
     '@modelcontextprotocol/client',
     '@modelcontextprotocol/server',
     'ioredis',
+    'prom-client',
+    'undici',
     'zod',
   ],
   'sealwire/vault': ['zod'],

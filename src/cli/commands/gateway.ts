@@ -5,7 +5,8 @@ import {
   readGatewayConfig,
   startGateway,
 } from '../../gateway/index.js'
-import { JSON_OPTION, UsageError, defineCommand, integerOption } from '../command.js'
+import { UsageError, defineCommand } from '../command.js'
+import { SERVER_OPTIONS, addressOf, reportAuditHead } from '../server.js'
 import { shutdownSignal } from '../signals.js'
 import { report, warn } from '../terminal.js'
 
@@ -31,10 +32,7 @@ async function serveUntilSignal(config: GatewayConfig, command: string[], asJson
     const { id, url, closed } = await startGateway(config, {
       command,
       signal: stop.signal,
-      onAuditHead(auditHead) {
-        const line = `Keep this for 'sealwire audit verify --head': ${auditHead.length}:${auditHead.hash}`
-        report(asJson, { auditHead }, line)
-      },
+      onAuditHead: (head) => reportAuditHead(head, asJson),
       onError: (error) => warn(`sealwire gateway: ${(error as Error).message}`),
     })
     report(asJson, { url, id }, `${id} is listening on ${url}`)
@@ -52,20 +50,13 @@ export default defineCommand({
     'A small FILE: {"key": "gateway.key", "callers": [{"key": "planner.pub"}], "allowedTools": ["search"]}',
   example: 'sealwire gateway --config gateway.json -- node server.js',
   operands: [0, Infinity],
-  options: {
-    config: { value: 'FILE', required: true, help: 'Keys, callers and policy, as JSON' },
-    host: { value: 'HOST', help: "The address to listen on (default: the file's, else 127.0.0.1)" },
-    port: { value: 'PORT', help: "The port, or 0 for any free one (default: the file's, else 8080)" },
-    check: { help: 'Check the file and its keys, show who may call what, and stop' },
-    json: JSON_OPTION,
-  },
+  options: SERVER_OPTIONS,
   async run(options, command) {
     if (command.length === 0 && !options.check) throw new UsageError("Give the server's command after --")
-    // To Node, an empty host means every interface.
-    if (options.host?.trim() === '') throw new UsageError('--host is empty')
+    const { host, port } = addressOf(options)
     const config = await readGatewayConfig(options.config)
-    config.host = options.host ?? config.host
-    if (options.port !== undefined) config.port = integerOption('port', options.port, 0, 65_535)
+    config.host = host ?? config.host
+    config.port = port ?? config.port
     if (options.check) printSummary(await checkGateway(config), options.json)
     else await serveUntilSignal(config, command, options.json)
   },

@@ -16,6 +16,7 @@ import { createMemoryReplayStore } from '../../replay/memory-store.js'
 import type { ReplayStore } from '../../replay/store.js'
 import type { GatewayConfig } from '../config.js'
 import { listen } from '../listener.js'
+import { MAX_TTL_MS } from '../parties.js'
 import { Shutdown } from '../shutdown.js'
 import { openLog, openReplayStore } from '../stores.js'
 import type { FetchHandler, Gateway, GatewaySummary, StartGatewayOptions } from '../types.js'
@@ -23,8 +24,6 @@ import { type McpParties, loadMcpParties } from './parties.js'
 import { ServerProcess } from './server-process.js'
 
 const PATH = '/mcp'
-/** Bounds how long a caller's message stays in the replay store. */
-const MAX_TTL_MS = 300_000
 
 type ServeOptions = StartGatewayOptions & { onError: ErrorHook }
 
@@ -133,18 +132,10 @@ export async function serve(config: GatewayConfig, options: ServeOptions): Promi
   options.signal?.throwIfAborted()
   const shutdown = new Shutdown(options.signal, options.onError)
   const url = await shutdown.closeOnFailure(open(config, parties, options, shutdown))
-  const closed = shutdown.requested.then(() => shutdown.closeAll())
+  const controls = shutdown.controls()
   if (url === undefined) {
-    await closed
+    await controls.closed
     throw await shutdown.requested
   }
-  return {
-    id: parties.id,
-    url,
-    closed,
-    close() {
-      shutdown.request()
-      return closed
-    },
-  }
+  return { id: parties.id, url, ...controls }
 }

@@ -18,6 +18,7 @@ import {
   resolveFiles,
 } from '../settings.js'
 import type { ProxyAddress } from '../types.js'
+import { isLoopback } from './loopback.js'
 import { parsePattern } from './pattern.js'
 
 const HOUR_MS = 3_600_000
@@ -106,5 +107,7 @@ export async function readProxyConfig(path: string, { host, port }: ProxyAddress
   config.host = host ?? config.host
   config.port = port ?? config.port
   requireAddress(config)
+  if (config.mode === 'client' && !isLoopback(config.host))
+    throw invalidArgument('host must be a loopback address: this proxy signs for whoever reaches it')
   return config
 }

@@ -56,7 +56,8 @@ export function requestHeaders(request: IncomingMessage): HeaderMap {
 
 /** A redirect to `origin` becomes a path, so that the client comes back through the proxy. */
 function relativeTo(origin: string, location: string): string {
-  const url = /^(?:https?:)?\/\//i.test(location) && URL.canParse(location, origin) && new URL(location, origin)
+  const url =
+    /^(?:https?:)?\/\//i.test(location) && URL.canParse(location, origin) && new URL(location, origin)
   if (!url || url.origin !== origin) return location
   // A path that starts with two slashes would be read as a host.
   return url.pathname.replace(/^\/\//, '/.//') + url.search + url.hash

@@ -9,6 +9,12 @@ export interface NormalPath {
   lenientReadings: string[][]
 }
 
+export interface NormalTarget {
+  path: NormalPath
+  /** With its question mark, and untouched. */
+  query: string
+}
+
 /** Most paths: nothing in them needs decoding, or can be read in two ways. */
 const PLAIN = /^[a-z\d/_~-]*$/
 const LEGAL = /^\/[!"$-~]*$/
@@ -22,7 +28,9 @@ const DISGUISED_PARENT = /^\s*\.\.\s*(?:[;?#]|$)/
 function decodeSegment(segment: string): string | undefined {
   try {
     const decoded = decodeURIComponent(segment)
-    return AMBIGUOUS.test(decoded) || (decoded !== '..' && DISGUISED_PARENT.test(decoded)) ? undefined : decoded
+    return AMBIGUOUS.test(decoded) || (decoded !== '..' && DISGUISED_PARENT.test(decoded))
+      ? undefined
+      : decoded
   } catch {
     return undefined
   }
@@ -76,4 +84,10 @@ export function normalisePath(path: string): NormalPath | undefined {
     segments,
     lenientReadings: isPlain ? [segments] : lenientReadings(segments),
   }
+}
+
+export function normaliseTarget(target: string): NormalTarget | undefined {
+  const [text] = target.split('?', 1) as [string]
+  const path = normalisePath(text)
+  return path && { path, query: target.slice(text.length) }
 }

@@ -16,7 +16,8 @@ export function parsePattern(text: string): Pattern | string {
   if (!segments) return 'must be a path such as /orders/**'
   const isOpen = segments.at(-1) === '**'
   const parts = (isOpen ? segments.slice(0, -1) : segments).map((segment) => segment.split('*'))
-  if (parts.some((part) => part.length > 2)) return 'may have one * in a segment, and ** only as its last segment'
+  if (parts.some((part) => part.length > 2))
+    return 'may have one * in a segment, and ** only as its last segment'
   return { parts, isOpen }
 }
 

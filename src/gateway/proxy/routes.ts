@@ -53,7 +53,10 @@ export class Routes {
     return 'No route matches the path'
   }
 
-  #limiterFor({ path, methods, rateLimit }: ProxyRoute, earlier: Routes | undefined): RateLimiter | undefined {
+  #limiterFor(
+    { path, methods, rateLimit }: ProxyRoute,
+    earlier: Routes | undefined,
+  ): RateLimiter | undefined {
     if (!rateLimit) return undefined
     const name = JSON.stringify([path, methods, rateLimit])
     const limiter = (earlier && earlier.#limiters.get(name)) ?? createRateLimiter(rateLimit)

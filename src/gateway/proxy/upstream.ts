@@ -14,24 +14,28 @@ export interface UpstreamRequest {
   method: string
   path: string
   headers: HeaderMap
-  body: Uint8Array | Readable | null
+  body: Uint8Array | Readable
 }
 
 /** Writes the service's response to the client, no faster than the client reads. */
 export class Relay implements Dispatcher.DispatchHandler {
+  /** Where the request went. */
+  origin = ''
   readonly #request: IncomingMessage
   readonly #response: ServerResponse
-  readonly #origin: string
   readonly #onFailure: (error: Error) => void
   #controller: Dispatcher.DispatchController | undefined
   #collected: { status: number; headers: HeaderMap; chunks: Buffer[] } | undefined
   #isOver = false
 
-  constructor(request: IncomingMessage, response: ServerResponse, origin: string, onFailure: (error: Error) => void) {
+  constructor(request: IncomingMessage, response: ServerResponse, onFailure: (error: Error) => void) {
     this.#request = request
     this.#response = response
-    this.#origin = origin
     this.#onFailure = onFailure
+  }
+
+  get isOver(): boolean {
+    return this.#isOver
   }
 
   /** Drops the connection to the service, unless its response is complete. */
@@ -46,9 +50,13 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (this.#isOver) controller.abort(STOPPED)
   }
 
-  onResponseStart(controller: Dispatcher.DispatchController, status: number, received: IncomingMessage['headers']): void {
+  onResponseStart(
+    controller: Dispatcher.DispatchController,
+    status: number,
+    received: IncomingMessage['headers'],
+  ): void {
     if (status < 200) return
-    const headers = responseHeaders(received, this.#origin)
+    const headers = responseHeaders(received, this.origin)
     if (Number(headers['content-length']) <= COLLECTED_BYTES) {
       this.#collected = { status, headers, chunks: [] }
       return
@@ -80,28 +88,25 @@ export class Relay implements Dispatcher.DispatchHandler {
 
 export const isTimeout = (error: Error): boolean => error.name.endsWith('TimeoutError')
 
-/** The kept-alive connections to one service. */
+/** The kept-alive connections to the service. */
 export class Upstream {
-  readonly origin: string
-  readonly timeoutMs: number
-  readonly #pool: Pool
+  #current: { origin: string; timeoutMs: number; pool: Pool } | undefined
 
-  constructor(origin: string, timeoutMs: number) {
-    this.origin = origin
-    this.timeoutMs = timeoutMs
-    this.#pool = new Pool(origin, { connectTimeout: timeoutMs, headersTimeout: timeoutMs, bodyTimeout: timeoutMs })
+  /** Open requests finish where they began. */
+  pointAt(origin: string, timeoutMs: number): void {
+    if (this.#current?.origin === origin && this.#current.timeoutMs === timeoutMs) return
+    this.#current?.pool.close(() => {})
+    const timeouts = { connectTimeout: timeoutMs, headersTimeout: timeoutMs, bodyTimeout: timeoutMs }
+    this.#current = { origin, timeoutMs, pool: new Pool(origin, timeouts) }
   }
 
   send(request: UpstreamRequest, relay: Relay): void {
-    this.#pool.dispatch(request, relay)
+    const { origin, pool } = this.#current!
+    relay.origin = origin
+    pool.dispatch(request, relay)
   }
 
-  /** Lets open requests finish. */
-  close(): Promise<void> {
-    return this.#pool.close()
-  }
-
-  destroy(): Promise<void> {
-    return this.#pool.destroy()
+  async close(): Promise<void> {
+    await this.#current?.pool.destroy()
   }
 }
