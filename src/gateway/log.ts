@@ -11,8 +11,9 @@ const CHECK_CLOCKS = 'Check the clocks of both machines'
 const FIXES: Partial<Record<string, string>> = {
   missing_signature: "Sign the request, for instance with 'sealwire proxy' beside the client",
   unknown_key: "List the sender's public key, under the id and keyId that it signs with",
-  bad_signature: 'Check that the listed public key is the half of the key that the sender signs with',
-  wrong_recipient: "Give the sender this server's id",
+  bad_signature:
+    "Check that the listed key is the sender's, and for RFC 9421 that origin is the URL that it calls",
+  wrong_recipient: "Check that the sender calls this server's id, or for RFC 9421 its origin",
   clock_skew: CHECK_CLOCKS,
   expired: CHECK_CLOCKS,
   replayed: 'Sign each request anew, retries included',

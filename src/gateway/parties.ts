@@ -1,16 +1,30 @@
-import { readSecret } from '../crypto/key-formats.js'
+import { type Jwk, readSecret } from '../crypto/key-formats.js'
+import { type VerificationMaterial, isHttpOnly } from '../crypto/keys.js'
 import { encodeBase64Url } from '../internal/base64.js'
+import { parseJsonFileText, readTextFile } from '../internal/node-files.js'
 import { invalidArgument } from '../internal/options.js'
 import type { SigningKey, TrustedKey } from '../keys/types.js'
-import { type KeySource, loadSigningKey, loadVerificationKey } from '../platform/node/key-files.js'
+import {
+  type KeySource,
+  type LoadedKey,
+  loadSigningKey,
+  loadVerificationKey,
+} from '../platform/node/key-files.js'
 
 /** Bounds how long a caller's message stays in the replay store. */
 export const MAX_TTL_MS = 300_000
 
+/** A public key in PEM or as a JWK, for an algorithm that only RFC 9421 has. */
+interface Rfc9421KeySource {
+  file: string
+  alg: 'ES256' | 'PS512'
+  keyId: string
+}
+
 export interface PartySettings {
   id?: string
   key: KeySource
-  callers: { id?: string; key: KeySource; revoked?: boolean }[]
+  callers: { id?: string; key: KeySource | Rfc9421KeySource; revoked?: boolean }[]
 }
 
 /** A server's own id and key, and its callers' keys. */
@@ -48,13 +62,22 @@ function checkSecrets({ key, callerKeys }: Parties): void {
   }
 }
 
+async function loadCallerKey(source: KeySource | Rfc9421KeySource): Promise<LoadedKey<VerificationMaterial>> {
+  if (!isHttpOnly(source.alg)) return loadVerificationKey(source as KeySource)
+  const { file, alg, keyId } = source as Rfc9421KeySource
+  const label = `the key file for ${keyId}`
+  const text = (await readTextFile(file, { label })).trim()
+  const publicKey = text.startsWith('{') ? (parseJsonFileText(text, label) as Jwk) : text
+  return { alg, keyId, publicKey, sender: undefined }
+}
+
 /** Reads the keys that a file names. `callerKeys` leaves out the revoked ones, and keeps the order of the rest. */
 export async function loadParties(config: PartySettings): Promise<Parties> {
   const key = await loadSigningKey(config.key)
   const parties: Parties = { id: ownerOf(key, config.id, 'id'), key, callerKeys: [] }
   for (const [index, caller] of config.callers.entries()) {
     if (caller.revoked) continue
-    const callerKey = await loadVerificationKey(caller.key)
+    const callerKey = await loadCallerKey(caller.key)
     const sender = ownerOf(callerKey, caller.id, `callers[${index}].id`)
     if (sender === parties.id)
       throw invalidArgument(`callers[${index}] has this server's own id: set id for one of them`)

@@ -5,7 +5,6 @@ import { canonicalizeJson } from '../canonical/index.js'
 import { parseJsonFileText, readTextFile, refuseOtherVersion } from '../internal/node-files.js'
 import { invalidArgument, isRecord } from '../internal/options.js'
 import { encodeUtf8 } from '../internal/utf8.js'
-import type { KeySource } from '../platform/node/key-files.js'
 import type { ReplayStoreLocation } from './config.js'
 
 const CONFIG_VERSION = 1
@@ -56,7 +55,10 @@ export function replayStoreLocation(
 }
 
 /** Makes the file names in these settings absolute, since they are relative to the configuration file. */
-export function resolveFiles(sources: (KeySource | undefined)[], configPath: string): void {
+export function resolveFiles(
+  sources: ({ file?: string; env?: string } | undefined)[],
+  configPath: string,
+): void {
   for (const source of sources) if (source?.file) source.file = resolve(dirname(configPath), source.file)
 }
 

@@ -7,6 +7,7 @@ import { loadSigningKey, loadVerificationKey } from '../../platform/node/key-fil
 import { nodeCrypto } from '../../platform/node/node-crypto.js'
 import { createMemoryReplayStore } from '../../replay/memory-store.js'
 import { type SignedFetch, createSignedFetch } from '../../transports/http/index.js'
+import { rfc9421 } from '../../transports/http/rfc9421/index.js'
 import { ownerOf } from '../parties.js'
 import type { ClientConfig } from './config.js'
 import type { SideSummary } from './side.js'
@@ -32,7 +33,15 @@ export async function loadSigner(config: ClientConfig, telemetry?: Telemetry): P
   const sender = createSender({ id, key, crypto })
   // Memory is enough: a response is accepted only for a request that this process made.
   const receiver = createReceiver({ id, keys, replayCache: createMemoryReplayStore(), crypto, telemetry })
-  const signedFetch = createSignedFetch({ sender, receiver, recipient, maxResponseBytes, streamUploads })
+  const scheme = config.scheme === 'rfc9421' ? rfc9421() : config.scheme
+  const signedFetch = createSignedFetch({
+    sender,
+    receiver,
+    recipient,
+    scheme,
+    maxResponseBytes,
+    streamUploads,
+  })
   return { id, recipient, config, signedFetch }
 }
 

@@ -24,6 +24,7 @@ import { parsePattern } from './pattern.js'
 const HOUR_MS = 3_600_000
 /** Node's `fetch` waits no longer. */
 const LONGEST_FETCH_MS = 300_000
+const ORIGIN_FORM = 'must be like http://127.0.0.1:3000, with no path, user name or password'
 
 function isOrigin(text: string): boolean {
   const url = URL.canParse(text) && new URL(text)
@@ -32,9 +33,17 @@ function isOrigin(text: string): boolean {
 
 const origin = z
   .string()
-  .refine(isOrigin, 'must be like http://127.0.0.1:3000, with no path, user name or password')
+  .refine(isOrigin, ORIGIN_FORM)
   .transform((text) => new URL(text).origin)
 const bytes = z.int().min(1).max(LARGEST_MESSAGE_BYTES)
+const scheme = z.enum(['sealwire', 'rfc9421'])
+
+/** Only RFC 9421 has these algorithms, and `sealwire keygen` makes no such key. */
+const rfc9421Key = z.strictObject({ file: name, alg: z.enum(['ES256', 'PS512']), keyId: name })
+const callerKey = z.union([key, rfc9421Key], {
+  error:
+    'must be a file name, { "file": NAME } or { "env": VARIABLE }. ES256 and PS512 need file, alg and keyId',
+})
 
 const route = z.strictObject({
   path: name.superRefine((text, context) => {
@@ -64,8 +73,10 @@ const SERVICE_SETTINGS = z.strictObject({
   ...SHARED,
   upstream: origin,
   // Either list may be empty, or a reload could not remove the last entry.
-  callers: z.array(z.strictObject({ id: name.optional(), key, revoked: z.boolean().optional() })),
+  callers: z.array(z.strictObject({ id: name.optional(), key: callerKey, revoked: z.boolean().optional() })),
   routes: z.array(route),
+  schemes: z.array(scheme).min(1).default(scheme.options),
+  origin: z.union([origin, z.array(origin).min(1)], { error: ORIGIN_FORM }).optional(),
   replayStore: replayStore.optional(),
   audit: audit.optional(),
   timeoutMs: z.int().min(1).max(HOUR_MS).default(60_000),
@@ -74,6 +85,7 @@ const SERVICE_SETTINGS = z.strictObject({
 const CLIENT_SETTINGS = z.strictObject({
   ...SHARED,
   service: z.strictObject({ url: origin, id: name.optional(), keys: z.array(key).min(1) }),
+  scheme: scheme.default('sealwire'),
   // Longer than the other side's, whose signed 504 then arrives first.
   timeoutMs: z.int().min(1).max(LONGEST_FETCH_MS).default(90_000),
 })

@@ -9,7 +9,7 @@ export const SENDER_HEADER = 'x-sealwire-sender'
 const oneOf = (...names: string[]): RegExp => new RegExp(`^(?:${names.join('|')})$`)
 
 const HOP_BY_HOP = 'connection|keep-alive|proxy(?:-.*)?|te|trailer|transfer-encoding|upgrade'
-const OURS = 'x-sealwire-.*|x-7h3-.*|signature|signature-input'
+const OURS = '(?:x-)?sealwire-.*|x-7h3-.*|signature|signature-input'
 const NOT_FOR_RESPONSES = oneOf(HOP_BY_HOP, OURS)
 const NOT_FOR_REQUESTS = oneOf(
   HOP_BY_HOP,

@@ -1,6 +1,7 @@
 // The keys and the signature checks of the proxy in front of a service.
 import type { RequestListener } from 'node:http'
 import type { ErrorHook } from '../../internal/options.js'
+import { indexOwners } from '../../keys/key-owners.js'
 import { createReceiver } from '../../messaging/receiver.js'
 import { createSender } from '../../messaging/sender.js'
 import type { Telemetry } from '../../messaging/telemetry.js'
@@ -8,6 +9,7 @@ import { nodeCrypto } from '../../platform/node/node-crypto.js'
 import { createMemoryReplayStore } from '../../replay/memory-store.js'
 import type { ReplayStore } from '../../replay/store.js'
 import { nodeHandler } from '../../transports/http/index.js'
+import { rfc9421 } from '../../transports/http/rfc9421/index.js'
 import { MAX_TTL_MS, type Parties, loadParties } from '../parties.js'
 import type { ServiceConfig } from './config.js'
 import type { SideSummary } from './side.js'
@@ -20,15 +22,28 @@ interface GuardParts {
 
 /** Gives `handler` the verified requests, and signs its responses. Throws on a bad key or setting. */
 export function createGuard(
-  { maxBodyBytes, maxResponseBytes, streamUploads }: ServiceConfig,
+  config: ServiceConfig,
   { id, key, callerKeys: keys }: Parties,
   { replayCache, telemetry, onError }: GuardParts,
   handler: RequestListener,
 ): RequestListener {
+  const { origin, maxBodyBytes, maxResponseBytes, streamUploads } = config
+  const schemes = config.schemes.map((name) => (name === 'rfc9421' ? rfc9421({ origin }) : name))
   const crypto = nodeCrypto
   const sender = createSender({ id, key, crypto })
   const receiver = createReceiver({ id, keys, replayCache, maxTtlMs: MAX_TTL_MS, crypto, telemetry })
-  return nodeHandler({ sender, receiver, maxBodyBytes, maxResponseBytes, streamUploads, onError }, handler)
+  return nodeHandler(
+    { sender, receiver, schemes, maxBodyBytes, maxResponseBytes, streamUploads, onError },
+    handler,
+  )
+}
+
+function rfc9421Warnings({ origin }: ServiceConfig, { callerKeys }: Parties): string[] {
+  const ownersOf = indexOwners(callerKeys)
+  const warnings = [...new Set(callerKeys.map(({ keyId }) => keyId))]
+    .filter((keyId) => ownersOf(keyId)!.size > 1)
+    .map((keyId) => `Several callers have the keyId ${keyId}, so none can use it with RFC 9421`)
+  return origin ? warnings : ['Without origin, RFC 9421 works only for a loopback address', ...warnings]
 }
 
 export async function summariseService(config: ServiceConfig): Promise<SideSummary> {
@@ -43,6 +58,7 @@ export async function summariseService(config: ServiceConfig): Promise<SideSumma
       .filter((id) => !peers.includes(id))
       .map((id) => `The route ${path} names ${id}, who is no caller`),
   )
+  if (config.schemes.includes('rfc9421')) warnings.push(...rfc9421Warnings(config, parties))
   if (config.replayStore === 'memory') warnings.push('After a restart, recent requests can be replayed')
   return { id: parties.id, forwardsTo: upstream, peers, routes, warnings }
 }

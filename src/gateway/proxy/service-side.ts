@@ -42,7 +42,7 @@ interface Exchange {
   parties: Parties
 }
 
-const keyIdOf = ({ envelope }: VerifiedRequest): string => envelope.signature!.keyId
+const keyIdOf = ({ signature, envelope }: VerifiedRequest): string => (signature ?? envelope.signature!).keyId
 
 const keysFor = (verified: VerifiedRequest, { callerKeys }: Parties): TrustedKey[] =>
   callerKeys.filter(({ sender, keyId }) => sender === verified.sender && keyId === keyIdOf(verified))

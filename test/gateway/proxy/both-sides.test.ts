@@ -14,7 +14,8 @@ async function startPair(handler?: Handler, service: object = {}, client: object
   return { url, log, proxy, upstream }
 }
 
-describe.each([{}])('through two proxies with %j', (client) => {
+describe.each(['sealwire', 'rfc9421'])('through two proxies with the scheme %s', (scheme) => {
+  const client = { scheme }
   const start = (handler?: Handler, service?: object) => startPair(handler, service, client)
 
   test.each([0, 1000, 700_000])('%i binary bytes pass both ways', async (size) => {
@@ -126,11 +127,9 @@ describe.each([{}])('through two proxies with %j', (client) => {
       ])
     }
   })
-})
 
-describe('streams', () => {
   test('events arrive as they are written, and a cut stream does not look whole', async () => {
-    const { url, upstream } = await startPair(endless)
+    const { url, upstream } = await start(endless)
     const reader = (await fetch(url)).body!.getReader()
     expect(Buffer.from((await reader.read()).value!).toString()).toBe('data: 1\n\n')
     upstream.stop()
@@ -139,7 +138,7 @@ describe('streams', () => {
 
   test('a slow reader holds the service back, and its leaving ends the stream', async () => {
     let written = 0
-    const { url, upstream, log } = await startPair((_, response) => {
+    const { url, upstream, log } = await start((_, response) => {
       const fill = () => {
         do written += 65_536
         while (response.write(Buffer.alloc(65_536)))
@@ -156,7 +155,9 @@ describe('streams', () => {
     await expect.poll(() => upstream.open.size).toBe(0)
     expect(log).toEqual([])
   })
+})
 
+describe('uploads', () => {
   const UPLOADS = { streamUploads: true }
 
   test('an upload has no size limit with streamUploads', async () => {

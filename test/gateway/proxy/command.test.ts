@@ -30,14 +30,14 @@ async function startCommand({ path }: { path: string }) {
   return { url: JSON.parse(line).url as string, child, events, stop }
 }
 
-test.skipIf(!curl || !python).each([{}])(
-  'curl talks to Python through two proxies with %j',
-  async (client) => {
+test.skipIf(!curl || !python).each(['sealwire', 'rfc9421'])(
+  'curl talks to Python through two proxies with the scheme %s',
+  async (scheme) => {
     const service = spawn(python!, [join(import.meta.dirname, 'service.py')])
     onTestFinished(() => void service.kill())
     const port = Number((await once(service.stdout, 'data'))[0])
     const front = await startCommand(serviceFile(`http://127.0.0.1:${port}`))
-    const { url } = await startCommand(clientFile(front.url, client))
+    const { url } = await startCommand(clientFile(front.url, { scheme }))
     const options = ['-si', '--noproxy', '*', '-H', 'X-Sealwire-Sender: admin', '-d', 'two teas']
     const post = async (origin: string) =>
       (await promisify(execFile)(curl!, [...options, `${origin}/orders?a=1`])).stdout

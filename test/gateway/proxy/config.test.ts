@@ -8,7 +8,7 @@ const URL = 'http://127.0.0.1:3000'
 
 test('a check reads a file saved on Windows, warns of an unknown sender, and writes nothing', async () => {
   const routes = [{ path: '/a/**', senders: ['shpo'] }]
-  const { path } = serviceFile(`${URL}/`, { routes })
+  const { path } = serviceFile(`${URL}/`, { routes, origin: 'https://orders.example' })
   const pretty = JSON.stringify(JSON.parse(readFileSync(path, 'utf8')), undefined, '\t')
   writeFileSync(path, `\ufeff${pretty.replaceAll('\n', '\r\n')}\r\n`)
   const before = readdirSync(cwd)
@@ -25,12 +25,24 @@ test('a check reads a file saved on Windows, warns of an unknown sender, and wri
   expect(readdirSync(cwd)).toEqual(before)
 })
 
+test('a check warns of what would stop RFC 9421', async () => {
+  const callers = ['shop.pub', 'admin.pub'].map((file) => ({ key: { file, keyId: 'k1' } }))
+  const warningsFor = async (settings: object) => (await checkProxy(serviceFile(URL, settings).path)).warnings
+  expect(await warningsFor({ callers })).toEqual([
+    expect.stringMatching('origin'),
+    expect.stringMatching('keyId k1'),
+  ])
+  expect(await warningsFor({ callers, schemes: ['sealwire'] })).toEqual([])
+})
+
 const refusal = (message: string) => ({ code: 'invalid_argument', message: expect.stringMatching(message) })
 
 test.each<[object, string]>([
   [{ upstream: undefined }, 'either upstream'],
   [{ service: {} }, 'either upstream'],
   [{ version: 2 }, 'format version 2'],
+  [{ origin: 'orders.example' }, 'origin: must be like'],
+  [{ callers: [{ key: { file: 'a.pem', alg: 'ES256' } }] }, 'need file, alg and keyId'],
   [{ routes: undefined }, 'routes: '],
   [{ upstream: 'localhost:3000' }, 'upstream: must be like'],
   [{ upstream: `${URL}/api` }, 'no path'],
@@ -48,6 +60,7 @@ test.each<[object, string]>([
 
 test.each<[object, string]>([
   [{ host: '0.0.0.0' }, 'loopback'],
+  [{ scheme: 'rfc9421', streamUploads: true }, 'own scheme'],
   [{ routes: [] }, 'Unrecognized key'],
   [{ service: { url: URL, keys: ['orders.pub', 'eve.pub'] } }, 'different owners'],
   [{ service: { url: URL, keys: ['shop.pub'] } }, 'own id'],
