@@ -10,6 +10,7 @@ const { values, positionals } = parseArgs({
 // Code behind a socket or an SDK is large, and takes far longer to be compiled.
 const WARM_UP_MS: Record<string, number> = {
   mcp: 2000,
+  proxy: 2500,
   http: 1200,
   grpc: 600,
   streams: 600,
@@ -18,7 +19,7 @@ const WARM_UP_MS: Record<string, number> = {
   websocket: 300,
 }
 // Where two or three processes share the cores, single rounds differ by half.
-const ROUNDS: Record<string, number> = { stores: 21 }
+const ROUNDS: Record<string, number> = { stores: 21, proxy: 21 }
 const suite = positionals[0]!
 const effort = values.check
   ? ONCE

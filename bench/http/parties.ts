@@ -3,7 +3,7 @@ import { hash, randomUUID } from 'node:crypto'
 import { type Receiver, type Sender, createMemoryReplayStore, createReceiver, createSender } from 'sealwire'
 import { nodeCrypto } from 'sealwire/node'
 
-const SECRET = 'a secret for the HTTP benchmark only'
+export const SECRET = 'a secret for the HTTP benchmark only'
 const KEY = { alg: 'HS256', keyId: 'k1', secret: SECRET } as const
 
 export function party(id: string, peer: string): { sender: Sender; receiver: Receiver } {

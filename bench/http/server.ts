@@ -6,7 +6,8 @@ import { type IncomingMessage, type RequestListener, type ServerResponse, create
 import type { AddressInfo } from 'node:net'
 import { type Backend, useBackend } from 'sealwire'
 import { expressMiddleware, honoMiddleware, nodeHandler, verifiedRequest } from 'sealwire/http'
-import { digest, party, signJwt, verifyJwt } from './parties.js'
+import { checkWithJose, readBody, signWithJose } from './jose-guard.js'
+import { party } from './parties.js'
 
 const JSON_TYPE = { 'content-type': 'application/json' }
 const api = party('api', 'client')
@@ -16,31 +17,17 @@ function echo(body: Uint8Array, response: ServerResponse): void {
   response.writeHead(200, { 'content-type': 'application/json', 'content-length': body.length }).end(body)
 }
 
-function readBody(request: IncomingMessage, then: (body: Buffer) => void): void {
-  const chunks: Buffer[] = []
-  request.on('data', (chunk: Buffer) => chunks.push(chunk))
-  request.on('end', () => then(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)))
-}
-
 const echoVerified: RequestListener = (request, response) => echo(verifiedRequest(request).body, response)
-
-const seen = new Set<string>()
 
 async function guardWithJose(
   request: IncomingMessage,
   response: ServerResponse,
   body: Buffer,
 ): Promise<void> {
-  const { method, target, type, sha256, iss, jti } = await verifyJwt(request.headers.authorization!)
-  const isBound =
-    method === request.method && target === request.url && type === request.headers['content-type']
-  if (!isBound || sha256 !== digest(body) || seen.has(jti!)) return void response.writeHead(401).end()
-  seen.add(jti!)
-  response.setHeader(
-    'x-signature',
-    await signJwt({ iss: 'api', aud: iss, re: jti, status: 200, sha256: digest(body) }),
-  )
-  echo(body, response.setHeader('cache-control', 'no-store'))
+  const claims = await checkWithJose(request, body)
+  if (!claims) return void response.writeHead(401).end()
+  await signWithJose(response, claims, 200, body)
+  echo(body, response)
 }
 
 function expressApp(isProtected: boolean): RequestListener {

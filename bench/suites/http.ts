@@ -1,58 +1,13 @@
-import { createSignedFetch, signRequest } from 'sealwire/http'
+import { createSignedFetch } from 'sealwire/http'
 import type { Comparison, Contender } from '../comparison.js'
-import { openSocket, sendAll, serialise, startServer } from '../http/load.js'
-import { digest, party, signJwt } from '../http/parties.js'
+import { startServer } from '../http/load.js'
 import type { ServerKind } from '../http/server.js'
+import { CONNECTIONS, TARGET, client, post, underLoad } from '../http/under-load.js'
 import { sizeLabel, toolCalls } from '../messages.js'
 
-const CONNECTIONS = 32
-const TARGET = '/calls?trace=1'
-const TYPE = 'application/json'
-const client = party('client', 'api')
-const post = (body: string): RequestInit => ({ method: 'POST', headers: { 'content-type': TYPE }, body })
-
-async function headersFor(kind: ServerKind, url: URL, body: string): Promise<Headers> {
-  const request = new Request(url, post(body))
-  if (kind.startsWith('sealwire'))
-    return (await signRequest(client.sender, request, { recipient: 'api' })).headers
-  if (kind === 'jose') {
-    const claims = {
-      iss: 'client',
-      aud: 'api',
-      method: 'POST',
-      target: TARGET,
-      type: TYPE,
-      sha256: digest(body),
-    }
-    request.headers.set('authorization', await signJwt(claims))
-  }
-  return request.headers
-}
-
-/** Requests are signed before the clock starts, so the time is the server's. */
 function served(kind: ServerKind, bytes: number): Contender {
-  return async () => {
-    const server = await startServer(kind)
-    const url = new URL(`http://127.0.0.1:${server.port}${TARGET}`)
-    const sockets = await Promise.all(Array.from({ length: CONNECTIONS }, () => openSocket(server.port)))
-    const bodies = toolCalls(bytes > 1024 ? 64 : 1000, bytes)
-    let queue: Buffer[] = []
-    return {
-      operations: bodies.length,
-      async prepare() {
-        queue = await Promise.all(
-          bodies.map(async (body) => serialise(url, await headersFor(kind, url, body), body)),
-        )
-        // Or collecting all those requests would compete with the server for the processor.
-        globalThis.gc?.()
-      },
-      run: () => Promise.all(sockets.map((socket) => sendAll(socket, queue, bytes))),
-      close() {
-        for (const socket of sockets) socket.destroy()
-        server.stop()
-      },
-    }
-  }
+  const signing = kind.startsWith('sealwire') ? 'sealwire' : kind === 'jose' ? kind : 'none'
+  return underLoad(() => startServer(kind), signing, bytes)
 }
 
 function fetched(kind: ServerKind, bytes: number): Contender {
