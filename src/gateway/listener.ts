@@ -24,15 +24,18 @@ async function createHttpsServer({ cert, key }: { cert: string; key: string }): 
 export interface NodeListenOptions extends Omit<ListenOptions, 'overrideGlobalObjects'> {
   /** How long open requests may go on after `close`. */
   drainMs?: number
+  /** How long an idle connection stays open. Default: Node's five seconds. */
+  keepAliveMs?: number
   /** Runs at the end of that time, so that callers get an answer and not a cut connection. */
   failOpenRequests?: () => unknown
 }
 
 export async function listenOnNode(
   serve: (request: IncomingMessage, response: ServerResponse) => unknown,
-  { host, port, tls, drainMs = DEFAULT_DRAIN_MS, failOpenRequests }: NodeListenOptions,
+  { host, port, tls, drainMs = DEFAULT_DRAIN_MS, keepAliveMs, failOpenRequests }: NodeListenOptions,
 ): Promise<Listener> {
   const server = tls ? await createHttpsServer(tls) : createServer()
+  if (keepAliveMs) server.keepAliveTimeout = keepAliveMs
   server.on('request', (request, response) => {
     // During a shutdown, a kept-alive connection would otherwise stay for the whole drain time.
     response.once('close', () => server.listening || server.closeIdleConnections())

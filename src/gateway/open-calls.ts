@@ -11,7 +11,8 @@ export const MAX_CALLS_PER_SENDER = 1024
 
 /** Knows the open calls, so that they can be bounded, and ended by a reload or a shutdown. */
 export class OpenCalls {
-  readonly #bySender = new Map<string, Set<OpenCall>>()
+  /** Lists, because the old tables of a busy `Set` keep ended calls alive until a full collection. */
+  readonly #bySender = new Map<string, OpenCall[]>()
 
   get size(): number {
     return this.#all().length
@@ -19,14 +20,17 @@ export class OpenCalls {
 
   /** Gives `false` if the sender has too many already. */
   add(call: OpenCall): boolean {
-    const calls = this.#bySender.get(call.sender) ?? new Set()
-    if (calls.size >= MAX_CALLS_PER_SENDER) return false
-    this.#bySender.set(call.sender, calls.add(call))
+    const calls = this.#bySender.get(call.sender) ?? []
+    if (calls.length >= MAX_CALLS_PER_SENDER) return false
+    calls.push(call)
+    this.#bySender.set(call.sender, calls)
     return true
   }
 
   delete(call: OpenCall): void {
-    this.#bySender.get(call.sender)?.delete(call)
+    const calls = this.#bySender.get(call.sender) ?? []
+    const index = calls.indexOf(call)
+    if (index >= 0) calls.splice(index, 1)
   }
 
   cutForbidden(): void {
@@ -38,6 +42,6 @@ export class OpenCalls {
   }
 
   #all(): OpenCall[] {
-    return [...this.#bySender.values()].flatMap((calls) => [...calls])
+    return [...this.#bySender.values()].flat()
   }
 }

@@ -21,6 +21,8 @@ import { ServiceSide } from './service-side.js'
 import type { Operation, Side } from './side.js'
 
 const NEED_RESTART = ['host', 'port', 'replayStore', 'audit', 'metrics', 'statusPrefix', 'drainMs']
+/** Longer than the usual minute of a load balancer, which could otherwise reuse a connection just as we close it. */
+const KEEP_ALIVE_MS = 75_000
 
 type ServeOptions = StartProxyOptions & { onLog: (entry: LogEntry) => void }
 
@@ -84,6 +86,7 @@ async function open(
     host,
     port,
     drainMs,
+    keepAliveMs: KEEP_ALIVE_MS,
     failOpenRequests,
   })
   shutdown.add(listener.close)

@@ -120,7 +120,11 @@ export class ServiceSide implements Side<ServiceConfig> {
       return this.#refuse(exchange, { ...failure('rate_limited'), headers })
     }
     // The client may have left during the verification, and its 'close' is then over.
-    if (!exchange.response.destroyed) this.#forward(exchange, target).catch(this.#parts.log.error)
+    if (exchange.response.destroyed) return
+    this.#forward(exchange, target).catch((error: unknown) => {
+      this.#parts.log.error(error)
+      exchange.response.destroy()
+    })
   }
 
   #refuse(

@@ -129,11 +129,12 @@ describe.each(['sealwire', 'rfc9421'])('through two proxies with the scheme %s',
   })
 
   test('events arrive as they are written, and a cut stream does not look whole', async () => {
-    const { url, upstream } = await start(endless)
+    const { url, upstream, log } = await start(endless)
     const reader = (await fetch(url)).body!.getReader()
     expect(Buffer.from((await reader.read()).value!).toString()).toBe('data: 1\n\n')
     upstream.stop()
     await expect(reader.read()).rejects.toThrow('terminated')
+    await expect.poll(() => log).toMatchObject([{ message: expect.stringContaining('cut short') }])
   })
 
   test('a slow reader holds the service back, and its leaving ends the stream', async () => {

@@ -1,6 +1,8 @@
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { checkProxy, startProxy } from 'sealwire/gateway'
 import { expect, test } from 'vitest'
+import { ROOT } from '../../support/programs.js'
 import { useProxies } from './support.js'
 
 const { cwd, serviceFile, clientFile } = useProxies()
@@ -33,6 +35,16 @@ test('a check warns of what would stop RFC 9421', async () => {
     expect.stringMatching('keyId k1'),
   ])
   expect(await warningsFor({ callers, schemes: ['sealwire'] })).toEqual([])
+})
+
+test('the files in the manual are good', async () => {
+  const files = [...readFileSync(join(ROOT, 'docs/proxy.md'), 'utf8').matchAll(/```json\n([^]*?)```/g)]
+  const modes = []
+  for (const [, text] of files) {
+    writeFileSync(join(cwd, 'manual.json'), text)
+    modes.push((await checkProxy(join(cwd, 'manual.json'))).mode)
+  }
+  expect(modes).toEqual(['service', 'client', 'service'])
 })
 
 const refusal = (message: string) => ({ code: 'invalid_argument', message: expect.stringMatching(message) })
