@@ -19,7 +19,7 @@ const WARM_UP_MS: Record<string, number> = {
   websocket: 300,
 }
 // Where two or three processes share the cores, single rounds differ by half.
-const ROUNDS: Record<string, number> = { stores: 21, proxy: 21 }
+const ROUNDS: Record<string, number> = { stores: 21, proxy: 11 }
 const suite = positionals[0]!
 const effort = values.check
   ? ONCE

@@ -5,7 +5,9 @@ import { envelopeTargets } from './envelopes.js'
 import { withSeededRandomness } from './fixtures.js'
 import { frameTargets } from './frames.js'
 import { httpTargets } from './http.js'
+import { rfc9421Targets } from './rfc9421.js'
 import { transportTargets } from './transports.js'
+import { webBotAuthTargets } from './web-bot-auth.js'
 import { webhookTargets } from './webhooks.js'
 import { webSocketTargets } from './websocket.js'
 
@@ -18,4 +20,6 @@ export const TARGETS: Target[] = await withSeededRandomness(async () => [
   ...(await transportTargets()),
   ...webSocketTargets(),
   ...(await documentTargets()),
+  ...webBotAuthTargets(),
+  ...(await rfc9421Targets()),
 ])
