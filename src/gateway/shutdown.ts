@@ -24,6 +24,26 @@ export class Shutdown {
     this.#closers.push(close)
   }
 
+  /** If `opening` fails, closes what it has opened so far. */
+  async closeOnFailure<T>(opening: Promise<T>): Promise<T> {
+    try {
+      return await opening
+    } catch (error) {
+      await this.closeAll().catch(this.#onError)
+      throw error
+    }
+  }
+
+  /** Call it once everything is open. From then on, a request closes it all. */
+  controls(): { closed: Promise<void>; close(): Promise<void> } {
+    const closed = this.requested.then(() => this.closeAll())
+    const close = (): Promise<void> => {
+      this.request()
+      return closed
+    }
+    return { closed, close }
+  }
+
   /** Closes everything, newest first, even if some of it fails. It throws the last error, and reports the others. */
   async closeAll(): Promise<void> {
     const errors: unknown[] = []
