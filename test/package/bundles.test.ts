@@ -23,6 +23,7 @@ const DEPENDENCIES: Record<string, string[]> = {
     'undici',
     'zod',
   ],
+  'sealwire/rfc9421': ['structured-headers'],
   'sealwire/vault': ['zod'],
   'sealwire/vault/server': ['hono', 'zod'],
 }
@@ -92,6 +93,9 @@ test('each bundled package has its licence, as has what it depends on or holds',
     'cborg',
     'hono',
     'ioredis',
+    'prom-client',
+    'structured-headers',
+    'undici',
   ])
   expect(names).toEqual(expect.arrayContaining([...direct, 'denque', 'which', 'ajv', 'fast-uri']))
   for (const text of parts.filter((_, at) => at % 2 === 1)) expect(text).toMatch(/copyright/i)
