@@ -1,7 +1,7 @@
 // Decides which refusals get an entry of their own, and counts the rest, so that a flood cannot fill the disk.
 import { type AuditEvent, clip } from '../protocols/audit/entry.js'
 
-export interface RefusedCall {
+export interface RefusedCall extends Pick<AuditEvent, 'keyId' | 'method' | 'path'> {
   code: string
   /** Only for a caller whose signature was verified. */
   sender?: string
@@ -24,12 +24,12 @@ export class RefusalTally {
   readonly #tallies = new Map<string | undefined, Tally>()
 
   /** Gives the entry to write now, or counts the refusal for the summary. */
-  add({ code, sender }: RefusedCall, mayWrite: boolean): AuditEvent | undefined {
+  add({ code, sender, ...call }: RefusedCall, mayWrite: boolean): AuditEvent | undefined {
     const name = this.#tallies.has(sender) || this.#tallies.size < MAX_SENDERS ? sender : undefined
     const tally = this.#tallies.get(name) ?? { entries: 0, counts: new Map<string, number>() }
     this.#tallies.set(name, tally)
     if (mayWrite && name !== undefined && tally.entries++ < MAX_ENTRIES_PER_SENDER)
-      return { type: 'sender-denied', sender, failReason: code }
+      return { type: 'sender-denied', sender, ...call, failReason: code }
     const { counts } = tally
     const shortCode = clip(code, MAX_CODE_LENGTH)
     const reason = counts.has(shortCode) || counts.size < MAX_CODES ? shortCode : 'other'

@@ -1,4 +1,5 @@
 // The audit of a server that runs calls for others: no call starts before its entry is on disk.
+import { SealwireError } from '../errors.js'
 import { withDeadline } from '../internal/deadline.js'
 import { type ErrorHook, invalidArgument } from '../internal/options.js'
 import { AuditFileStore } from '../platform/node/audit-file-store.js'
@@ -30,7 +31,11 @@ export interface AuditedCall {
   messageId: string
 }
 
-export type CallOutcome = { status: number } | { isError: boolean }
+export interface CallOutcome {
+  status?: number
+  /** True if a tool reported an error, or a response was cut short. */
+  isError?: boolean | undefined
+}
 
 export interface CallAudit {
   /** False while calls are refused. It turns true again without any call being made. */
@@ -52,7 +57,10 @@ export async function openCallAudit(options: CallAuditOptions): Promise<CallAudi
   const { file, rotateBytes = DEFAULT_ROTATE_BYTES, onAuditHead, onError } = options
   const key = await loadSigningKey(options.key)
   if (key.alg !== 'ED25519') throw invalidArgument('The audit log needs an Ed25519 key: set audit.key')
-  const store = await AuditFileStore.open(file, key.privateKey, rotateBytes)
+  const store = await AuditFileStore.open(file, key.privateKey, rotateBytes).catch((error: unknown) => {
+    if (!(error instanceof SealwireError) || error.code !== 'invalid_key') throw error
+    throw new SealwireError(error.code, `${error.message}. To keep it, set audit.key to the old key`)
+  })
   // A failure also rejects the entries that met it, and is reported from there.
   const createLog = (): AuditLog =>
     createAuditLog(key.privateKey, { store, crypto: nodeCrypto, onError() {} })
@@ -82,11 +90,10 @@ export async function openCallAudit(options: CallAuditOptions): Promise<CallAudi
       const path = target?.startsWith('/') ? target.split('?', 1)[0] : target
       const callId = await log.writeCall({ type: 'call-started', sender, keyId, method, path, envelopeId })
       let hasEnded = false
-      return (outcome) => {
+      return ({ status: responseStatus, isError }) => {
         if (hasEnded) return
         hasEnded = true
-        const result = 'status' in outcome ? { responseStatus: outcome.status } : { isError: outcome.isError }
-        log.writeSoon({ type: 'call-ended', callId, ...result })
+        log.writeSoon({ type: 'call-ended', callId, responseStatus, isError })
       }
     },
     noteRefusal(refusal) {

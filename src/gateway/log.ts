@@ -10,7 +10,7 @@ const MAX_SENDER_LENGTH = 128
 const CHECK_CLOCKS = 'Check the clocks of both machines'
 const FIXES: Partial<Record<string, string>> = {
   missing_signature: "Sign the request, for instance with 'sealwire proxy' beside the client",
-  unknown_key: "List the sender's public key, under the id and keyId that it signs with",
+  unknown_key: 'If it should be a caller, list its public key under the id and keyId that it signs with',
   bad_signature:
     "Check that the listed key is the sender's, and for RFC 9421 that origin is the URL that it calls",
   wrong_recipient: "Check that the sender calls this server's id, or for RFC 9421 its origin",

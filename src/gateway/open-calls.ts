@@ -4,7 +4,7 @@ export interface OpenCall {
   /** Whether the configuration now in force would admit it. */
   isAllowed(): boolean
   /** Ends it at once, with an answer if none has begun. */
-  cut(reason: 'forbidden' | 'shutting_down'): void
+  cut(reason: 'access_withdrawn' | 'shutting_down'): void
 }
 
 export const MAX_CALLS_PER_SENDER = 1024
@@ -34,7 +34,7 @@ export class OpenCalls {
   }
 
   cutForbidden(): void {
-    for (const call of this.#all()) if (!call.isAllowed()) call.cut('forbidden')
+    for (const call of this.#all()) if (!call.isAllowed()) call.cut('access_withdrawn')
   }
 
   cutAll(): void {

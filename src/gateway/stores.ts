@@ -21,7 +21,9 @@ export interface OpenStore {
 async function openRedis(url: string, shutdown: Shutdown, onError: ErrorHook): Promise<OpenStore> {
   const { Redis } = await import('ioredis')
   const settings = new URL(url).searchParams
-  const client = new Redis(url, { lazyConnect: true }).on('error', onError)
+  const client = new Redis(url, { lazyConnect: true }).on('error', (cause) =>
+    onError(new Error(`Redis: ${cause.message}`, { cause })),
+  )
   shutdown.add(() => client.disconnect())
   let isOpen = false
   const store = createRedisReplayStore(client, {

@@ -20,6 +20,7 @@ const DEPENDENCIES: Record<string, string[]> = {
     '@modelcontextprotocol/server',
     'ioredis',
     'prom-client',
+    'structured-headers',
     'undici',
     'zod',
   ],

@@ -18,6 +18,7 @@ const FAILURES = {
   invalid_path: { status: 400, message: 'The path is malformed, or servers would read it in different ways' },
   invalid_request: { status: 400, message: 'A GET or HEAD with a body, or a TRACE, cannot be signed' },
   forbidden: { status: 403, message: 'No route allows this sender to make this request' },
+  access_withdrawn: { status: 403, message: 'A reload ended this request, which may have been carried out' },
   not_local: { status: 403, message: 'Only programs on this machine may use this proxy, and no web page' },
   too_large: { status: 413, message: 'The body exceeds maxBodyBytes: raise it, or set streamUploads' },
   rate_limited: { status: 429, message: "The sender is over the route's rate" },

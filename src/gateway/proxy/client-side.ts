@@ -1,7 +1,6 @@
 // Beside a client: signs its requests for one service, and gives it only verified responses.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { pipeline } from 'node:stream/promises'
-import { SealwireError } from '../../errors.js'
 import { Fault } from '../../internal/fault.js'
 import { peekNodeBody } from '../../internal/http/node-body.js'
 import { linger } from '../../internal/http/node-linger.js'
@@ -11,13 +10,14 @@ import type { OpenCall } from '../open-calls.js'
 import { type Failure, failure, sendFailure } from './answers.js'
 import { type Signer, loadSigner } from './client-signer.js'
 import type { ClientConfig } from './config.js'
-import { fetchedHeaders, headersForFetch } from './fetch-headers.js'
 import { isLocalProgram } from './loopback.js'
+import { fetchedHeaders, headersForFetch } from './plain-fetch.js'
 import { type Operation, type Side, asksForWebSocket } from './side.js'
 
 /** A server's refusals and a load balancer's errors are never signed. Any other unverified status becomes a 502. */
 const UNSIGNED_STATUSES = [401, 403, 409, 413, 429, 502, 503, 504]
-const UNSIGNED_HINT = "The service's log gives the cause"
+const SEE_LOG = "The service's log gives the cause"
+const CHECK_KEYS = "Check that service.keys has the service's current key"
 
 const hasBody = ({ headers }: IncomingMessage): boolean =>
   Number(headers['content-length']) > 0 || headers['transfer-encoding'] !== undefined
@@ -37,9 +37,13 @@ function failureOf(error: unknown): Failure {
   if (!(error instanceof UnverifiedResponseError)) return failure('bad_gateway')
   const { code, status, message } = error
   const headers = { 'x-sealwire-unverified': code }
-  return UNSIGNED_STATUSES.includes(status)
-    ? { status, code, message: `${message}. ${UNSIGNED_HINT}`, headers }
-    : { status: 502, code, message, headers }
+  const hint = code === 'unknown_key' || code === 'bad_signature' ? CHECK_KEYS : SEE_LOG
+  return {
+    status: UNSIGNED_STATUSES.includes(status) ? status : 502,
+    code,
+    message: `${message}. ${hint}`,
+    headers,
+  }
 }
 
 /** Each chunk starts the wait for the response again. */
@@ -112,9 +116,8 @@ export class ClientSide implements Side<ClientConfig> {
       linger(request, response)
       await pipeline(fetched.body ?? [], response)
     } catch (error) {
-      // `fetch` keeps the real reason in `cause`.
-      const { message, cause } = error as Error
-      fail(failureOf(error), error instanceof SealwireError ? message : String(cause ?? message))
+      const reason = failureOf(error)
+      fail(reason, error instanceof UnverifiedResponseError ? reason.message : (error as Error).message)
     }
   }
 }

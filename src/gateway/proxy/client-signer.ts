@@ -10,6 +10,7 @@ import { type SignedFetch, createSignedFetch } from '../../transports/http/index
 import { rfc9421 } from '../../transports/http/rfc9421/index.js'
 import { ownerOf } from '../parties.js'
 import type { ClientConfig } from './config.js'
+import { plainFetch } from './plain-fetch.js'
 import type { SideSummary } from './side.js'
 
 export interface Signer {
@@ -41,6 +42,7 @@ export async function loadSigner(config: ClientConfig, telemetry?: Telemetry): P
     scheme,
     maxResponseBytes,
     streamUploads,
+    fetch: plainFetch,
   })
   return { id, recipient, config, signedFetch }
 }

@@ -1,5 +1,7 @@
 // The proxy's file, in its two forms.
+import { existsSync } from 'node:fs'
 import { METHODS } from 'node:http'
+import { dirname } from 'node:path'
 import { z } from 'zod'
 import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
@@ -20,10 +22,10 @@ import {
 import type { ProxyAddress } from '../types.js'
 import { isLoopback } from './loopback.js'
 import { parsePattern } from './pattern.js'
+import { MAX_SILENCE_MS } from './plain-fetch.js'
+import { findHidingRoute } from './routes.js'
 
 const HOUR_MS = 3_600_000
-/** Node's `fetch` waits no longer. */
-const LONGEST_FETCH_MS = 300_000
 const ORIGIN_FORM = 'must be like http://127.0.0.1:3000, with no path, user name or password'
 
 function isOrigin(text: string): boolean {
@@ -50,9 +52,21 @@ const route = z.strictObject({
     const pattern = parsePattern(text)
     if (typeof pattern === 'string') context.addIssue(pattern)
   }),
-  methods: z.array(z.enum(METHODS, 'must be a method in capitals, such as GET')).optional(),
+  methods: z.array(z.enum(METHODS, 'must be an HTTP method in capitals, such as GET')).optional(),
   senders: z.array(name.refine((id) => id !== '*', 'leave senders out to allow every caller')).optional(),
   rateLimit: rateLimit.optional(),
+})
+
+const routes = z.array(route).superRefine((all, context) => {
+  for (const [index, later] of all.entries()) {
+    const hiding = findHidingRoute(all.slice(0, index), later)
+    if (hiding)
+      context.addIssue({
+        code: 'custom',
+        path: [index],
+        message: `never applies, because ${hiding.path} comes first`,
+      })
+  }
 })
 
 const SHARED = {
@@ -74,10 +88,12 @@ const SERVICE_SETTINGS = z.strictObject({
   upstream: origin,
   // Either list may be empty, or a reload could not remove the last entry.
   callers: z.array(z.strictObject({ id: name.optional(), key: callerKey, revoked: z.boolean().optional() })),
-  routes: z.array(route),
+  routes,
   schemes: z.array(scheme).min(1).default(scheme.options),
   origin: z.union([origin, z.array(origin).min(1)], { error: ORIGIN_FORM }).optional(),
-  replayStore: replayStore.optional(),
+  replayStore: replayStore
+    .refine((place) => isRecord(place) || place === 'memory' || !/^memory$/i.test(place), 'write "memory"')
+    .optional(),
   audit: audit.optional(),
   timeoutMs: z.int().min(1).max(HOUR_MS).default(60_000),
 })
@@ -87,7 +103,7 @@ const CLIENT_SETTINGS = z.strictObject({
   service: z.strictObject({ url: origin, id: name.optional(), keys: z.array(key).min(1) }),
   scheme: scheme.default('sealwire'),
   // Longer than the other side's, whose signed 504 then arrives first.
-  timeoutMs: z.int().min(1).max(LONGEST_FETCH_MS).default(90_000),
+  timeoutMs: z.int().min(1).max(MAX_SILENCE_MS).default(90_000),
 })
 
 export type ServiceConfig = Omit<z.output<typeof SERVICE_SETTINGS>, 'replayStore'> & {
@@ -97,11 +113,22 @@ export type ServiceConfig = Omit<z.output<typeof SERVICE_SETTINGS>, 'replayStore
 export type ClientConfig = z.output<typeof CLIENT_SETTINGS> & { mode: 'client' }
 export type ProxyConfig = ServiceConfig | ClientConfig
 
+function requireFolder(folder: string): void {
+  if (!existsSync(folder)) throw invalidArgument(`The folder ${folder} does not exist`)
+}
+
+function isOwnAddress(origin: string, { host, port }: ProxyConfig): boolean {
+  const next = new URL(origin)
+  return Number(next.port) === port && port !== 0 && [host, `[${host}]`].includes(next.hostname)
+}
+
 function serviceConfig(json: unknown, path: string): ServiceConfig {
   const settings = checkSettings(SERVICE_SETTINGS, json, path)
   const { key, callers, audit, replayStore } = settings
   resolveFiles([key, ...callers.map((caller) => caller.key), audit, audit?.key], path)
   const location = replayStore === 'memory' ? replayStore : replayStoreLocation(replayStore, path)
+  for (const place of [audit, location])
+    if (isRecord(place) && 'file' in place) requireFolder(dirname(place.file))
   return { ...settings, mode: 'service', replayStore: location }
 }
 
@@ -119,6 +146,8 @@ export async function readProxyConfig(path: string, { host, port }: ProxyAddress
   config.host = host ?? config.host
   config.port = port ?? config.port
   requireAddress(config)
+  if (isOwnAddress(config.mode === 'service' ? config.upstream : config.service.url, config))
+    throw invalidArgument('This proxy would forward to itself: give it another port')
   if (config.mode === 'client' && !isLoopback(config.host))
     throw invalidArgument('host must be a loopback address: this proxy signs for whoever reaches it')
   return config

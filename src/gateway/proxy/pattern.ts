@@ -26,6 +26,12 @@ function matchesSegment([start, end]: string[], segment: string): boolean {
   return segment.length >= start!.length + end.length && segment.startsWith(start!) && segment.endsWith(end)
 }
 
+/** Whether `wide` matches every path that `narrow` does. A `*` in a segment is matched only by another. */
+export function includes(wide: Pattern, narrow: Pattern): boolean {
+  const segments = narrow.parts.map((part) => part.join('*'))
+  return (wide.isOpen || !narrow.isOpen) && matches(wide, segments)
+}
+
 export function matches({ parts, isOpen }: Pattern, segments: string[]): boolean {
   if (isOpen ? segments.length < parts.length : segments.length !== parts.length) return false
   return parts.every((part, index) => matchesSegment(part, segments[index]!))

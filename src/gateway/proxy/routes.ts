@@ -2,7 +2,7 @@
 import { type RateLimiter, createRateLimiter } from '../../internal/rate-limiter.js'
 import type { ProxyRoute } from '../types.js'
 import { type NormalPath, foldCase } from './path.js'
-import { type Pattern, matches, parsePattern } from './pattern.js'
+import { type Pattern, includes, matches, parsePattern } from './pattern.js'
 
 export interface Rule extends ProxyRoute {
   limiter: RateLimiter | undefined
@@ -15,8 +15,22 @@ interface Group {
   rules: Rule[]
 }
 
-const takesMethod = ({ methods }: Rule, method: string): boolean =>
+const takesMethod = ({ methods }: ProxyRoute, method: string): boolean =>
   !methods || methods.includes(method) || (method === 'HEAD' && methods.includes('GET'))
+
+/** The earlier route that decides every request for this one. It could undo a denial without anyone seeing it. */
+export function findHidingRoute(
+  earlier: ProxyRoute[],
+  { path, methods }: ProxyRoute,
+): ProxyRoute | undefined {
+  const pattern = parsePattern(path)
+  return earlier.find((route) => {
+    const other = parsePattern(route.path)
+    if (typeof pattern === 'string' || typeof other === 'string' || !includes(other, pattern)) return false
+    const isSamePath = includes(pattern, other)
+    return !isSamePath || (methods ? methods.every((method) => takesMethod(route, method)) : !route.methods)
+  })
+}
 
 export class Routes {
   readonly #groups: Group[]

@@ -1,7 +1,9 @@
 // The proxy: one of its two sides behind the shared listener, status pages and reload.
 import type { RequestListener } from 'node:http'
+import { isDeepStrictEqual } from 'node:util'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import { invalidArgument } from '../../internal/options.js'
+import { loadSigningKey } from '../../platform/node/key-files.js'
 import { openCallAudit } from '../audit.js'
 import { listenOnNode } from '../listener.js'
 import { Log } from '../log.js'
@@ -50,6 +52,12 @@ async function openServiceSide(
   return side
 }
 
+async function auditKeyOf(config: ProxyConfig): Promise<{ file: string; privateKey: unknown } | undefined> {
+  if (config.mode === 'client' || !config.audit) return undefined
+  const key = await loadSigningKey(config.audit.key ?? config.key)
+  return { file: config.audit.file, privateKey: 'privateKey' in key && key.privateKey }
+}
+
 function routeTo(
   side: Side<ProxyConfig>,
   config: ProxyConfig,
@@ -73,6 +81,7 @@ async function open(
   shutdown: Shutdown,
 ): Promise<Pick<RunningProxy, 'id' | 'url' | 'reload'>> {
   const first = await readProxyConfig(path, options)
+  const firstAuditKey = await auditKeyOf(first)
   const calls = new OpenCalls()
   const metrics = first.metrics ? (await import('../metrics.js')).createServerMetrics(calls) : undefined
   const operation = { log, calls, telemetry: metrics?.telemetry }
@@ -94,6 +103,10 @@ async function open(
   async function load(): Promise<ProxyConfig> {
     const config = await readProxyConfig(path, options)
     if (config.mode !== first.mode) throw invalidArgument('Restart to change between upstream and service')
+    // The next start would fail on the log.
+    const auditKey = await auditKeyOf(config)
+    if (auditKey?.file === firstAuditKey?.file && !isDeepStrictEqual(auditKey, firstAuditKey))
+      throw invalidArgument('An audit log keeps its first key: set audit.key to that one')
     await side.reload(config)
     return config
   }

@@ -4,7 +4,9 @@ import { PassThrough } from 'node:stream'
 import { isDeepStrictEqual } from 'node:util'
 import type { TrustedKey } from '../../keys/types.js'
 import type { Telemetry } from '../../messaging/telemetry.js'
+import { clip } from '../../protocols/audit/entry.js'
 import { type VerifiedRequest, verifiedRequest } from '../../transports/http/index.js'
+import { splitAt } from '../../transports/http/target.js'
 import type { CallAudit, CallOutcome } from '../audit.js'
 import type { OpenCall } from '../open-calls.js'
 import { type Parties, loadParties } from '../parties.js'
@@ -21,6 +23,7 @@ import { Relay, Upstream, isTimeout } from './upstream.js'
 
 /** What the audit log records if the client left before any answer. */
 const CLIENT_LEFT = 499
+const MAX_LOGGED_PATH = 256
 
 interface ServiceParts extends Operation {
   replay: OpenStore
@@ -127,13 +130,13 @@ export class ServiceSide implements Side<ServiceConfig> {
     })
   }
 
-  #refuse(
-    { request, response, verified: { sender } }: Exchange,
-    refusal: Failure,
-    reason = refusal.message,
-  ): void {
-    this.#parts.log.refusal(refusal.code, reason, sender)
-    this.#parts.audit?.noteRefusal({ code: refusal.code, sender })
+  #refuse({ request, response, verified }: Exchange, refusal: Failure, reason = refusal.message): void {
+    const { sender, method, target } = verified
+    const { code } = refusal
+    // A query can hold secrets.
+    const path = clip(splitAt('?', target)[0], MAX_LOGGED_PATH)
+    this.#parts.log.refusal(code, `${method} ${path}: ${reason}`, sender)
+    this.#parts.audit?.noteRefusal({ code, sender, keyId: keyIdOf(verified), method, path })
     sendFailure(request, response, refusal)
   }
 
@@ -141,6 +144,7 @@ export class ServiceSide implements Side<ServiceConfig> {
     const { calls, audit, log } = this.#parts
     const { request, response, verified } = exchange
     const { sender, method, envelope } = verified
+    let hasOwnAnswer = false
     let noteOutcome: ((outcome: CallOutcome) => void) | undefined
     const relay = new Relay(request, response, (error) => {
       const code = isTimeout(error) ? 'gateway_timeout' : 'bad_gateway'
@@ -150,16 +154,22 @@ export class ServiceSide implements Side<ServiceConfig> {
     function finish(): void {
       calls.delete(call)
       relay.stop()
-      noteOutcome?.({ status: response.headersSent ? response.statusCode : CLIENT_LEFT })
+      const { headersSent, statusCode } = response
+      const isCut = headersSent && !relay.isWhole && !hasOwnAnswer
+      noteOutcome?.({ status: headersSent ? statusCode : CLIENT_LEFT, isError: isCut || undefined })
     }
     function fail(reason: Failure): void {
+      hasOwnAnswer = !response.headersSent
       sendFailure(request, response, reason)
       finish()
     }
     const call: OpenCall = {
       sender,
       isAllowed: () => typeof this.#judge(exchange, target) !== 'string',
-      cut: (reason) => fail(failure(reason)),
+      cut(code) {
+        log.refusal(code, `${method} ${clip(target.path.text, MAX_LOGGED_PATH)} was cut short`, sender)
+        fail(failure(code))
+      },
     }
     if (!calls.add(call)) return this.#refuse(exchange, failure('too_many_calls'))
     response.on('close', finish)

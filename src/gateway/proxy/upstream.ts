@@ -21,6 +21,8 @@ export interface UpstreamRequest {
 export class Relay implements Dispatcher.DispatchHandler {
   /** Where the request went. */
   origin = ''
+  /** Whether the service's response came to its end. */
+  isWhole = false
   readonly #request: IncomingMessage
   readonly #response: ServerResponse
   readonly #onFailure: (error: Error) => void
@@ -73,7 +75,7 @@ export class Relay implements Dispatcher.DispatchHandler {
   onResponseEnd(): void {
     const { status, headers, chunks = [] } = this.#collected ?? {}
     if (status) this.#response.writeHead(status, headers)
-    this.#isOver = true
+    this.#isOver = this.isWhole = true
     // The service may have answered before the end of an upload.
     linger(this.#request, this.#response)
     this.#response.end(chunks.length > 1 ? Buffer.concat(chunks) : chunks[0])

@@ -5,6 +5,7 @@ import type { NodeResponse } from '../../internal/http/node-types.js'
 import type { ErrorHook } from '../../internal/options.js'
 import {
   type Callback,
+  type Method,
   type Writers,
   answerInstead,
   callbackAmong,
@@ -192,7 +193,7 @@ function redirectDrain(response: NodeResponse): void {
   const methods = methodsOf(response)
   const { on } = methods
   let removeListener: typeof on
-  methods.on = (event, listener) => {
+  const redirected: Method = (event, listener) => {
     if (event === 'drain' && !removeListener) {
       removeListener = methods.removeListener
       methods.off = methods.removeListener = (name, added) => {
@@ -203,6 +204,7 @@ function redirectDrain(response: NodeResponse): void {
     }
     return on!.call(response, event === 'drain' ? ROOM : event, listener)
   }
+  methods.on = redirected
 }
 
 export function signNodeResponse(
@@ -215,20 +217,24 @@ export function signNodeResponse(
   const methods = methodsOf(response)
   const { writeHead, write, end } = held.writers
 
-  methods.writeHead = (status, reason, headers) => {
-    if (held.isReleased) return writeHead.call(response, status, reason, headers)
-    held.writeHead(status, reason, headers)
-    return response
+  // Not `methods.end = () => ...`: V8 puts such a function in its old generation, where it keeps the request alive.
+  const holding: Record<string, Method> = {
+    writeHead(status, reason, headers) {
+      if (held.isReleased) return writeHead.call(response, status, reason, headers)
+      held.writeHead(status, reason, headers)
+      return response
+    },
+    flushHeaders: () => void held.write(undefined, undefined),
+    write(chunk, encoding, last) {
+      if (held.isReleased) return write.call(response, chunk, encoding, last)
+      return held.write(toBytes(chunk, encoding), callbackAmong(encoding, last))
+    },
+    end(chunk, encoding, last) {
+      if (held.isReleased) return end.call(response, chunk, encoding, last)
+      held.end(toBytes(chunk, encoding), callbackAmong(chunk, encoding, last))
+      return response
+    },
   }
-  methods.flushHeaders = () => void held.write(undefined, undefined)
-  methods.write = (chunk, encoding, last) => {
-    if (held.isReleased) return write.call(response, chunk, encoding, last)
-    return held.write(toBytes(chunk, encoding), callbackAmong(encoding, last))
-  }
-  methods.end = (chunk, encoding, last) => {
-    if (held.isReleased) return end.call(response, chunk, encoding, last)
-    held.end(toBytes(chunk, encoding), callbackAmong(chunk, encoding, last))
-    return response
-  }
+  Object.assign(methods, holding)
   redirectDrain(response)
 }

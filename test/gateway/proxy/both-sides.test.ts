@@ -4,7 +4,7 @@ import { request as post } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { gzipSync } from 'node:zlib'
 import { describe, expect, test } from 'vitest'
-import { type Handler, endless, send, startUpstream, useProxies } from './support.js'
+import { type Handler, echo, endless, send, startUpstream, useProxies } from './support.js'
 
 const { startService, startClient } = useProxies()
 
@@ -37,6 +37,21 @@ describe.each(['sealwire', 'rfc9421'])('through two proxies with the scheme %s',
     const { status, headers, text } = await send(url, '/')
     expect({ status, headers, text }).toMatchObject({ status: 401, headers: passed, text: 'no' })
     expect(Object.keys(headers).filter((name) => /x-hop|7h3|signature/.test(name))).toEqual([])
+  })
+
+  test.each([407, 421])('the status %i passes, though fetch would act on it', async (status) => {
+    const { url } = await start((_, response) => response.writeHead(status).end('no'))
+    expect(await send(url, '/')).toMatchObject({ status, text: 'no' })
+  })
+
+  test("a request gets no browser's headers, and a DELETE keeps its body", async () => {
+    const { url } = await start(echo)
+    const headers = { 'if-none-match': '"a"', 'content-length': 2 }
+    const seen = (await send(url, '/', { method: 'DELETE', headers, body: 'ab' })).json()
+    expect(seen.body).toBe('ab')
+    expect(Object.keys(seen.headers).filter((name) => /agent|cache|pragma|language|sec-/.test(name))).toEqual(
+      [],
+    )
   })
 
   test.each([

@@ -63,6 +63,24 @@ test.each<[object, string]>([
   [{ routes: [{ path: '/users/:id' }] }, 'write \\* for a segment'],
   [{ routes: [{ path: '/**/admin' }] }, 'only as its last'],
   [{ routes: [{ path: '/', methods: ['get'] }] }, 'in capitals'],
+  [{ routes: [{ path: '/**' }, { path: '/admin/**', senders: [] }] }, 'routes\\[1\\]: never applies'],
+  [
+    { routes: [{ path: '/a/*', methods: ['GET'] }, { path: '/a/new*' }] },
+    'never applies, because /a/\\* comes',
+  ],
+  [
+    {
+      routes: [
+        { path: '/a', methods: ['GET'] },
+        { path: '/a/', methods: ['HEAD'] },
+      ],
+    },
+    'never applies',
+  ],
+  [{ port: 3000 }, 'forward to itself'],
+  [{ replayStore: 'Memory' }, 'write "memory"'],
+  [{ replayStore: 'missing/a.sqlite' }, 'folder .*missing does not exist'],
+  [{ audit: { file: 'missing/a.jsonl' } }, 'folder .*missing does not exist'],
   [{ routes: [{ path: '/', senders: ['*'] }] }, 'leave senders out'],
   [{ routes: [{ path: '/', allowedSenders: [] }] }, 'Unrecognized key'],
   [{ callers: [{ key: 'shop.pub' }, { key: 'shop.pub' }] }, 'repeats an earlier key'],
@@ -72,6 +90,7 @@ test.each<[object, string]>([
 
 test.each<[object, string]>([
   [{ host: '0.0.0.0' }, 'loopback'],
+  [{ port: 3000 }, 'forward to itself'],
   [{ scheme: 'rfc9421', streamUploads: true }, 'own scheme'],
   [{ routes: [] }, 'Unrecognized key'],
   [{ service: { url: URL, keys: ['orders.pub', 'eve.pub'] } }, 'different owners'],

@@ -40,6 +40,31 @@ describe('reload', () => {
     expect([(await once(slow.end('ab'), 'response'))[0].statusCode, upstream.seen]).toEqual([403, []])
   })
 
+  test('a request that the service already has is not answered as if it had been refused', async () => {
+    const { proxy, call, upstream } = await startService({}, () => {})
+    const answer = call('shop', '/pay', { method: 'POST' })
+    await expect.poll(() => upstream.seen).toEqual(['/pay'])
+    await proxy.change({ routes: [] })
+    expect(await (await answer).json()).toMatchObject({ error: 'access_withdrawn' })
+    expect(proxy.log[0]).toMatchObject({ code: 'access_withdrawn', sender: 'shop' })
+  })
+
+  test('a new key is refused while it would also have to sign the old audit log', async () => {
+    await createKeyFiles(join(cwd, 'orders-3'), { id: 'orders', keyId: 'orders-3' })
+    const { proxy } = await startService({ audit: { file: 'c.jsonl' } })
+    expect(await proxy.change({ key: 'orders-3.key' })).toBe(false)
+    expect(proxy.log[0]!.message).toMatch('audit.key')
+    expect(await proxy.change({ key: 'orders-3.key', audit: { file: 'c.jsonl', key: 'orders.key' } })).toBe(
+      true,
+    )
+  })
+
+  test("a client that lacks the service's key says which setting to change", async () => {
+    const { url } = (await startService()).proxy
+    const client = await startClient(url, { service: { url, id: 'orders', keys: ['eve.pub'] } })
+    expect((await send(client.url, '/')).json().message).toMatch('service.keys')
+  })
+
   test('a bad file is reported, and the old one stays', async () => {
     const { proxy, call } = await startService()
     expect(await proxy.change({ routes: [], callers: [{ key: 'missing.pub' }] })).toBe(false)
@@ -157,10 +182,20 @@ describe('audit', () => {
     expect(await (await call('shop', '/a?token=secret')).text()).toMatch(
       /call-started.*"shop-1"|"shop-1".*call-started/,
     )
-    await call('shop', '/b')
+    await call('shop', '/b?token=secret')
     await proxy.close()
-    expect(read()).toMatch(/"responseStatus":201[^]*forbidden/)
+    expect(read()).toMatch(
+      /"responseStatus":201[^]*"path":"\/b","method":"GET","failReason":"forbidden","keyId":"shop-1"/,
+    )
+    expect(proxy.log[0]!.message).toMatch(/^GET \/b: No route/)
     expect(read()).not.toContain('secret')
+  })
+
+  test('a response that was cut short is marked as an error', async () => {
+    const { proxy, call } = await startService({ audit: { file: 'd.jsonl' } }, endless)
+    await call('shop', '/')
+    await proxy.close()
+    expect(readFileSync(join(cwd, 'd.jsonl'), 'utf8')).toMatch(/"responseStatus":200,.*"isError":true/)
   })
 
   test('while the log cannot be written, nothing is forwarded and the proxy is not ready', async () => {

@@ -27,7 +27,7 @@ test('refuses a stranger, a changed body and a replay, and logs the cause and th
   ])
   expect(proxy.log[1]).toMatchObject({
     sender: 'eve',
-    message: expect.stringContaining("List the sender's public key"),
+    message: expect.stringContaining('list its public key'),
   })
 })
 

@@ -292,7 +292,7 @@ describe.skipIf(!findProgram('redis-server'))('a Redis that loses data', () => {
     const refusal = await openReplayStore({ redisUrl }, shutdown, onError).catch((error) => error.message)
     expect(refusal).toMatch(/allow INFO/)
     expect(refusal).not.toContain('secret')
-    const store = await eventually(() =>
+    const { store } = await eventually(() =>
       openReplayStore({ redisUrl: `${redisUrl}?trustWithoutInfo=true` }, shutdown, onError),
     )
     await flush(server)
