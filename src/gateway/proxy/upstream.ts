@@ -3,11 +3,13 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Readable } from 'node:stream'
 import type { Dispatcher } from 'undici'
 import Pool from 'undici/lib/dispatcher/pool.js'
+import { hasLastChunk } from '../../internal/http/node-body.js'
 import { linger } from '../../internal/http/node-linger.js'
 import { type HeaderMap, responseHeaders } from './headers.js'
 
 /** A body that says it is no longer than this is collected. If it is cut short, the client still gets a 502. */
 const COLLECTED_BYTES = 65_536
+const NOT_MODIFIED = 304
 const STOPPED = new Error('The request was given up')
 
 export interface UpstreamRequest {
@@ -27,7 +29,7 @@ export class Relay implements Dispatcher.DispatchHandler {
   readonly #response: ServerResponse
   readonly #onFailure: (error: Error) => void
   #controller: Dispatcher.DispatchController | undefined
-  #collected: { status: number; headers: HeaderMap; chunks: Buffer[] } | undefined
+  #collected: { status: number; headers: HeaderMap; chunks: Buffer[]; bytes: number } | undefined
   #isOver = false
 
   constructor(request: IncomingMessage, response: ServerResponse, onFailure: (error: Error) => void) {
@@ -59,21 +61,36 @@ export class Relay implements Dispatcher.DispatchHandler {
   ): void {
     if (status < 200) return
     const headers = responseHeaders(received, this.origin)
-    if (Number(headers['content-length']) <= COLLECTED_BYTES) {
-      this.#collected = { status, headers, chunks: [] }
-      return
-    }
+    const length = headers['content-length']
+    // Its end waits for the rest of the upload, so only a length tells the client that it is whole.
+    const isEarlyRefusal = status >= 400 && length === undefined && !hasLastChunk(this.#request)
+    if (Number(length) <= COLLECTED_BYTES || status === NOT_MODIFIED || isEarlyRefusal)
+      this.#collected = { status, headers, chunks: [], bytes: 0 }
+    else this.#startStream(controller, status, headers)
+  }
+
+  #startStream(controller: Dispatcher.DispatchController, status: number, headers: HeaderMap): void {
     this.#response.on('drain', () => controller.resume())
     this.#response.writeHead(status, headers).flushHeaders()
   }
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
-    if (this.#collected) this.#collected.chunks.push(chunk)
-    else if (!this.#response.write(chunk)) controller.pause()
+    const collected = this.#collected
+    if (!collected) return this.#write(controller, chunk)
+    collected.chunks.push(chunk)
+    if ((collected.bytes += chunk.length) <= COLLECTED_BYTES) return
+    this.#collected = undefined
+    this.#startStream(controller, collected.status, collected.headers)
+    this.#write(controller, Buffer.concat(collected.chunks))
+  }
+
+  #write(controller: Dispatcher.DispatchController, chunk: Buffer): void {
+    if (!this.#response.write(chunk)) controller.pause()
   }
 
   onResponseEnd(): void {
-    const { status, headers, chunks = [] } = this.#collected ?? {}
+    const { status, headers = {}, chunks = [], bytes } = this.#collected ?? {}
+    if (bytes) headers['content-length'] ??= String(bytes)
     if (status) this.#response.writeHead(status, headers)
     this.#isOver = this.isWhole = true
     // The service may have answered before the end of an upload.
@@ -83,6 +100,8 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   onResponseError(_controller: unknown, error: Error): void {
     if (this.#isOver) return
+    // A 304 may state the length of a body that it does not have, which undici takes for a fault.
+    if (this.#collected?.status === NOT_MODIFIED) return this.onResponseEnd()
     this.#isOver = true
     this.#onFailure(error)
   }

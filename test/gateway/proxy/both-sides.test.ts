@@ -59,6 +59,7 @@ describe.each(['sealwire', 'rfc9421'])('through two proxies with the scheme %s',
     ['HEAD', 200, '5'],
     ['GET', 204, undefined],
     ['GET', 304, undefined],
+    ['GET', 304, '100'],
   ])('%s answered with %i has no body', async (method, status, length) => {
     const { url } = await start((_, response) =>
       response.writeHead(status, length ? { 'content-length': length } : {}).end(),
@@ -208,6 +209,22 @@ describe('uploads', () => {
     const upload = post(url, { method: 'PUT' }).on('error', () => {})
     upload.write(Buffer.alloc(600_000))
     expect((await once(upload, 'response'))[0].statusCode).toBe(status)
+    upload.destroy()
+  })
+
+  test.each([2, 200_000])('an early refusal of %i bytes in chunks arrives whole', async (size) => {
+    const refuse: Handler = (_, response) => response.writeHead(413).end(Buffer.alloc(size))
+    const upload = post((await startPair(refuse, UPLOADS, UPLOADS)).url, { method: 'PUT' }).on(
+      'error',
+      () => {},
+    )
+    upload.write(Buffer.alloc(600_000))
+    const [response] = await once(upload, 'response')
+    // With a length, a client that has stopped uploading need not wait for the end.
+    expect(response.headers['content-length']).toBe(size === 2 ? '2' : undefined)
+    let received = 0
+    response.on('data', (chunk: Buffer) => (received += chunk.length)).on('error', () => {})
+    await expect.poll(() => received).toBe(size)
     upload.destroy()
   })
 })
