@@ -7,6 +7,7 @@ import { type KeySource, loadSigningKey } from '../platform/node/key-files.js'
 import { nodeCrypto } from '../platform/node/node-crypto.js'
 import type { AuditHead } from '../protocols/audit/chain.js'
 import { type AuditLog, createAuditLog } from '../protocols/audit/log.js'
+import { splitAt } from '../transports/http/target.js'
 import { MAX_DISK_WAIT_MS, RecoveringLog } from './audit-recovery.js'
 import { RefusalTally, type RefusedCall } from './audit-refusals.js'
 
@@ -87,7 +88,7 @@ export async function openCallAudit(options: CallAuditOptions): Promise<CallAudi
       return log.isHealthy
     },
     async begin({ sender, keyId, method, target, messageId: envelopeId }) {
-      const path = target?.startsWith('/') ? target.split('?', 1)[0] : target
+      const path = target?.startsWith('/') ? splitAt('?', target)[0] : target
       const callId = await log.writeCall({ type: 'call-started', sender, keyId, method, path, envelopeId })
       let hasEnded = false
       return ({ status: responseStatus, isError }) => {

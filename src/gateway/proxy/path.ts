@@ -1,4 +1,5 @@
 // Gives a request's path one spelling, which is both matched and forwarded.
+import { splitAt } from '../../transports/http/target.js'
 
 export interface NormalPath {
   /** What the service gets. */
@@ -87,7 +88,7 @@ export function normalisePath(path: string): NormalPath | undefined {
 }
 
 export function normaliseTarget(target: string): NormalTarget | undefined {
-  const [text] = target.split('?', 1) as [string]
+  const [text] = splitAt('?', target)
   const path = normalisePath(text)
   return path && { path, query: target.slice(text.length) }
 }

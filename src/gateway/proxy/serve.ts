@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import { invalidArgument } from '../../internal/options.js'
 import { loadSigningKey } from '../../platform/node/key-files.js'
+import { splitAt } from '../../transports/http/target.js'
 import { openCallAudit } from '../audit.js'
 import { listenOnNode } from '../listener.js'
 import { Log } from '../log.js'
@@ -66,7 +67,7 @@ function routeTo(
   const pages = statusPages(config.statusPrefix, side.checks, metrics)
   return (request, response) => {
     const isRead = request.method === 'GET' || request.method === 'HEAD'
-    const page = isRead && pages.get(request.url!.split('?', 1)[0]!)
+    const page = isRead && pages.get(splitAt('?', request.url!)[0])
     if (page && side.mayGetStatus(request)) return void page().then((answer) => sendAnswer(response, answer))
     if (metrics)
       response.on('close', () => response.headersSent && metrics.countResponse(response.statusCode))

@@ -45,6 +45,9 @@ export const responseLimits = ({ maxResponseBytes }: ResponseOptions): ResponseL
 export const carriesBody = (method: string, status: number): boolean =>
   method !== 'HEAD' && status !== 204 && status !== 205 && status !== 304
 
+export const isEventStream = ({ headers }: OutgoingResponse): boolean =>
+  headers.get('content-type')?.startsWith('text/event-stream') === true
+
 export interface SigningTerms extends ResponseLimits {
   sender: Sender
   keepAliveMs: number
@@ -96,7 +99,7 @@ export class ResponseSigner {
     if (!this.hasBody) return this.#signWhole(NO_BYTES)
     if (!pipe.isEnded) {
       // Holding back a stream of events would only hang its reader.
-      if (!this.#mayStream && this.#response.headers.get('content-type')?.startsWith('text/event-stream'))
+      if (!this.#mayStream && isEventStream(this.#response))
         throw invalidArgument(`An event stream cannot be signed whole: ${this.#streamingFix}`)
       await pipe.waitUntil('full', this.#mayStream ? WHOLE_WITHIN_MS : undefined)
     }

@@ -18,7 +18,7 @@ import { type MaybePromise, isPending } from '../../../internal/maybe-promise.js
 import { randomHex } from '../../../internal/random.js'
 import { OFFER, STREAMED } from '../content.js'
 import { streamFault } from '../incoming-stream.js'
-import { carriesBody } from '../response-signer.js'
+import { carriesBody, isEventStream } from '../response-signer.js'
 import {
   type CheckedResponse,
   type OutgoingResponse,
@@ -68,13 +68,11 @@ export function respondTo(
   request: RequestMessage,
   recipient: string,
 ): Responder {
-  function offers(sender: Sender, { headers }: OutgoingResponse): string[] {
+  function offers(sender: Sender, response: OutgoingResponse): string[] {
     const offer = covers(components, OFFER_HEADER) ? request.field(OFFER_HEADER) : undefined
     if (offer === OFFER.stream) return signsRecords(sender) ? [offer] : []
     // RFC 9421 cannot sign a stream of events. A client that verifies will see that there is no signature.
-    return offer === OFFER.unverified || headers.get('content-type')?.startsWith('text/event-stream')
-      ? [OFFER.unverified]
-      : []
+    return offer === OFFER.unverified || isEventStream(response) ? [OFFER.unverified] : []
   }
 
   const sign: Responder['sign'] = async (sender, { status, headers }, { digest, length }) => {

@@ -11,7 +11,7 @@ import { BoundedMap } from '../../../internal/bounded-map.js'
 import { type Fault, malformed } from '../../../internal/fault.js'
 import { KEY, MAX_FIELD_LENGTH, readByteSequences, readDictionary, tryParse } from './fields.js'
 
-export const MAX_SIGNATURES = 8
+const MAX_SIGNATURES = 8
 export const MAX_COMPONENTS = 64
 const LISTS_REMEMBERED = 64
 
@@ -55,7 +55,7 @@ function toComponents(items: Item[]): Component[] | undefined {
 /** Signers cover the same components in every message, so each list is parsed once. */
 const lists = /* @__PURE__ */ new BoundedMap<string, readonly Component[]>(LISTS_REMEMBERED)
 
-export const writeList = (components: readonly Component[]): string =>
+const writeList = (components: readonly Component[]): string =>
   `(${components.map(({ id }) => id).join(' ')})`
 
 /** Takes only the strict spelling, in parentheses. */
