@@ -2,11 +2,14 @@ import { SealwireError } from 'sealwire'
 import { requireSame } from './compare.js'
 import { aatpKinds } from './kinds/aatp.js'
 import { bindingKinds } from './kinds/bindings.js'
+import { delegationKinds } from './kinds/delegation.js'
 import { documentKinds } from './kinds/documents.js'
+import { encryptionKinds } from './kinds/encryption.js'
 import { envelopeKinds } from './kinds/envelopes.js'
 import { fetchproxyKinds } from './kinds/fetchproxy.js'
 import { grpcKinds } from './kinds/grpc.js'
 import { httpKinds } from './kinds/http.js'
+import { peerKinds } from './kinds/peers.js'
 import { vaultKinds } from './kinds/vault.js'
 import { websocketKinds } from './kinds/websocket.js'
 import type { Kinds, Setup } from './setup.js'
@@ -16,11 +19,14 @@ export const VECTORS_VERSION = 1
 export const KINDS: Kinds = {
   ...aatpKinds,
   ...bindingKinds,
+  ...delegationKinds,
   ...documentKinds,
+  ...encryptionKinds,
   ...envelopeKinds,
   ...fetchproxyKinds,
   ...grpcKinds,
   ...httpKinds,
+  ...peerKinds,
   ...vaultKinds,
   ...websocketKinds,
 }

@@ -17,6 +17,14 @@ export type RejectionCode =
   | 'invalid_key'
   | 'key_lookup_failed'
   | 'bad_signature'
+  | 'decrypt_failed'
+  | 'encryption_required'
+  | 'grant_required'
+  /** A grant is malformed, forged, from no root or wider than its parent. */
+  | 'invalid_grant'
+  | 'grant_expired'
+  /** A valid grant is another subject's, or does not cover the request. */
+  | 'grant_denied'
   | 'replayed'
   | 'possibly_replayed'
   /** An RFC 9421 signature without a nonce was seen before. It may be a replay, or a second genuine request. */

@@ -1,0 +1,3 @@
+import type { Kinds } from '../setup.js'
+
+export const peerKinds: Kinds = {}

@@ -1,0 +1,3 @@
+import type { Target } from '../campaign.js'
+
+export const peerTargets = async (): Promise<Target[]> => []
