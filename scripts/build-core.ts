@@ -68,17 +68,21 @@ function describeExports(binaryen: typeof Binaryen, module: Binaryen.Module): st
   return BANNER + lines.join('')
 }
 
-/** One character a byte, shifted so that the commonest bytes need no escape: it gzips smaller than hex or base64. */
+/**
+ * Printable ASCII, which gzips smaller than hex, base64 or escapes. A byte is one of the 93 characters from the space
+ * on, after `}` or `~` if it needs one or two laps. The shift gives the commonest bytes one character.
+ */
 function asText(binary: Uint8Array): string {
-  const shifted = Buffer.from(binary.map((byte) => byte + TEXT_SHIFT)).toString('latin1')
-  return shifted.replace(/[^ -~]|['\\]/g, (char) => `\\x${Buffer.from(char, 'latin1').toString('hex')}`)
+  const spell = (value: number): string =>
+    ['', '}', '~'][Math.floor(value / 93)] + String.fromCharCode(32 + (value % 93))
+  return JSON.stringify(Array.from(binary, (byte) => spell((byte + TEXT_SHIFT - 32) & 255)).join(''))
 }
 
 const embed = (main: Uint8Array, parts: Uint8Array, mark: string): string =>
   `${BANNER}export const CORE_MARK: string = '${mark}'
 export const CORE_SHIFT: number = ${TEXT_SHIFT}
-export const CORE_TEXT: string = '${asText(main)}'
-export const PARTS_TEXT: string = '${asText(parts)}'
+export const CORE_TEXT: string = ${asText(main)}
+export const PARTS_TEXT: string = ${asText(parts)}
 `
 
 async function build(): Promise<void> {

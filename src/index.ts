@@ -1,3 +1,5 @@
+// First, so that the embedded core leads a bundle: there it gzips better than amid the code.
+export { backend, useBackend } from './kernel/backend.js'
 export type { Bytes, BytesLike } from './internal/bytes.js'
 export type { KeyInput } from './crypto/key-formats.js'
 export {
@@ -14,7 +16,6 @@ export type { DecodeOptions, Wire } from './envelope/decode.js'
 export type { Encoded, EnvelopeCodec, Format } from './envelope/encode.js'
 export type { RejectionCode } from './errors.js'
 export { type ErrorCode, SealwireError } from './errors.js'
-export { backend, useBackend } from './kernel/backend.js'
 export type {
   Algorithm,
   Envelope,

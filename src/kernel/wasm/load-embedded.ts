@@ -3,8 +3,13 @@ import { CORE_SHIFT, CORE_TEXT, PARTS_TEXT } from './binary.generated.js'
 import type { CoreLoader } from './core.js'
 import { instantiateCore } from './instantiate.js'
 
-const binaryOf = (text: string): Uint8Array<ArrayBuffer> =>
-  new Uint8Array(text.length).map((_, at) => text.charCodeAt(at) - CORE_SHIFT)
+/** Undoes `asText` in scripts/build-core.ts. */
+function binaryOf(text: string): Uint8Array<ArrayBuffer> {
+  const units = text.replace(/[}~]./g, (pair) =>
+    String.fromCharCode((pair.charCodeAt(0) - 124) * 93 + pair.charCodeAt(1)),
+  )
+  return new Uint8Array(units.length).map((_, at) => units.charCodeAt(at) - CORE_SHIFT)
+}
 
 /** The core without dictionaries and canonical JSON. */
 export const loadCore: CoreLoader = (imports) => instantiateCore(binaryOf(CORE_TEXT), imports)
