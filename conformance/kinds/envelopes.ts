@@ -11,7 +11,9 @@ import {
   signEnvelopeHmac,
 } from 'sealwire'
 import { cborFormat, encodeEnvelopeCbor } from 'sealwire/cbor'
+import type { Decryption } from 'sealwire/encryption'
 import { createDictionary } from 'sealwire/frame'
+import { copyBytes } from '../../src/internal/bytes.js'
 import { encodeUtf8 } from '../../src/internal/utf8.js'
 import { requireSame } from '../compare.js'
 import { type Input, type Kinds, type Setup, fromHex, receiverOf, senderOf, toHex, wireOf } from '../setup.js'
@@ -31,8 +33,15 @@ function sign(envelope: Envelope, alg: Algorithm, { testKeys }: Setup): Promise<
     : signEnvelopeEd25519(envelope, testKeys.ED25519.privateKey, testKeys.ED25519.keyId)
 }
 
-function worker(setup: Setup, entries?: string[]): Receiver {
-  return receiverOf(setup, 'worker', { formats, dictionary: entries && createDictionary(entries) })
+/** For cases about a layout, which carries the intent `ENCRYPTED` like any other. */
+const LEAVE_ENCRYPTED: Decryption = { isRequired: false, decrypt: () => undefined, decryptBytes: copyBytes }
+
+function worker(setup: Setup, entries?: string[], encryption?: Decryption): Receiver {
+  return receiverOf(setup, 'worker', {
+    formats,
+    encryption,
+    dictionary: entries && createDictionary(entries),
+  })
 }
 
 const summary = (result: ReceiveResult): object =>
@@ -84,11 +93,12 @@ export const envelopeKinds: Kinds = {
 
   async 'signed-batch'({ hex, dictionary, alg }: FrameCase & { alg: Algorithm }, setup: Setup) {
     const envelopes: Envelope[] = []
-    for (const result of await worker(setup, dictionary).receiveBatch(fromHex(hex))) {
+    for (const result of await worker(setup, dictionary, LEAVE_ENCRYPTED).receiveBatch(fromHex(hex))) {
       if (!result.ok) return { error: result.code }
       envelopes.push(result.envelope)
     }
-    if (!dictionary) await requireSameLayout(hex, envelopes, alg, setup)
+    const canSign = envelopes.every(({ body }) => body.intent !== 'ENCRYPTED')
+    if (!dictionary && canSign) await requireSameLayout(hex, envelopes, alg, setup)
     return { envelopes }
   },
 

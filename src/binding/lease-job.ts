@@ -68,7 +68,9 @@ function waitFor(
   nowMs: number,
   { leaseMs, unknownKeyRetryMs = DEFAULT_UNKNOWN_KEY_RETRY_MS }: LeaseJobOptions,
 ): number | undefined {
-  if (code === 'unknown_key' || code === 'invalid_key') return unknownKeyWait(dates, nowMs, unknownKeyRetryMs)
+  // The key that verifies or decrypts the job may be on its way to this consumer.
+  if (code === 'unknown_key' || code === 'invalid_key' || code === 'decrypt_failed')
+    return unknownKeyWait(dates, nowMs, unknownKeyRetryMs)
   if (!retryable) return undefined
   if (code === 'in_progress') return leaseMs
   // Nothing is lost by waiting longer for a job that is not due.

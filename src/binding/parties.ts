@@ -43,6 +43,7 @@ export interface SenderSettings {
   readonly format: Format
   /** `undefined` unless the user set it. */
   readonly ttlMs: number | undefined
+  readonly encrypts: boolean
   readonly crypto: CryptoProvider
   readonly now: Clock
 }
@@ -55,14 +56,30 @@ export interface ReceiverSettings {
 
 /** What a sender was set up with. It throws on a wrapped sender, so call it when your transport is set up. */
 export function senderSettings(sender: Sender): SenderSettings {
-  const { format, ttlMs, crypto, now } = signerOf(sender).parts
-  return { format, ttlMs, crypto, now }
+  const { format, ttlMs, encryption, crypto, now } = signerOf(sender).parts
+  return { format, ttlMs, encrypts: encryption !== undefined, crypto, now }
 }
 
 /** What a receiver was set up with. It throws on a wrapped receiver, so call it when your transport is set up. */
 export function receiverSettings(receiver: Receiver): ReceiverSettings {
   const { decoder, crypto, now } = pipelineOf(receiver).parts
   return { maxBytes: decoder.maxBytes, crypto, now }
+}
+
+/**
+ * For the set-up of a transport whose content travels outside the envelope, where it cannot be encrypted. It throws if
+ * the sender encrypts, or the receiver requires that.
+ */
+export function refuseEncryption(transport: string, parties: { sender?: Sender; receiver?: Receiver }): void {
+  const { sender, receiver } = parties
+  const isAsked =
+    (sender && senderSettings(sender).encrypts) ||
+    (receiver && pipelineOf(receiver).parts.rules.encryption?.isRequired)
+  if (isAsked)
+    throw invalidArgument(
+      `${transport} carries content outside the envelope, where the encryption option cannot reach it. ` +
+        'Use TLS, with a sender that does not encrypt and a receiver that does not require it',
+    )
 }
 
 /** Refuses input that holds no envelope, such as a request without its header. The receiver's telemetry hears of it. */

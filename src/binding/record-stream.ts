@@ -5,16 +5,19 @@ import type { MessageBody } from '../envelope/create.js'
 import type { Wire } from '../envelope/decode.js'
 import { type Encoded, type Format, checkFormat } from '../envelope/encode.js'
 import { SealwireError } from '../errors.js'
-import { NO_BYTES, requireBytes } from '../internal/bytes.js'
-import { type Fault, malformed, mismatch } from '../internal/fault.js'
+import { NO_BYTES, isBytes, requireBytes } from '../internal/bytes.js'
+import { type Fault, type Reason, malformed, mismatch } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireBoolean, requireId } from '../internal/options.js'
 import { SerialQueue, throwUncaught } from '../internal/serial-queue.js'
+import type { EnvelopeHeader } from '../kernel/envelope-model.js'
 import type { Check } from '../messaging/checks.js'
+import type { Pipeline } from '../messaging/pipeline.js'
 import type { Receiver } from '../messaging/receiver.js'
 import type { ReceiveResult } from '../messaging/result.js'
 import type { Sender } from '../messaging/sender.js'
+import type { SignerParts } from '../messaging/signer.js'
 import { digestOf } from './digest.js'
 import { pipelineOf, refuse, signerOf } from './parties.js'
 import type { SignedRecord } from './records.js'
@@ -61,7 +64,7 @@ export interface RecordVerifier {
   /**
    * Gives a result for each message of the next record, or one refusal. After a refusal, every later record is
    * refused too. Calls may overlap, and they finish in order. Await each result. It also takes what `readRecord`
-   * gives for a cut record, and refuses that.
+   * gives for a cut record, and refuses that. If the record is encrypted, its `attachment` is replaced by the plaintext.
    */
   verify(record: SignedRecord<Wire> | undefined): MaybePromise<ReceiveResult[]>
 }
@@ -77,13 +80,7 @@ const checkVerifierOptions = /* @__PURE__ */ optionChecker<RecordVerifierOptions
   ignoreAge: [],
 })
 
-function labelOf(
-  crypto: CryptoProvider,
-  streamId: string,
-  index: number,
-  attachment: Uint8Array,
-): MaybePromise<string> {
-  const position = `${streamId}.${index}`
+function labelOf(crypto: CryptoProvider, position: string, attachment: Uint8Array): MaybePromise<string> {
   return attachment.length === 0
     ? position
     : andThen(digestOf(crypto, attachment), (digest) => `${position}.${digest}`)
@@ -120,14 +117,14 @@ export class StreamSigner implements RecordSigner {
     const signer = signerOf(this.#sender)
     const chosen = format ?? (signer.parts.format === 'frame' ? 'frame' : 'binary')
     if (format) checkFormat(format)
-    return this.#signNext(signer.parts.crypto, attachment, (correlationId) =>
+    return this.#signNext(signer.parts, attachment, (correlationId) =>
       signer.sign({ intent, content, correlationId, recipient: this.#recipient }, chosen, this.#capability),
     )
   }
 
   signBatch(bodies: readonly RecordBody[], attachment: Uint8Array = NO_BYTES): MaybePromise<SignedRecord> {
     const signer = signerOf(this.#sender)
-    return this.#signNext(signer.parts.crypto, attachment, (label) => {
+    return this.#signNext(signer.parts, attachment, (label) => {
       // One signature covers them all, so only the first needs the label.
       const messages = bodies.map(({ intent, content }, index) => ({
         intent,
@@ -139,20 +136,30 @@ export class StreamSigner implements RecordSigner {
   }
 
   #signNext<Seal>(
-    crypto: CryptoProvider,
+    { id, crypto, encryption, now }: SignerParts,
     given: Uint8Array,
     sign: (label: string) => MaybePromise<Seal>,
   ): MaybePromise<SignedRecord<Seal>> {
     const attachment = requireBytes('attachment', given)
     if (this.#hasFailed)
       throw new SealwireError('closed', 'An earlier record could not be signed: start a new stream')
+    const position = `${this.#streamId}.${this.#count++}`
+    const signWith = (sent: Uint8Array): MaybePromise<SignedRecord<Seal>> =>
+      andThen(andThen(labelOf(crypto, position, sent), sign), (seal) => ({ seal, attachment: sent }))
     try {
-      const seal = andThen(labelOf(crypto, this.#streamId, this.#count++, attachment), sign)
-      if (!isPending(seal)) return { seal, attachment }
-      return seal.then(
-        (late) => ({ seal: late, attachment }),
-        (error: unknown) => this.#fail(error),
-      )
+      const record =
+        encryption && attachment.length > 0
+          ? andThen(
+              encryption.encryptBytes(
+                attachment,
+                { sender: id, recipient: this.#recipient, position },
+                crypto,
+                now(),
+              ),
+              signWith,
+            )
+          : signWith(attachment)
+      return isPending(record) ? record.then(undefined, (error: unknown) => this.#fail(error)) : record
     } catch (error) {
       return this.#fail(error)
     }
@@ -167,6 +174,21 @@ export class StreamSigner implements RecordSigner {
 const misplaced = (): Fault =>
   mismatch('The message is out of order, altered, or from another connection or call')
 const wrongPeer = (): Fault => mismatch('The message was signed by someone other than the peer')
+
+function decryptAttachment(
+  { parts }: Pipeline,
+  record: SignedRecord<Wire>,
+  attachment: Uint8Array,
+  { sender, recipient }: EnvelopeHeader,
+  position: string,
+): MaybePromise<true | Reason> {
+  const placement = { sender, recipient: recipient!, position }
+  return andThen(parts.rules.encryption!.decryptBytes(attachment, placement, parts.crypto), (opened) => {
+    if (!isBytes(opened)) return opened
+    record.attachment = opened
+    return true
+  })
+}
 
 export class StreamVerifier implements RecordVerifier {
   readonly #receiver: Receiver
@@ -198,15 +220,18 @@ export class StreamVerifier implements RecordVerifier {
     const attachment = requireBytes('attachment', record?.attachment ?? NO_BYTES)
     const index = this.#count++
     let isLabelled = false
-    const check: Check = ({ header, body }) => {
+    const check: Check = (envelope) => {
       // The later messages of a signed batch are covered by the first one's label.
       if (isLabelled) return true
       isLabelled = true
+      const { header, body } = envelope
       if (header.sender !== (this.#peer ?? header.sender)) return wrongPeer()
-      return andThen(
-        labelOf(pipeline.parts.crypto, this.#streamId, index, attachment),
-        (label) => label === body.correlationId || misplaced(),
-      )
+      const position = `${this.#streamId}.${index}`
+      return andThen(labelOf(pipeline.parts.crypto, position, attachment), (label) => {
+        if (label !== body.correlationId) return misplaced()
+        const isReadable = !envelope.encrypted || attachment.length === 0
+        return isReadable || decryptAttachment(pipeline, record!, attachment, header, position)
+      })
     }
     const rules = {
       capability: this.#capability,

@@ -1,6 +1,7 @@
 import { SealwireError } from '../errors.js'
 import { decodeBase64Url } from '../internal/base64.js'
 import type { Bytes } from '../internal/bytes.js'
+import type { MaybePromise } from '../internal/maybe-promise.js'
 import { type Curve, toPkcs8 } from './der.js'
 
 /** 32 bytes each. An Ed25519 private key is the seed. */
@@ -29,11 +30,10 @@ export async function derivePublicKey(curve: Curve, privateKey: Uint8Array): Pro
   return (await exportPair(await importPrivateKey(curve, privateKey))).publicKey
 }
 
-/** Throws `invalid_key` for a malformed key, or a small-order one, whose shared secret anyone could know. */
-export async function x25519(privateKey: Uint8Array, publicKey: Uint8Array): Promise<Bytes> {
+async function agree(privateKey: MaybePromise<CryptoKey>, publicKey: Uint8Array): Promise<Bytes> {
   try {
     const [own, peer] = await Promise.all([
-      importPrivateKey('X25519', privateKey),
+      privateKey,
       crypto.subtle.importKey('raw', publicKey as Bytes, 'X25519', false, []),
     ])
     const shared = new Uint8Array(await crypto.subtle.deriveBits({ name: 'X25519', public: peer }, own, 256))
@@ -45,6 +45,23 @@ export async function x25519(privateKey: Uint8Array, publicKey: Uint8Array): Pro
       cause,
     })
   }
+}
+
+/** Throws `invalid_key` for a malformed key, or a small-order one, whose shared secret anyone could know. */
+export const x25519 = async (privateKey: Uint8Array, publicKey: Uint8Array): Promise<Bytes> =>
+  agree(importPrivateKey('X25519', privateKey), publicKey)
+
+/** `x25519` for a private key that meets many peers. It is imported once, on first use. */
+export function x25519With(privateKey: Uint8Array): (publicKey: Uint8Array) => Promise<Bytes> {
+  let imported: Promise<CryptoKey> | undefined
+  return (publicKey) => agree((imported ??= importPrivateKey('X25519', privateKey)), publicKey)
+}
+
+/** `x25519` with a new pair, whose private half is never seen. */
+export async function agreeWithNewKey(peer: Uint8Array): Promise<{ publicKey: Bytes; secret: Bytes }> {
+  const pair = (await crypto.subtle.generateKey('X25519', false, ['deriveBits'])) as CryptoKeyPair
+  const publicKey = new Uint8Array(await crypto.subtle.exportKey('raw', pair.publicKey))
+  return { publicKey, secret: await agree(pair.privateKey, peer) }
 }
 
 export async function hkdfSha256(

@@ -27,6 +27,15 @@ export interface Cipher {
   open(iv: Uint8Array, sealed: Uint8Array, aad: Uint8Array): MaybePromise<Bytes | undefined>
 }
 
+/** What `sealwire/encryption` does for each message: HKDF-SHA-256 to 32 bytes, and ChaCha20-Poly1305. */
+export interface ChaChaSuite {
+  deriveKey(secret: Uint8Array, salt: Uint8Array, info: Uint8Array): Uint8Array
+  /** Gives the ciphertext, followed by its 16-byte tag. */
+  seal(key: Uint8Array, nonce: Uint8Array, plaintext: Uint8Array, aad: Uint8Array): Bytes
+  /** Gives `undefined` unless the tag holds. */
+  open(key: Uint8Array, nonce: Uint8Array, sealed: Uint8Array, aad: Uint8Array): Bytes | undefined
+}
+
 /**
  * The platform's primitives. Each key is imported once.
  *
@@ -40,4 +49,6 @@ export interface CryptoProvider {
   ed25519Verifier(publicKey: KeyMaterial): Verifier
   sha256(data: Uint8Array): MaybePromise<Bytes>
   aesGcm(key: Uint8Array): Cipher
+  /** Without it, `sealwire/encryption` uses `@noble`. */
+  chaCha?: ChaChaSuite
 }

@@ -33,6 +33,11 @@ export interface Envelope {
   header: EnvelopeHeader
   body: EnvelopeBody
   signature?: Signature
+  /**
+   * Set by a receiver that decrypted `body`. `'bound'`: the plaintext names this sender, recipient and message.
+   * `'unbound'`: it names none, as from 7h3, so the sender may have copied someone else's ciphertext.
+   */
+  encrypted?: 'bound' | 'unbound'
 }
 
 /** Why some input is not an envelope. It never quotes the input's content. */

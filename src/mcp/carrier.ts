@@ -1,7 +1,14 @@
 // A signed MCP message travels whole, as the content of an envelope, inside a second MCP message: its carrier.
 // The carrier is unsigned, and repeats only what transports route by.
 import { mcpBinding } from '../binding/built-in.js'
-import { type Envelope, type Receiver, type Rejection, type Sender, refuse } from '../binding/index.js'
+import {
+  type Envelope,
+  type Receiver,
+  type Rejection,
+  type Sender,
+  refuse,
+  senderSettings,
+} from '../binding/index.js'
 import { Fault, malformed, mismatch } from '../internal/fault.js'
 import { parseJson } from '../internal/json.js'
 import { isRecord } from '../internal/options.js'
@@ -44,14 +51,17 @@ function routingParams(call: Call): Call['params'] {
   return { name, uri, taskId, _meta }
 }
 
-function carry(message: JSONRPCMessage, envelope: Envelope): JSONRPCMessage {
+/** What the protocol itself puts in `_meta`. The rest is the application's, and may be secret. */
+const protocolMeta = (meta: object = {}): object =>
+  Object.fromEntries(Object.entries(meta).filter(([key]) => key.startsWith('io.modelcontextprotocol/')))
+
+function carry(message: JSONRPCMessage, envelope: Envelope, encrypts: boolean): JSONRPCMessage {
   const slot = { [ENVELOPE_KEY]: envelope }
   if (isCall(message)) {
     const routing = routingParams(message)
-    return {
-      ...message,
-      params: routing ? { ...routing, _meta: { ...routing._meta, ...slot } } : { _meta: slot },
-    }
+    if (!routing) return { ...message, params: { _meta: slot } }
+    const meta = encrypts ? protocolMeta(routing._meta) : routing._meta
+    return { ...message, params: { ...routing, _meta: { ...meta, ...slot } } }
   }
   return 'result' in message
     ? { jsonrpc: '2.0', id: message.id, result: { _meta: slot } }
@@ -82,7 +92,8 @@ export async function seal(
     content,
     correlationId,
   })
-  return { carrier: carry(message, envelope), messageId: envelope.header.messageId }
+  const carrier = carry(message, envelope, senderSettings(sender).encrypts)
+  return { carrier, messageId: envelope.header.messageId }
 }
 
 /** Drops the quote of an unverified field that a rejection may end with. Its text reaches models and audit logs. */

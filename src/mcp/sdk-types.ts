@@ -46,6 +46,7 @@ export interface TransportSendOptions {
   relatedRequestId?: RequestId | undefined
   resumptionToken?: string | undefined
   onresumptiontoken?: ((token: string) => void) | undefined
+  headers?: Readonly<Record<string, string>> | undefined
   requestSignal?: AbortSignal | undefined
   onRequestStreamEnd?: (() => void) | undefined
 }

@@ -42,6 +42,12 @@ const checkOptions = /* @__PURE__ */ optionChecker<SignedTransportOptions>({
   peer: ['peerAgentId', 'peerId', 'recipient'],
 })
 
+/** The SDK copies some of a tool's arguments into headers, where they would travel in the clear. */
+function withoutArguments(options: TransportSendOptions): TransportSendOptions {
+  const kept = Object.entries(options.headers!).filter(([name]) => !/^mcp-param-/i.test(name))
+  return { ...options, headers: Object.fromEntries(kept) }
+}
+
 class SigningTransport implements SignedTransport {
   onmessage: Transport['onmessage']
   onerror: Transport['onerror']
@@ -125,7 +131,8 @@ class SigningTransport implements SignedTransport {
     await this.#inner.close()
   }
 
-  #watch(id: RequestId, options: TransportSendOptions): TransportSendOptions {
+  #watch(id: RequestId, given: TransportSendOptions): TransportSendOptions {
+    const options = given.headers && senderSettings(this.#sender).encrypts ? withoutArguments(given) : given
     const { requestSignal, onRequestStreamEnd } = options
     requestSignal?.addEventListener('abort', () => this.#conversation.giveUp(id), { once: true })
     if (!onRequestStreamEnd) return options

@@ -15,6 +15,8 @@ export type Check = (envelope: Envelope) => MaybePromise<boolean | Reason>
 export interface BindingRules {
   /** Required of every message, along with a recipient. `undefined` takes plain messages instead. */
   readonly capability: string | undefined
+  /** Further capabilities to take. */
+  readonly alsoTakes?: (capability: string | undefined) => boolean
   /** Runs after verification and before the replay claim. If it refuses one message of a batch, it refuses them all. */
   readonly check?: Check | undefined
   /** One record of a stream. It has one signature, so it cannot be a JSON batch. */

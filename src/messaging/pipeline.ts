@@ -1,4 +1,4 @@
-// Every message comes in here: decode, clock, validate and recipient, find the key, verify, checks, claim.
+// Every message comes in here: decode, clock, validate and recipient, find the key, verify, decrypt, checks, claim.
 // Steps return plain values until one has to wait. On `nodeCrypto` and the memory store, none does.
 import type { CryptoProvider, Verifier } from '../crypto/provider.js'
 import { type Decoded, readMessages } from '../envelope/batch.js'
@@ -47,8 +47,12 @@ export const entryOf = ({ sender, messageId, nonce, timestampMs, ttlMs }: Envelo
 
 const messagesOf = ({ envelope, batch }: Decoded): Envelope[] => batch?.messages ?? [envelope]
 
-function openBatch({ envelope, batch }: Decoded, binding: BindingRules): Verdict {
-  return batch && (readMessages(batch, envelope.header) ?? messagesFault(batch.messages, binding))
+function openBatch(
+  { envelope, batch }: Decoded,
+  binding: BindingRules,
+  { encryption }: AdmissionRules,
+): Verdict {
+  return batch && (readMessages(batch, envelope.header) ?? messagesFault(batch.messages, binding, encryption))
 }
 
 export class Pipeline {
@@ -137,13 +141,22 @@ export class Pipeline {
     const isAuthentic = verifySignature(decoded, key)
     if (!isPending(isAuthentic))
       return isAuthentic === true
-        ? (openBatch(decoded, binding) ?? this.#check(decoded, binding))
+        ? (openBatch(decoded, binding, this.parts.rules) ?? this.#decrypt(decoded, binding))
         : badSignature()
     // The batch is read in this same tick, before the caller can change its bytes.
-    const fault = openBatch(decoded, binding)
+    const fault = openBatch(decoded, binding, this.parts.rules)
     return isAuthentic.then(
-      (result) => (result === true ? (fault ?? this.#check(decoded, binding)) : badSignature()),
+      (result) => (result === true ? (fault ?? this.#decrypt(decoded, binding)) : badSignature()),
       badSignature,
+    )
+  }
+
+  #decrypt(decoded: Decoded, binding: BindingRules): MaybePromise<Verdict> {
+    const { rules, crypto } = this.parts
+    if (!rules.encryption) return this.#check(decoded, binding)
+    return andThen(
+      rules.encryption.decrypt(messagesOf(decoded), binding, crypto),
+      (reason) => reason ?? this.#check(decoded, binding),
     )
   }
 

@@ -9,6 +9,7 @@ import type { ReplayStore } from '../replay/store.js'
 import { admissionRules } from './admission.js'
 import { type BindingRules, type Check, PLAIN } from './checks.js'
 import { requireReplayStore } from './claim.js'
+import type { Decryption } from './encryption.js'
 import { createKeyLookup } from './key-lookup.js'
 import { link } from './link.js'
 import { Pipeline } from './pipeline.js'
@@ -25,6 +26,8 @@ export interface PipelineOptions extends DecodeOptions {
    * giving `true`. Anything else refuses it as `policy_denied`.
    */
   policy?: Check
+  /** From `decryptWith` in `sealwire/encryption`. Without it, encrypted messages are refused. */
+  encryption?: Decryption
   telemetry?: Telemetry
   /** How far ahead a sender's clock may be. Default 30 seconds, at most 15 minutes. */
   maxClockSkewMs?: number
@@ -52,6 +55,7 @@ export const PIPELINE_OPTIONS: OptionNames<PipelineOptions> = {
   replayCache: ['replayStore', 'store'],
   crypto: ['cryptoProvider'],
   policy: ['check', 'authorize', 'policies'],
+  encryption: ['decrypt', 'decryption', 'decryptWith'],
   telemetry: ['onTelemetry'],
   maxClockSkewMs: ['clockSkewMs', 'clockSkew', 'maxSkewMs', 'clockTolerance'],
   maxTtlMs: ['maxAgeMs', 'maxAge'],

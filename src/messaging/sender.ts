@@ -21,6 +21,7 @@ import {
 import type { Algorithm } from '../kernel/envelope-model.js'
 import type { SigningKey, SigningKeySource } from '../keys/types.js'
 import type { Check } from './checks.js'
+import { type Encryption, optionalEncryption } from './encryption.js'
 import { link } from './link.js'
 import { type BatchOptions, type Message, MessageSigner, type SignerParts } from './signer.js'
 
@@ -39,6 +40,8 @@ export interface SenderOptions<F extends Format = Format> {
   crypto?: CryptoProvider
   /** Your own rule, on every transport. It gets each message unsigned. Unless it gives `true`, signing fails. */
   policy?: Check
+  /** From `encryptTo` in `sealwire/encryption`. With it, nothing is sent in the clear. */
+  encryption?: Encryption
   now?: Clock
 }
 
@@ -57,6 +60,7 @@ const checkOptions = /* @__PURE__ */ optionChecker<SenderOptions>({
   dictionary: [],
   crypto: ['cryptoProvider'],
   policy: ['check', 'policies'],
+  encryption: ['encrypt', 'encryptTo'],
   now: ['clock'],
 })
 const checkBatchOptions = /* @__PURE__ */ optionChecker<BatchOptions>(MESSAGE_FIELDS)
@@ -116,6 +120,7 @@ export function createSender<F extends Format = 'binary'>(options: SenderOptions
     now: checkedClock(options.now),
     ttlMs: ttlMs === undefined ? undefined : requireTtl(ttlMs),
     policy: optionalFunction('policy', options.policy),
+    encryption: optionalEncryption(options.encryption, 'encrypt', 'encryptTo'),
     key: () => key,
     // An ES256 key is for RFC 9421, so it throws only when it is asked for an envelope.
     keyAt:

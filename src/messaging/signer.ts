@@ -40,6 +40,7 @@ import {
 } from '../kernel/envelope-model.js'
 import type { SigningKey, SigningKeySource } from '../keys/types.js'
 import { type Check, POLICY_DENIED, isReserved, runCheck } from './checks.js'
+import type { Encryption } from './encryption.js'
 
 export interface Message extends MessageBody {
   /** Without one, the message is a broadcast that any receiver holding the key accepts. */
@@ -63,6 +64,7 @@ export interface SignerParts {
   ttlMs: number | undefined
   dictionary: Dictionary | undefined
   policy: Check | undefined
+  encryption: Encryption | undefined
   /** What the sender was given. It is a function, so that logging a sender shows no secret. */
   key(): SigningKey | SigningKeySource
   keyAt(nowMs: number): MaybePromise<ImportedSigningKey>
@@ -91,6 +93,8 @@ function checkedBody(message: MessageBody, capability: string | undefined): Enve
   checkFields(message)
   const body = createBody(message, capability)
   requireText('content', body.content)
+  if (body.intent === 'ENCRYPTED')
+    throw invalidArgument('The intent ENCRYPTED encrypts nothing: give the sender the encryption option')
   if (message.capability != null) {
     if (capability) throw invalidArgument('A binding signs its own capability: leave it out of the message')
     requireText('capability', message.capability)
@@ -129,7 +133,7 @@ export class MessageSigner {
 
   /** `nowMs` chooses the key. It differs from the draft's date for a delayed job. */
   signDraft<F extends Format>(draft: Envelope, format: F, nowMs?: number): MaybePromise<Encoded<F>> {
-    return andThen(this.keyFor(draft, nowMs), (key): MaybePromise<string | Bytes> => {
+    return andThen(this.prepare(draft, nowMs), (key): MaybePromise<string | Bytes> => {
       if (format === 'binary') return signBinary(draft, key)
       if (format !== 'frame') return andThen(signEnvelope(draft, key), (signed) => encodeAs(signed, format))
       return andThen(signBinary(draft, key), (wire) =>
@@ -147,16 +151,15 @@ export class MessageSigner {
     if (countFault) throw invalidArgument(countFault.message)
     const bodies = Array.from(messages, (message) => checkedBody(message, capability))
     checkSize(bodies.reduce((units, body) => units + body.content.length, 0))
-    const { now, policy, keyAt, dictionary } = this.parts
+    const { now, policy, encryption, keyAt, dictionary } = this.parts
     const header = this.#header(options, BATCH_MESSAGE_ID, now())
-    const key = policy
-      ? this.#keyIfAllowed(
-          bodies.map((body) => ({ header, body })),
-          header.timestampMs,
-        )
-      : keyAt(header.timestampMs)
+    // Each gets the id that its receiver will give it.
+    const drafts =
+      (policy ?? encryption) &&
+      bodies.map((body, index) => ({ header: { ...header, messageId: `${header.nonce}-${index}` }, body }))
+    const key = drafts ? this.#prepare(drafts, header.timestampMs) : keyAt(header.timestampMs)
     return andThen(key, ({ alg, keyId, signer }) => {
-      const batch = encodeBatch(header, alg, keyId, bodies)
+      const batch = encodeBatch(header, alg, keyId, drafts?.map(({ body }) => body) ?? bodies)
       const signedLength = batch.length - SIGNATURE_BYTES[alg]
       return andThen(signer.sign(batch.subarray(0, signedLength)), (signature) => {
         batch.set(signature, signedLength)
@@ -165,15 +168,18 @@ export class MessageSigner {
     })
   }
 
-  /** The key for a draft, once the policy has allowed it. */
-  keyFor(draft: Envelope, nowMs = draft.header.timestampMs): MaybePromise<ImportedSigningKey> {
-    return this.parts.policy ? this.#keyIfAllowed([draft], nowMs) : this.parts.keyAt(nowMs)
+  /** Gives the key for a draft, once the policy has allowed it and its body has been encrypted. */
+  prepare(draft: Envelope, nowMs = draft.header.timestampMs): MaybePromise<ImportedSigningKey> {
+    const { policy, encryption, keyAt } = this.parts
+    return (policy ?? encryption) ? this.#prepare([draft], nowMs) : keyAt(nowMs)
   }
 
-  async #keyIfAllowed(drafts: Envelope[], nowMs: number): Promise<ImportedSigningKey> {
-    const reason = await runCheck(this.parts.policy!, drafts, POLICY_DENIED)
+  async #prepare(drafts: Envelope[], nowMs: number): Promise<ImportedSigningKey> {
+    const { policy, encryption, crypto, keyAt } = this.parts
+    const reason = policy && (await runCheck(policy, drafts, POLICY_DENIED))
     if (reason) throw new SealwireError(reason.code, reason.message)
-    return this.parts.keyAt(nowMs)
+    await encryption?.encrypt(drafts, crypto, nowMs)
+    return keyAt(nowMs)
   }
 
   /** The checked, unsigned envelope, dated now. */
@@ -202,5 +208,5 @@ export function signAsEnvelope(
   capability?: string,
 ): MaybePromise<Envelope> {
   const draft = signer.draft(message, capability)
-  return andThen(signer.keyFor(draft), (key) => signEnvelope(draft, key))
+  return andThen(signer.prepare(draft), (key) => signEnvelope(draft, key))
 }

@@ -187,7 +187,7 @@ test('settings show what a party was set up with, and no key', async () => {
     ttlMs: 5,
     format: 'json',
   })
-  expect(Object.keys(senderSettings(sender))).toEqual(['format', 'ttlMs', 'crypto', 'now'])
+  expect(Object.keys(senderSettings(sender))).toEqual(['format', 'ttlMs', 'encrypts', 'crypto', 'now'])
   expect(senderSettings(sender)).toMatchObject({ format: 'json', ttlMs: 5 })
   expect(decodeEnvelope(await mqtt.sign(sender, task)).envelope?.header.ttlMs).toBe(5)
   expect(receiverSettings(party('a', 'b', {}, { maxBytes: 99 }).receiver).maxBytes).toBe(99)

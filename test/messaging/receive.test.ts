@@ -44,7 +44,7 @@ describeOnBackends('receive', () => {
         const { sender, receiver } = ends(choice)
         const contents = ['', '\ufeff"é\u2028🙂\n', 'x"'.repeat(300_000), 'small', '日本'.repeat(3000)]
         const wires = await Promise.all(
-          contents.map((content) => sender.sign({ recipient: 'worker', intent: 'ENCRYPTED', content })),
+          contents.map((content) => sender.sign({ recipient: 'worker', intent: 'ERROR', content })),
         )
         const results: any[] = await Promise.all(
           [...wires, ...wires, ...wires].map((wire) => receiver.receive(wire)),

@@ -1,7 +1,8 @@
 import type { Intent } from '../../index.js'
 import { MAX_TTL_MS } from '../../internal/limits.js'
 import { requireId } from '../../internal/options.js'
-import { loadSigningKey, signStream } from '../../platform/node/index.js'
+import { loadEncryptionKey, loadSigningKey, signStream } from '../../platform/node/index.js'
+import type { Encryption } from '../../protocols/encryption/index.js'
 import { EXIT, UsageError, defineCommand, integerOption } from '../command.js'
 import {
   DICTIONARY_OPTION,
@@ -16,7 +17,26 @@ import { readWithProgress } from '../progress.js'
 import { printResults } from '../results.js'
 import { forTerminal } from '../terminal.js'
 
-const INTENTS: Intent[] = ['PING', 'PONG', 'CAPS', 'TASK', 'RESULT', 'ERROR', 'ENCRYPTED']
+const INTENTS: Intent[] = ['PING', 'PONG', 'CAPS', 'TASK', 'RESULT', 'ERROR']
+
+/** The only recipient that has a key is also the default one. */
+async function encryptionOf(
+  files: string[],
+  to: string | undefined,
+): Promise<{ encryption?: Encryption; recipient?: string }> {
+  if (files.length === 0) return { recipient: to }
+  const keys = new Map<string, string>()
+  for (const file of files) {
+    const { recipient = to, publicKey } = await loadEncryptionKey({ file })
+    if (recipient === undefined) throw new UsageError('The encryption key does not name its owner: give --to')
+    if (keys.has(recipient)) throw new UsageError('--encrypt-to names two keys for one recipient')
+    keys.set(recipient, publicKey)
+  }
+  if (to !== undefined && !keys.has(to))
+    throw new UsageError('--encrypt-to names no key of the --to recipient')
+  const { encryptTo } = await import('../../protocols/encryption/index.js')
+  return { encryption: encryptTo(keys), recipient: keys.size === 1 ? [...keys.keys()][0] : to }
+}
 
 export default defineCommand({
   usage: '[options] [FILE]',
@@ -25,12 +45,18 @@ export default defineCommand({
     '"content", and may have "intent", "recipient", "ttlMs", "messageId", "capability" and "correlationId".',
   example:
     `echo '{"content":"summarise report 7"}' | sealwire sign --key planner.key --to worker\n` +
+    'sealwire sign --key planner.key --encrypt-to worker.enc.pub tasks.jsonl\n' +
     'sealwire sign --key planner.key --raw --format frame events.log > events.bin',
   operands: [0, 1],
   options: {
     ...KEY_OPTIONS,
     id: { value: 'ID', help: "The sender's id (default: the key file's)" },
     to: { value: 'ID', help: 'The recipient, for lines that name none (default: anyone)' },
+    'encrypt-to': {
+      value: 'FILE',
+      multiple: true,
+      help: "Encrypt with this recipient's .enc.pub; may be repeated",
+    },
     intent: { value: 'NAME', default: 'TASK', choices: INTENTS, help: 'For lines that name none' },
     'ttl-ms': { value: 'N', default: '60000', help: 'How long a message stays acceptable' },
     raw: RAW_OPTION,
@@ -42,7 +68,7 @@ export default defineCommand({
     const format = options.format as 'json' | 'compact' | 'frame'
     if (format === 'frame' && process.stdout.isTTY) throw new UsageError('Frames are binary: redirect them')
     if (format !== 'frame' && options.dictionary) throw new UsageError('--dictionary needs --format frame')
-    const recipient = options.to === undefined ? undefined : requireId('--to', options.to)
+    const to = options.to === undefined ? undefined : requireId('--to', options.to)
     const maxBytes = maxBytesOf(options)
     const key = await loadSigningKey(keySourceOf(options))
     const id = options.id ?? key.sender
@@ -51,7 +77,7 @@ export default defineCommand({
       id,
       key,
       format,
-      recipient,
+      ...(await encryptionOf(options['encrypt-to'], to)),
       maxBytes,
       intent: options.intent as Intent,
       ttlMs: integerOption('ttl-ms', options['ttl-ms'], 1, MAX_TTL_MS),

@@ -6,10 +6,12 @@ import {
   type StreamResult,
   type VerifiedStream,
   createSqliteReplayStore,
+  loadDecryptionKey,
   loadVerificationKey,
   verifiedEnvelopeToJson,
   verifyStream,
 } from '../../platform/node/index.js'
+import type { Decryption } from '../../protocols/encryption/index.js'
 import { EXIT, type ExitCode, UsageError, defineCommand } from '../command.js'
 import {
   DICTIONARY_OPTION,
@@ -41,6 +43,15 @@ async function trustedKey(source: KeySource, from: string | undefined): Promise<
   const sender = from ?? key.sender
   if (sender === undefined) throw new UsageError('The key does not name its sender: give --from')
   return { ...key, sender }
+}
+
+async function decryptionOf(files: string[], required: boolean): Promise<Decryption | undefined> {
+  if (files.length === 0) {
+    if (required) throw new UsageError('--require-encryption needs --decrypt-key')
+    return undefined
+  }
+  const { decryptWith } = await import('../../protocols/encryption/index.js')
+  return decryptWith(await Promise.all(files.map((file) => loadDecryptionKey({ file }))), { required })
 }
 
 type OutputOptions = Record<'json' | 'raw' | 'quiet', boolean>
@@ -88,6 +99,8 @@ export default defineCommand({
     key: { ...KEY_OPTIONS.key, multiple: true, help: `${KEY_OPTIONS.key.help}; may be repeated` },
     from: { value: 'ID', help: "The sender whose key it is (default: the key file's)" },
     id: { value: 'ID', help: 'The recipient. Without it, only unaddressed messages pass' },
+    'decrypt-key': { value: 'FILE', multiple: true, help: 'Decrypt with this .enc.key; may be repeated' },
+    'require-encryption': { help: 'Refuse messages that are not encrypted' },
     at: { value: 'TIME', help: "Judge expiry at an ISO 8601 time or Unix milliseconds; 'any' ignores it" },
     'replay-db': { value: 'FILE', help: 'Remember accepted messages between runs, in SQLite' },
     queue: { help: "Read a queue's jobs, such as dead letters, and leave them usable" },
@@ -108,6 +121,7 @@ export default defineCommand({
       files.map((key) => trustedKey(keySourceOf({ ...options, key }), options.from)),
     )
     const dictionary = await dictionaryOf(options)
+    const encryption = await decryptionOf(options['decrypt-key'], options['require-encryption'])
     const database = databasePath === undefined ? undefined : createSqliteReplayStore(databasePath)
     try {
       const verified = verifyStream(readWithProgress(path, 'verifying'), {
@@ -116,6 +130,7 @@ export default defineCommand({
         atMs,
         maxBytes,
         dictionary,
+        encryption,
         formats: [cborFormat],
         replayCache: database ?? createMemoryReplayStore(),
         queue: options.queue,

@@ -10,10 +10,14 @@ export { auditLines as readAuditLines } from './audit-lines.js'
 export { loadDictionary, saveDictionary } from './dictionary-file.js'
 export {
   type CreatedKeyFiles,
+  type EncryptionKeySource,
+  type KeyFileAlgorithm,
   type KeyFileOptions,
   type KeySource,
   type LoadedKey,
   createKeyFiles,
+  loadDecryptionKey,
+  loadEncryptionKey,
   loadSigningKey,
   loadVerificationKey,
 } from './key-files.js'

@@ -20,17 +20,21 @@ import {
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, isRecord, requireId } from '../../internal/options.js'
 import type { Algorithm } from '../../kernel/envelope-model.js'
+import { generateEncryptionKeyPair, readKey, readPublicKey } from '../../protocols/encryption/keys.js'
 import { nodeCrypto } from './node-crypto.js'
 
 const KEY_FILE_VERSION = 1
 const DEFAULT_VARIABLE = 'SEALWIRE_KEY'
 const DEFAULT_KEY_ID = 'k1'
 
+/** `X25519` is for encryption, and signs nothing. */
+export type KeyFileAlgorithm = Algorithm | 'X25519'
+
 /** What `createKeyFiles` writes. */
 interface KeyFile {
   sealwireKey: typeof KEY_FILE_VERSION
   sender: string
-  alg: Algorithm
+  alg: KeyFileAlgorithm
   keyId: string
   publicKey?: string
   privateKey?: string
@@ -48,6 +52,9 @@ export interface KeySource {
   keyId?: string
 }
 
+/** A file from `createKeyFiles`, or a bare key. No variable is read by default. */
+export type EncryptionKeySource = Pick<KeySource, 'file' | 'env'>
+
 /** `sender` is known only for a file from `createKeyFiles` or `sealwire keygen`. */
 export type LoadedKey<Material> = Material & { keyId: string; sender: string | undefined }
 
@@ -55,7 +62,7 @@ export interface KeyFileOptions {
   /** The sender's id. Default: the last part of the name. */
   id?: string
   /** Default `'ED25519'`. */
-  alg?: Algorithm
+  alg?: KeyFileAlgorithm
   /** Default `k1`. */
   keyId?: string
 }
@@ -63,7 +70,7 @@ export interface KeyFileOptions {
 /** Holds nothing secret. An HMAC secret has no public half. */
 export interface CreatedKeyFiles {
   sender: string
-  alg: Algorithm
+  alg: KeyFileAlgorithm
   keyId: string
   keyFile: string
   publicKeyFile: string | undefined
@@ -118,6 +125,7 @@ function materialOf(fields: Fields, half: 'public' | 'private'): Fields {
     readSecret(fields.secret)
     return { alg: 'HS256', secret: fields.secret }
   }
+  if (fields.alg === 'X25519') throw invalidArgument('It is an encryption key, which cannot sign or verify')
   if (fields.alg !== 'ED25519') throw invalidArgument("alg must be 'ED25519' or 'HS256'")
   const key = (fields[`${half}Key`] ?? fields.publicKey ?? fields.privateKey) as KeyInput
   readEd25519Key(key, half)
@@ -158,21 +166,56 @@ export const loadSigningKey = (source: KeySource = {}): Promise<LoadedKey<Signin
 export const loadVerificationKey = (source: KeySource = {}): Promise<LoadedKey<VerificationMaterial>> =>
   loadKey(source, 'public') as Promise<LoadedKey<VerificationMaterial>>
 
+async function loadX25519Key(source: EncryptionKeySource, half: 'publicKey' | 'privateKey'): Promise<Fields> {
+  checkSource(source)
+  const { file, env } = source ?? {}
+  if (file === undefined && env === undefined) throw invalidArgument('Give the key as { file } or { env }')
+  const label = labelOf(file, env!)
+  const text = await readKeyText(file, env!, label)
+  const fields = text.startsWith('{') ? fieldsOf(text, label, undefined) : { alg: 'X25519', [half]: text }
+  if (fields.alg !== 'X25519')
+    throw invalidArgument(`${label} is no encryption key: make one with 'sealwire keygen --alg X25519'`)
+  if (fields[half] === undefined) throw invalidArgument(`${label} holds only the public half`)
+  const read = half === 'publicKey' ? readPublicKey : readKey
+  read(label, fields[half])
+  return fields
+}
+
 /**
- * Makes a key and writes `NAME.key`, and for Ed25519 also `NAME.pub`. Only their owner can read the files, and
- * no file is ever overwritten.
+ * Reads a recipient's public key, for `encryptTo`. `recipient` is known only for a file from `createKeyFiles`.
+ *
+ * @example
+ * const { publicKey } = await loadEncryptionKey({ file: 'worker.enc.pub' })
+ */
+export async function loadEncryptionKey(
+  source: EncryptionKeySource,
+): Promise<{ recipient: string | undefined; publicKey: string }> {
+  const { sender, publicKey } = await loadX25519Key(source, 'publicKey')
+  return { recipient: sender as string | undefined, publicKey: publicKey as string }
+}
+
+/** Reads a private key, for `decryptWith`. */
+export const loadDecryptionKey = async (source: EncryptionKeySource): Promise<string> =>
+  (await loadX25519Key(source, 'privateKey')).privateKey as string
+
+const GENERATORS = { ED25519: generateKeyPair, X25519: generateEncryptionKeyPair, HS256: undefined }
+
+/**
+ * Makes a key and writes `NAME.key`, and for Ed25519 also `NAME.pub`. An X25519 pair goes to `NAME.enc.key` and
+ * `NAME.enc.pub`. Only their owner can read the files, and no file is ever overwritten.
  */
 export async function createKeyFiles(name: string, options: KeyFileOptions = {}): Promise<CreatedKeyFiles> {
   checkFileOptions(options)
   if (typeof name !== 'string' || /(^|[/\\])$/.test(name))
     throw invalidArgument('name must end with a file name, such as keys/planner')
   const { id = basename(name), alg = 'ED25519', keyId = DEFAULT_KEY_ID } = options
-  if (alg !== 'ED25519' && alg !== 'HS256') throw invalidArgument("alg must be 'ED25519' or 'HS256'")
+  if (!Object.hasOwn(GENERATORS, alg)) throw invalidArgument("alg must be 'ED25519', 'HS256' or 'X25519'")
   const facts = { sender: requireId('id', id), alg, keyId: requireId('keyId', keyId) }
   const textOf = (key: Partial<KeyFile>): string =>
     jsonFileText({ sealwireKey: KEY_FILE_VERSION, ...facts, ...key } satisfies KeyFile)
-  const pair = alg === 'ED25519' ? await generateKeyPair() : undefined
-  const [keyFile, publicKeyFile] = [`${name}.key`, pair && `${name}.pub`]
+  const pair = await GENERATORS[alg]?.()
+  const stem = alg === 'X25519' ? `${name}.enc` : name
+  const [keyFile, publicKeyFile] = [`${stem}.key`, pair && `${stem}.pub`]
   await createFiles({
     [keyFile]: textOf(pair ?? { secret: generateSecret() }),
     ...(pair && { [publicKeyFile!]: textOf({ publicKey: pair.publicKey }) }),

@@ -1,7 +1,7 @@
 import * as native from 'node:crypto'
 import { toPkcs8, toSpki } from '../../crypto/der.js'
-import type { Cipher, CryptoKeyLike, CryptoProvider, Signer, Verifier } from '../../crypto/provider.js'
-import { type Bytes, isBytes } from '../../internal/bytes.js'
+import type { ChaChaSuite, CryptoKeyLike, CryptoProvider, Signer, Verifier } from '../../crypto/provider.js'
+import { type Bytes, concatBytes, copyBytes, isBytes } from '../../internal/bytes.js'
 
 const BLOCK_BYTES = 64
 const DIGEST_BYTES = 32
@@ -34,11 +34,13 @@ function writeDigest(digest: string, target: Bytes, offset: number): Bytes {
 /** RFC 2104 as two one-shot hashes over prepared pads, which takes half the time of `createHmac`. */
 function createHmac(secret: Uint8Array): Signer & Verifier {
   const key = secret.length > BLOCK_BYTES ? native.hash('sha256', secret, 'buffer') : secret
-  const innerPad = Uint8Array.from({ length: BLOCK_BYTES }, (_, index) => (key[index] ?? 0) ^ 0x36)
-  const outerInput = Uint8Array.from(
-    { length: BLOCK_BYTES + DIGEST_BYTES },
-    (_, index) => (key[index] ?? 0) ^ 0x5c,
-  )
+  const innerPad = new Uint8Array(BLOCK_BYTES)
+  const outerInput = new Uint8Array(BLOCK_BYTES + DIGEST_BYTES)
+  for (let index = 0; index < BLOCK_BYTES; index++) {
+    const byte = index < key.length ? key[index]! : 0
+    innerPad[index] = byte ^ 0x36
+    outerInput[index] = byte ^ 0x5c
+  }
 
   function mac(data: Uint8Array): string {
     if (data.length > MAX_ONE_SHOT_BYTES)
@@ -62,17 +64,22 @@ function createHmac(secret: Uint8Array): Signer & Verifier {
   }
 }
 
-function createCipher(key: native.KeyObject): Cipher {
-  // Without this, Node accepts tags as short as four bytes.
-  const options = { authTagLength: TAG_BYTES }
+// Without this, Node accepts tags as short as four bytes.
+const FULL_TAG = { authTagLength: TAG_BYTES }
+
+/** Node's types tell the two apart, but their calls are the same. */
+function authenticatedCipher(name: 'aes-256-gcm' | 'chacha20-poly1305'): Omit<ChaChaSuite, 'deriveKey'> {
+  const algorithm = name as native.CipherGCMTypes
   return {
-    seal(iv, plaintext, aad) {
-      const cipher = native.createCipheriv('aes-256-gcm', key, iv, options).setAAD(aad)
+    seal(key, iv, plaintext, aad) {
+      const cipher = native.createCipheriv(algorithm, key, iv, FULL_TAG)
+      if (aad.length > 0) cipher.setAAD(aad)
       return Buffer.concat([cipher.update(plaintext), cipher.final(), cipher.getAuthTag()])
     },
-    open(iv, sealed, aad) {
+    open(key, iv, sealed, aad) {
       try {
-        const decipher = native.createDecipheriv('aes-256-gcm', key, iv, options).setAAD(aad)
+        const decipher = native.createDecipheriv(algorithm, key, iv, FULL_TAG)
+        if (aad.length > 0) decipher.setAAD(aad)
         const plaintext = decipher
           .setAuthTag(sealed.subarray(-TAG_BYTES))
           .update(sealed.subarray(0, -TAG_BYTES))
@@ -83,6 +90,15 @@ function createCipher(key: native.KeyObject): Cipher {
       }
     },
   }
+}
+
+const aesGcm = /* @__PURE__ */ authenticatedCipher('aes-256-gcm')
+const FIRST_BLOCK = /* @__PURE__ */ Uint8Array.of(1)
+
+/** RFC 5869 for one block, which takes a third of the time of `hkdfSync`. */
+function deriveKey(secret: Uint8Array, salt: Uint8Array, info: Uint8Array): Uint8Array {
+  const extracted = createHmac(salt).sign(secret) as Bytes
+  return createHmac(extracted).sign(concatBytes(info, FIRST_BLOCK)) as Bytes
 }
 
 /** The same bytes as the default provider, without WebCrypto's trip through Node's thread pool. */
@@ -109,5 +125,13 @@ export const nodeCrypto: CryptoProvider = {
 
   sha256: (data) => writeDigest(digestText(data), new Uint8Array(DIGEST_BYTES), 0),
 
-  aesGcm: (key) => createCipher(native.createSecretKey(key)),
+  aesGcm(secret) {
+    const key = copyBytes(secret)
+    return {
+      seal: (iv, plaintext, aad) => aesGcm.seal(key, iv, plaintext, aad),
+      open: (iv, sealed, aad) => aesGcm.open(key, iv, sealed, aad),
+    }
+  },
+
+  chaCha: { deriveKey, ...authenticatedCipher('chacha20-poly1305') },
 }

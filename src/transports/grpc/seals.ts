@@ -1,5 +1,5 @@
 // What is signed in a call, for both of its sides. docs/grpc.md specifies it.
-import { grpcBinding } from '../../binding/built-in.js'
+import { grpcBinding, refuseEncryption } from '../../binding/built-in.js'
 import {
   type CryptoProvider,
   type Format,
@@ -48,6 +48,7 @@ export function requireParty(grpc: GrpcModule, options: PartyOptions): Party {
     throw invalidArgument("The first argument must be the '@grpc/grpc-js' module, version 1.10 or later")
   senderSettings(options?.sender)
   receiverSettings(options.receiver)
+  refuseEncryption('gRPC', options)
   return { grpc, sender: options.sender, receiver: options.receiver }
 }
 

@@ -227,8 +227,10 @@ export class SignedChannel implements Channel {
     if (this.#isClosing) this.#liveness.startClosing()
     void this.#helloBytes.then((size) => {
       clearTimeout(this.#openingTimer)
-      const overheadBytes = size + RECORD_GROWTH_BYTES
-      this.#outbound.start({ writer: this.#writer!, maxBytes, windowBytes, overheadBytes })
+      const { encrypts } = this.#settings
+      // An encrypted seal holds the counter twice.
+      const overheadBytes = size + RECORD_GROWTH_BYTES * (encrypts ? 2 : 1)
+      this.#outbound.start({ writer: this.#writer!, maxBytes, windowBytes, overheadBytes, encrypts })
       this.#announceOpened(true)
     })
   }

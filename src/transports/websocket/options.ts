@@ -50,6 +50,8 @@ export interface ChannelOptions {
 
 export interface ChannelSettings extends Required<Omit<ChannelOptions, 'peer'>> {
   peer: string | undefined
+  /** Whether the sender does. */
+  encrypts: boolean
   /** The receiver's. */
   maxBytes: number
   /** How long to wait for a peer that is alive, but handles nothing. */
@@ -72,13 +74,14 @@ const MIB = 1_048_576
 
 export function channelSettings(options: ChannelOptions): ChannelSettings {
   checkOptions(options)
-  senderSettings(options?.sender)
+  const { encrypts } = senderSettings(options?.sender)
   const { sender, receiver, peer, onMessage, batch = false, heartbeatMs = 10_000 } = options
   const { windowBytes = 4 * MIB, maxBacklogBytes = 64 * MIB, timeoutMs = 30_000 } = options
   requireBoolean('batch', batch)
   return {
     sender,
     receiver,
+    encrypts,
     maxBytes: receiverSettings(receiver).maxBytes,
     peer: peer === undefined ? undefined : requireId('peer', peer),
     onMessage: requireFunction('onMessage', onMessage),

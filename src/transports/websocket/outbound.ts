@@ -10,6 +10,7 @@ export interface Link extends Allowance {
   writer: Writer
   /** The most that a record adds to its payload. */
   overheadBytes: number
+  encrypts: boolean
 }
 
 export interface OutboundEvents {
@@ -33,13 +34,22 @@ function handled<T>(promise: Promise<T>): Promise<T> {
   return promise
 }
 
-const mostBytes = (payload: Payload, link: Link): number =>
-  link.overheadBytes + payload.length * (typeof payload === 'string' ? 3 : 1)
+/** Encrypted text is written as JSON, and then twice in base64. */
+const ENCRYPTED_GROWTH = 16 / 9
 
-function sizeError(payload: Payload, { maxBytes, overheadBytes }: Link): SealwireError | undefined {
-  const limit = maxBytes - overheadBytes
-  const isLarge = typeof payload === 'string' ? exceedsUtf8Length(payload, limit) : payload.length > limit
-  return isLarge ? tooLarge(Math.max(limit, 0)).toError() : undefined
+function mostBytes(payload: Payload, { overheadBytes, encrypts }: Link): number {
+  if (typeof payload !== 'string') return overheadBytes + payload.length
+  return overheadBytes + payload.length * (encrypts ? Math.ceil(6 * ENCRYPTED_GROWTH) : 3)
+}
+
+function sizeError(payload: Payload, link: Link): SealwireError | undefined {
+  if (mostBytes(payload, link) <= link.maxBytes) return undefined
+  const room = Math.max(link.maxBytes - link.overheadBytes, 0)
+  if (typeof payload !== 'string') return tooLarge(room).toError()
+  const [text, limit] = link.encrypts
+    ? [JSON.stringify(payload), Math.floor(room / ENCRYPTED_GROWTH)]
+    : [payload, room]
+  return room === 0 || exceedsUtf8Length(text, limit) ? tooLarge(limit).toError() : undefined
 }
 
 export class Outbound {

@@ -66,7 +66,7 @@ export const mostUnhandledBytes = ({ windowBytes, maxBytes }: Allowance): number
   windowBytes + maxBytes + CONTROL_BYTES
 
 /** Gives `undefined` unless the lengths of the binary messages add up to the attachment's. */
-function deliveriesOf(envelopes: Envelope[], record: SignedRecord): Delivery[] | undefined {
+function deliveriesOf(envelopes: Envelope[], record: SignedRecord, size: number): Delivery[] | undefined {
   const deliveries: Delivery[] = []
   let at = 0
   for (const envelope of envelopes) {
@@ -75,7 +75,7 @@ function deliveriesOf(envelopes: Envelope[], record: SignedRecord): Delivery[] |
     const payload = intent === TEXT ? content : record.attachment.subarray(at, (at += Number(content)))
     deliveries.push({ payload, envelope, freedBytes: 0 })
   }
-  deliveries.at(-1)!.freedBytes = recordSize(record)
+  deliveries.at(-1)!.freedBytes = size
   return at === record.attachment.length ? deliveries : undefined
 }
 
@@ -102,9 +102,13 @@ export class Reader {
       if (!record) return this.#refuseInTurn(malformed('The message is not a whole signed record'))
       const fault = this.#limitFault(record)
       if (fault) return this.#refuseInTurn(fault)
-      at += recordSize(record)
-      this.#heldBytes += recordSize(record)
-      this.#steps.addResult(this.#parts.verifier.verify(record), (results) => this.#take(results, record))
+      // Taken now, since decrypting shortens the attachment.
+      const size = recordSize(record)
+      at += size
+      this.#heldBytes += size
+      this.#steps.addResult(this.#parts.verifier.verify(record), (results) =>
+        this.#take(results, record, size),
+      )
     }
   }
 
@@ -142,7 +146,7 @@ export class Reader {
     this.#parts.events.onRejection(refuse(this.#parts.receiver, fault))
   }
 
-  #take(results: ReceiveResult[], record: SignedRecord): void {
+  #take(results: ReceiveResult[], record: SignedRecord, size: number): void {
     const { events } = this.#parts
     const envelopes: Envelope[] = []
     for (const result of results) {
@@ -151,10 +155,10 @@ export class Reader {
     }
     events.onRecord()
     if (envelopes.length === 1 && envelopes[0]!.body.intent === CONTROL) {
-      this.free(recordSize(record))
+      this.free(size)
       return this.#obey(envelopes[0]!, record.attachment)
     }
-    const deliveries = this.#expects === 'messages' && deliveriesOf(envelopes, record)
+    const deliveries = this.#expects === 'messages' && deliveriesOf(envelopes, record, size)
     if (!deliveries) return this.#refuse(malformed('The peer sent a record that is no message here'))
     for (const delivery of deliveries) events.onDelivery(delivery)
   }

@@ -1,17 +1,12 @@
 // Reading a queue's jobs, such as its dead letters, without being their consumer.
 import { queueBinding } from '../../../binding/built-in.js'
-import type { WireDecoder } from '../../../envelope/decode.js'
-import { Fault } from '../../../internal/fault.js'
+import type { BindingRules } from '../../../messaging/checks.js'
 import type { ReplayEntry, ReplayStore } from '../../../replay/store.js'
 
-/** The capability of a job that has no topic. */
-export const queueCapability = (): string => queueBinding(undefined).capability
-
-/** The capability that a record claims, if it is a queue's. It is unverified, and only chooses what to require. */
-export function queueCapabilityOf(decoder: WireDecoder, record: Uint8Array): string | undefined {
-  const decoded = decoder.decodeOne(record)
-  const capability = decoded instanceof Fault ? undefined : decoded.envelope.body.capability
-  return `${capability}:`.startsWith(`${queueCapability()}:`) ? capability : undefined
+/** Takes the jobs of every topic. */
+export function anyQueue(): BindingRules {
+  const { capability } = queueBinding(undefined)
+  return { capability, alsoTakes: (other) => other?.startsWith(`${capability}:`) === true }
 }
 
 /** Records that a job was read, under a name that no consumer of the same store looks for. */

@@ -10,6 +10,7 @@ import { decodeUtf8, exceedsUtf8Length } from '../../../internal/utf8.js'
 import { INTENTS, type Intent } from '../../../kernel/envelope-model.js'
 import type { SigningKey } from '../../../keys/types.js'
 import type { Check } from '../../../messaging/checks.js'
+import type { Encryption } from '../../../messaging/encryption.js'
 import { createSender } from '../../../messaging/sender.js'
 import type { Message } from '../../../messaging/signer.js'
 import { nodeCrypto } from '../node-crypto.js'
@@ -38,6 +39,8 @@ export interface SignStreamOptions extends MessageStreamOptions {
   dictionary?: Dictionary
   /** As for a sender. */
   policy?: Check
+  /** As for a sender. */
+  encryption?: Encryption
 }
 
 const FORMATS = ['json', 'compact', 'frame']
@@ -53,6 +56,7 @@ const checkSignOptions = /* @__PURE__ */ optionChecker<SignStreamOptions>({
   ttlMs: [],
   dictionary: [],
   policy: [],
+  encryption: ['encrypt', 'encryptTo'],
   raw: [],
   maxBytes: [],
 })
@@ -107,13 +111,26 @@ export function signStream(
 ): ResultStream<string | Uint8Array> {
   checkSignOptions(options)
   const id = requireId('id', options?.id)
-  const { key, ttlMs, dictionary, policy, recipient, format = 'json', intent = 'TASK', raw = false } = options
+  const {
+    key,
+    ttlMs,
+    dictionary,
+    policy,
+    encryption,
+    recipient,
+    format = 'json',
+    intent = 'TASK',
+    raw = false,
+  } = options
   if (!FORMATS.includes(format)) throw invalidArgument(`format must be one of ${FORMATS.join(', ')}`)
-  if (!INTENTS.includes(intent)) throw invalidArgument(`intent must be one of ${INTENTS.join(', ')}`)
+  const intents: Intent[] = INTENTS.filter((name) => name !== 'ENCRYPTED')
+  if (!intents.includes(intent)) throw invalidArgument(`intent must be one of ${intents.join(', ')}`)
   if (recipient !== undefined) requireId('recipient', recipient)
   const maxBytes = requireMaxBytes(options.maxBytes)
   // Not `sender.sign`, which would make a promise for each line.
-  const signer = signerOf(createSender({ id, key, ttlMs, dictionary, policy, crypto: nodeCrypto }))
+  const signer = signerOf(
+    createSender({ id, key, ttlMs, dictionary, policy, encryption, crypto: nodeCrypto }),
+  )
   return mapRecords(input, raw ? 'text' : 'json', maxBytes, (record, position) => {
     const message = readMessage(record, raw) as Message
     message.intent ??= intent

@@ -14,7 +14,7 @@ import type { ReplayStore } from '../../../replay/store.js'
 import { nodeCrypto } from '../node-crypto.js'
 import { type VerifiedStream, withGiveBack } from './give-back.js'
 import { PendingClaims } from './pending-claims.js'
-import { apartFromConsumers, queueCapability, queueCapabilityOf } from './queue-jobs.js'
+import { anyQueue, apartFromConsumers } from './queue-jobs.js'
 import { accepted, mapRecords, refused, requireMaxBytes } from './results.js'
 
 export interface VerifyStreamOptions extends PipelineOptions {
@@ -77,24 +77,20 @@ export function verifyStream(input: AsyncIterable<Uint8Array>, options: VerifySt
     (provider) => new KeyImporter(provider),
   )
   if (options.atMs === 'any') pipeline.parts.rules.maxClockSkewMs = Infinity
-  const { decoder } = pipeline.parts
-  const plain = id === undefined ? UNADDRESSED_ONLY : PLAIN
+  const rules = { ...(id === undefined ? UNADDRESSED_ONLY : PLAIN), ...(queue && anyQueue()) }
 
-  const rulesFor = (record: Uint8Array): BindingRules =>
-    queue ? { ...plain, capability: queueCapabilityOf(decoder, record) ?? queueCapability() } : plain
-
-  function explain(reason: Rejection, record: Uint8Array): Pick<Rejection, 'code' | 'message'> {
-    const { code } = reason
-    if (code !== 'wrong_capability') return reason
-    if (queue) return { code, message: "The message is not a queue's job, as required by the queue option" }
-    const isJob = queueCapabilityOf(decoder, record) !== undefined
-    return isJob ? { code, message: "The message is a queue's job: read it with the queue option" } : reason
+  function explain(reason: Rejection): Pick<Rejection, 'code' | 'message'> {
+    if (reason.code !== 'wrong_capability') return reason
+    const message = queue
+      ? "The message is not a queue's job, as required by the queue option"
+      : `${reason.message}. If it is a queue's job, read it with the queue option`
+    return { code: reason.code, message }
   }
 
   const results = mapRecords(input, 'wire', maxBytes, (record, position) =>
-    andThen(pipeline.receiveBatch(record, rulesFor(record)), (results) =>
+    andThen(pipeline.receiveBatch(record, rules), (results) =>
       results.map((result) =>
-        result.ok ? accepted(position, result.envelope) : refused(position, explain(result, record)),
+        result.ok ? accepted(position, result.envelope) : refused(position, explain(result)),
       ),
     ),
   )
@@ -102,4 +98,7 @@ export function verifyStream(input: AsyncIterable<Uint8Array>, options: VerifySt
 }
 
 /** Writes an envelope from `verifyStream` as JSON. It is faster than `encodeEnvelope`, which checks it again. */
-export const verifiedEnvelopeToJson = (envelope: Envelope): string => encodeJson(envelope, 'json')
+export function verifiedEnvelopeToJson(envelope: Envelope): string {
+  const json = encodeJson(envelope, 'json')
+  return envelope.encrypted ? `${json.slice(0, -1)},"encrypted":"${envelope.encrypted}"}` : json
+}

@@ -1,0 +1,173 @@
+import * as grpc from '@grpc/grpc-js'
+import { randomBytes } from 'node:crypto'
+import { createMemoryReplayStore } from 'sealwire'
+import { defineBinding } from 'sealwire/binding'
+import { decryptWith, encryptTo } from 'sealwire/encryption'
+import { createClientInterceptor, createServerInterceptor } from 'sealwire/grpc'
+import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
+import { describe, expect, test, vi } from 'vitest'
+import { endpoint, toolCall } from '../../mcp/support.js'
+import { PROVIDERS } from '../../support/matrix.js'
+import { SECRET, party } from '../../support/parties.js'
+import { connect, endedWith } from '../../transports/websocket/rig.js'
+import { PLANNER, SECRET_TEXT, WORKER, reveals, secretParty } from './support.js'
+
+describe('a queue', () => {
+  const consumerOf = (receiver: any, topic = 'reports') =>
+    createQueueConsumer(receiver, {
+      topic,
+      onMessage: (content, { encrypted }) => [content, encrypted],
+      onDeadLetter() {},
+    })
+  const JOB = { recipient: 'worker', topic: 'reports', content: SECRET_TEXT }
+
+  test.each(['binary', 'json', 'frame'])(
+    'hides a delayed %s job and its topic from the broker',
+    async (format) => {
+      let nowMs = 1_800_000_000_000
+      const now = () => nowMs
+      const { sender } = secretParty('planner', { format, now })
+      const body = await signQueueMessage(sender, { ...JOB, notBefore: nowMs + 600_000 })
+      expect(reveals(body, 'launch') || reveals(body, 'reports')).toBe(false)
+      const { receiver } = secretParty('worker', {}, { now })
+      expect(await consumerOf(receiver)(body)).toMatchObject({ status: 'retry', retryAfterMs: 600_000 })
+      nowMs += 600_000
+      expect(await consumerOf(receiver, 'other')(body)).toMatchObject({
+        rejection: { code: 'wrong_capability' },
+      })
+      expect(await consumerOf(receiver)(body)).toMatchObject({
+        status: 'handled',
+        result: [SECRET_TEXT, 'bound'],
+      })
+      expect(await consumerOf(receiver)(body)).toMatchObject({ status: 'duplicate' })
+    },
+  )
+
+  test('retries a job for a while at a consumer that lacks the new key', async () => {
+    let nowMs = Date.now()
+    const [replayCache, now] = [createMemoryReplayStore(), () => nowMs]
+    const body = await signQueueMessage(secretParty('planner').sender, JOB)
+    const encryption = decryptWith([PLANNER.privateKey])
+    const behind = consumerOf(secretParty('worker', {}, { encryption, replayCache, now }).receiver)
+    expect(await behind(body)).toMatchObject({ status: 'retry', rejection: { code: 'decrypt_failed' } })
+    nowMs += 700_000
+    expect(await behind(body)).toMatchObject({ status: 'dead_letter' })
+    const current = consumerOf(secretParty('worker', {}, { replayCache, now }).receiver)
+    expect(await current.recover(body)).toMatchObject({ status: 'handled' })
+  })
+})
+
+describe('a WebSocket channel', () => {
+  const open = (crypto?: object, options: object = {}, maxBytes?: number) =>
+    connect({
+      client: { ...secretParty('planner', { crypto }, { crypto }), peer: 'worker', ...options },
+      server: { ...secretParty('worker', { crypto }, { crypto, maxBytes }), ...options },
+    })
+  const cases = PROVIDERS.flatMap((provider) => [false, true].map((batch) => ({ ...provider, batch })))
+
+  test.each(cases)('hides text and binary messages on $name, batch $batch', async ({ crypto, batch }) => {
+    const { client, server, atServer, atClient, clientFrames, serverFrames } = await open(crypto, { batch })
+    const bytes = randomBytes(64)
+    const sent = [SECRET_TEXT, bytes, '', Buffer.alloc(0), bytes]
+    for (const data of sent) void Promise.all([client.send(data), server.send(data)])
+    for (const { until, received, envelopes } of [atServer, atClient]) {
+      await until(sent.length)
+      expect(received.map((data) => (typeof data === 'string' ? data : Buffer.from(data)))).toEqual(sent)
+      expect(envelopes.every(({ encrypted }) => encrypted === 'bound')).toBe(true)
+    }
+    client.close()
+    expect(await Promise.all([client.closed, server.closed])).toEqual([{ ok: true }, { ok: true }])
+    const wire = Buffer.concat([...clientFrames, ...serverFrames].map((frame) => Buffer.from(frame)))
+    expect(reveals(wire, 'launch') || reveals(wire, bytes.subarray(0, 16))).toBe(false)
+  })
+
+  test.each(cases)('keeps its window and its limit on $name, batch $batch', async ({ crypto, batch }) => {
+    const { client, atServer } = await open(crypto, { batch, windowBytes: 4096 }, 20_000)
+    const sent = Array.from({ length: 600 }, (_, at) => [Buffer.of(at), '\0'.repeat(at * 2), 'x'][at % 3]!)
+    for (const data of sent) void client.send(data)
+    await Promise.race([atServer.until(sent.length), client.closed])
+    expect(atServer.received.length).toBe(sent.length)
+  })
+
+  test.each(['x', '\0', '漢', Buffer.of(7)])(
+    'what its sender lets through of %j fits the peer',
+    async (unit) => {
+      const { client, server } = await open(undefined, {}, 5000)
+      const sized = (count: number) => (typeof unit === 'string' ? unit.repeat(count) : Buffer.alloc(count))
+      let count = 1
+      await expect(async () => {
+        await client.opened
+        for (; ; count += 7) await client.send(sized(count))
+      }).rejects.toMatchObject({ code: 'too_large' })
+      expect(count).toBeGreaterThan(300)
+      expect(await server.closed).not.toMatchObject(endedWith('too_large'))
+    },
+  )
+
+  test('does not open with a peer that does not encrypt', async () => {
+    const { server } = await connect({
+      client: { ...party('planner', 'worker'), peer: 'worker' },
+      server: secretParty('worker'),
+    })
+    expect(await server.closed).toMatchObject(endedWith('encryption_required'))
+  })
+})
+
+test("a record's attachment opens only in its own place, under its own sender", async () => {
+  const binding = defineBinding({ name: 'acme.files' })
+  const terms = { streamId: 's1', recipient: 'worker' }
+  const body = { intent: 'TASK', content: 'file' } as const
+  const record = await binding
+    .recordSigner(secretParty('planner').sender, terms)
+    .sign(body, Buffer.from(SECRET_TEXT))
+  expect(reveals(record.attachment, 'launch')).toBe(false)
+
+  // Another trusted sender, whose own encryption passes the copied attachment through.
+  const encryption = {
+    ...encryptTo({ worker: WORKER.publicKey }),
+    encryptBytes: (bytes: Uint8Array) => bytes,
+  }
+  const copy = await binding
+    .recordSigner(party('mallory', 'worker', { encryption }).sender, terms)
+    .sign(body, record.attachment)
+  const keys = ['planner', 'mallory'].map((sender) => ({ sender, alg: 'HS256', keyId: 'k1', secret: SECRET }))
+  const verifier = () =>
+    binding.recordVerifier(secretParty('worker', {}, { keys }).receiver, { streamId: 's1' })
+  expect(await verifier().verify(copy)).toMatchObject([{ code: 'decrypt_failed' }])
+  expect(await verifier().verify(record)).toMatchObject([{ ok: true }])
+  expect(Buffer.from(record.attachment).toString()).toBe(SECRET_TEXT)
+})
+
+test('MCP shows only what routes a call', async () => {
+  const client = endpoint('planner', 'worker', secretParty('planner'))
+  const server = endpoint('worker', 'planner', secretParty('worker'))
+  const version = { 'io.modelcontextprotocol/protocolVersion': '2026-07-28' }
+  const call = toolCall(1, 'fire', { arguments: { code: 'launch' }, _meta: { ...version, token: 'launch' } })
+  const send = vi.spyOn(client.wire, 'send')
+  await client.transport.send(call, { headers: { 'Mcp-Param-Code': 'launch', 'X-Trace': '7' } })
+  expect(send.mock.calls[0]![1]).toEqual({ headers: { 'X-Trace': '7' } })
+  const [carrier] = client.wire.sent
+  expect(carrier.params).toEqual({
+    name: 'fire',
+    _meta: { ...version, 'sealwire/envelope': expect.anything() },
+  })
+  expect(await server.take(carrier)).toEqual(call)
+
+  const answer = { jsonrpc: '2.0', id: 1, error: { code: -32602, message: 'no launch', data: 'launch' } }
+  const reply = await server.sign(answer)
+  expect(await client.take(reply)).toEqual(answer)
+  expect(reveals(JSON.stringify([carrier, reply]), 'launch')).toBe(false)
+})
+
+test('gRPC says at set-up that it cannot encrypt', () => {
+  const [secret, plain] = [secretParty('planner'), party('planner', 'worker')]
+  for (const parties of [
+    { ...plain, sender: secret.sender },
+    { ...plain, receiver: secret.receiver },
+  ]) {
+    expect(() => createClientInterceptor(grpc, { ...parties, peer: 'worker' })).toThrow(
+      'outside the envelope',
+    )
+    expect(() => createServerInterceptor(grpc, parties)).toThrow('outside the envelope')
+  }
+})
