@@ -108,7 +108,13 @@ export function keyFinder(receiver: Receiver, senderOf?: SenderOf): KeyFinder {
   function find(query: KeyQuery): MaybePromise<FoundKey | Fault> {
     const { keyId } = query
     const owner = query.sender ?? (ownersOf ? soleOwner(ownersOf(keyId)) : askForSender(senderOf, keyId))
-    return andThen(owner, (sender) => (sender instanceof Fault ? sender : findFor(sender, query, 0)))
+    return andThen(owner, (sender) => {
+      if (sender instanceof Fault) return sender
+      // A key without a keyId must not hide the one that is named, which may be of a later algorithm.
+      const named =
+        query.algs.length > 1 ? query.algs.findIndex((alg) => ownersOf?.(keyId, alg)?.has(sender)) : 0
+      return findFor(sender, query, Math.max(named, 0))
+    })
   }
   find.knowsSenders = !!(ownersOf ?? senderOf)
   return find

@@ -162,9 +162,7 @@ export function createWellKnownResolver(options: WellKnownResolverOptions): KeyR
     ): DiscoveredKey | undefined {
       // A document may list `planner@example.com` as just `planner`.
       const id = at >= 0 && !index.has(sender) ? sender.slice(0, at) : sender
-      // An entry without a keyId serves any.
-      const { keyId } = signature
-      return index.get(id)?.find((key) => (key.keyId ?? keyId) === keyId && isUsable(key))
+      return index.serving(id, signature).find(isUsable)
     }
     function find({
       current,

@@ -4,9 +4,11 @@ import { HttpKeyImporter } from '../crypto/http-keys.js'
 import type { VerificationMaterial } from '../crypto/keys.js'
 import type { Verifier } from '../crypto/provider.js'
 import { webCrypto } from '../crypto/web-crypto.js'
-import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
+import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument } from '../internal/options.js'
 import { fingerprintKey } from './fingerprint.js'
+import { groupOf, isGroup, namedIn } from './key-group.js'
 import { indexTrustedKeys } from './key-index.js'
 import { indexOwners, ownersIn, withOwners } from './key-owners.js'
 import type { Revocation, RevocationStore } from './revocation-store.js'
@@ -29,15 +31,35 @@ interface KnownKey {
   lastLabels: Map<string, string>
 }
 
+// With a misspelt `keyId` the key would serve any label, and revoking its label would do nothing.
+const checkLabel = /* @__PURE__ */ optionChecker<Pick<TrustedKey, 'keyId'>>({ keyId: ['kid'] })
+
 function resolverOf(keys: readonly TrustedKey[]): KeyResolver {
   if (!Array.isArray(keys)) throw invalidArgument('withRevocationCheck takes a list of keys or a resolver')
   const importer = new HttpKeyImporter(webCrypto)
   const index = indexTrustedKeys(keys, (key) => {
     // Throws now for a key that is unfit, rather than at its first message.
     importer.verifier(key)
+    if (key.keyId === undefined) checkLabel(key)
     return { ...key }
   })
-  return withOwners((signature, sender) => index.find(sender, signature), indexOwners(keys))
+  const resolve: KeyResolver = keys.some(({ keyId }) => keyId === undefined)
+    ? (signature, sender) => groupOf(index.serving(sender, signature))
+    : (signature, sender) => index.find(sender, signature)
+  return withOwners(resolve, indexOwners(keys))
+}
+
+/** Drops the revoked keys from what a resolver gave. The label on the wire counts only against a key that has it. */
+function withoutRevoked(
+  found: VerificationMaterial,
+  isRevoked: (key: VerificationMaterial, isLabelled: boolean) => MaybePromise<boolean>,
+): MaybePromise<VerificationMaterial | undefined> {
+  if (!isGroup(found)) return andThen(isRevoked(found, true), (verdict) => (verdict ? undefined : found))
+  const verdicts = found.members.map((key) => isRevoked(key, key.keyId !== undefined))
+  return andThen<unknown[], VerificationMaterial | undefined>(
+    verdicts.some(isPending) ? Promise.all(verdicts) : verdicts,
+    (revoked) => groupOf(found.members.filter((_, at) => !revoked[at])),
+  )
 }
 
 class RevocationCheck {
@@ -51,15 +73,18 @@ class RevocationCheck {
     this.#resolve = resolve
   }
 
+  hasLabel(revocations: readonly Revocation[], label: string): boolean {
+    if (!this.#labels.has(revocations))
+      this.#labels.set(revocations, new Set(revocations.map(({ keyId }) => keyId)))
+    return label !== '' && this.#labels.get(revocations)!.has(label)
+  }
+
   isRevoked(
     key: VerificationMaterial,
     signature: SignatureLabel,
     sender: string,
     revocations: readonly Revocation[],
   ): MaybePromise<boolean> {
-    if (!this.#labels.has(revocations))
-      this.#labels.set(revocations, new Set(revocations.map(({ keyId }) => keyId)))
-    if (this.#labels.get(revocations)!.has(signature.keyId)) return true
     const { bySender, lastLabels } = this.#knownKey(key)
     const last = bySender.get(sender)
     const atMs = Date.now()
@@ -81,7 +106,6 @@ class RevocationCheck {
     signedAtMs: number,
   ): Promise<boolean> {
     if (revocations.length === 0) return false
-    if (revocations.some(({ keyId }) => keyId === signature.keyId)) return true
     const earlier = this.#knownKey(key).lastLabels.get(sender)
     // A revoked label may have stood for this key only then, or only now.
     for (const atMs of [signedAtMs, undefined])
@@ -120,7 +144,8 @@ class RevocationCheck {
     if (earlier !== undefined && labels.has(earlier)) return earlier
     const matches = await Promise.all(
       [...labels].map(async (keyId) => {
-        const revoked = await this.#resolve({ ...signature, keyId }, sender, signedAtMs)
+        const found = await this.#resolve({ ...signature, keyId }, sender, signedAtMs)
+        const revoked = found && namedIn(found)
         return revoked?.alg === key.alg && (await this.#fingerprint(revoked)) === fingerprint
           ? keyId
           : undefined
@@ -149,23 +174,31 @@ export function withRevocationCheck(
     sender: string,
     signedAtMs: number,
   ): Promise<VerificationMaterial | undefined> {
-    const key = await resolve(signature, sender, signedAtMs)
-    if (!key) return undefined
-    const lists = await Promise.all([store.list(sender), store.list(sender, signedAtMs)])
-    return (await check.wasRevoked(key, signature, sender, lists.flat(), signedAtMs)) ? undefined : key
+    const found = await resolve(signature, sender, signedAtMs)
+    if (!found) return undefined
+    const revocations = (await Promise.all([store.list(sender), store.list(sender, signedAtMs)])).flat()
+    return withoutRevoked(
+      found,
+      (key, isLabelled) =>
+        (isLabelled && check.hasLabel(revocations, signature.keyId)) ||
+        check.wasRevoked(key, signature, sender, revocations, signedAtMs),
+    )
   }
 
   // The resolver goes first, so that invented senders never reach the store. `andThen` keeps a cached check
   // synchronous: it runs for every message, and bench/suites/stores.ts measures it.
   const resolveUnrevoked: KeyResolver = (signature, sender, signedAtMs) => {
     if (signedAtMs !== undefined) return resolveDelayed(signature, sender, signedAtMs)
-    return andThen(resolve(signature, sender), (key) =>
-      key
+    return andThen(resolve(signature, sender), (found) =>
+      found
         ? andThen(store.list(sender), (revocations) =>
             revocations.length === 0
-              ? key
-              : andThen(check.isRevoked(key, signature, sender, revocations), (isRevoked) =>
-                  isRevoked ? undefined : key,
+              ? found
+              : withoutRevoked(
+                  found,
+                  (key, isLabelled) =>
+                    (isLabelled && check.hasLabel(revocations, signature.keyId)) ||
+                    check.isRevoked(key, signature, sender, revocations),
                 ),
           )
         : undefined,

@@ -1,12 +1,20 @@
 import type { VerificationMaterial } from '../crypto/keys.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
-import { type Clock, checkedClock, invalidArgument, isRecord, requireInteger } from '../internal/options.js'
+import {
+  type Clock,
+  checkedClock,
+  invalidArgument,
+  isRecord,
+  requireId,
+  requireInteger,
+} from '../internal/options.js'
 import { ReadCache } from '../internal/read-cache.js'
 import { fingerprintKey } from './fingerprint.js'
 import { requireKeyName } from './key-index.js'
 
 export interface Revocation {
+  /** Empty if only the key was given. */
   readonly keyId: string
   /** Of the key itself, or empty if only its label was given. */
   readonly fingerprint: string
@@ -22,7 +30,8 @@ export interface RevokeOptions {
 }
 
 export interface RevocationStore {
-  revoke(sender: string, keyId: string, options?: RevokeOptions): Promise<void>
+  /** Takes a `keyId` or the key itself. A key that is listed without a `keyId` can be revoked only as itself. */
+  revoke(sender: string, keyOrId: string | VerificationMaterial, options?: RevokeOptions): Promise<void>
   /** Goes by the label alone. Receivers use `withRevocationCheck`, which goes by the key. */
   isRevoked(sender: string, keyId: string, nowMs?: number): Promise<boolean>
   /** A sender's revocations that hold now. While they are cached it gives the same array, and at once. */
@@ -92,13 +101,16 @@ function createStore(
       requireInteger('nowMs', nowMs, { min: 0, unit: 'milliseconds' })
       return (await list(sender, nowMs)).some((revocation) => revocation.keyId === keyId)
     },
-    async revoke(sender, keyId, options = {}) {
-      requireKeyName(sender, keyId)
+    async revoke(sender, keyOrId, options = {}) {
+      const [keyId, givenKey] = isRecord(keyOrId) ? ['', keyOrId] : [keyOrId]
+      if (givenKey) requireId("A key's sender", sender)
+      else requireKeyName(sender, keyId)
       // Passed over, a bare time would revoke for good, and a bare key would revoke only the label.
       if (!isRecord(options as unknown) || options instanceof Date || 'alg' in options)
         throw invalidArgument('The third argument of revoke must be options: { untilMs, key }')
       checkRevokeOptions(options)
-      const { untilMs = FOREVER, key } = options
+      if (givenKey && options.key) throw invalidArgument('revoke takes one key: leave out the option key')
+      const { untilMs = FOREVER, key = givenKey } = options
       const lateMs = now() - requireInteger('untilMs', untilMs, { unit: 'milliseconds' })
       if (lateMs >= 0)
         throw invalidArgument(

@@ -9,8 +9,8 @@ export interface SigningKeySource {
   signingKey(sender: string, nowMs: number): MaybePromise<SigningKey>
 }
 
-/** A key that a receiver accepts from one sender. */
-export type TrustedKey = VerificationMaterial & { sender: string; keyId: string }
+/** A key that a receiver accepts from one sender. Without a `keyId`, it serves any label of that sender. */
+export type TrustedKey = VerificationMaterial & { sender: string; keyId?: string }
 
 /** What a resolver is told of a signature. For RFC 9421, `value` is empty and `alg` is one that could fit. */
 export interface SignatureLabel extends Omit<Signature, 'alg'> {

@@ -4,9 +4,12 @@ import { SealwireError } from '../errors.js'
 import { Fault } from '../internal/fault.js'
 import { type MaybePromise, isPending } from '../internal/maybe-promise.js'
 import { invalidArgument } from '../internal/options.js'
+import { either } from '../keys/either.js'
+import type { KeyGroup } from '../keys/key-group.js'
 import { indexTrustedKeys } from '../keys/key-index.js'
 import type { KeyResolver, SignatureLabel, TrustedKey } from '../keys/types.js'
 
+/** Gives the same `Verifier` for the same keys. */
 export type KeyLookup = (
   signature: SignatureLabel,
   sender: string,
@@ -26,8 +29,17 @@ function fromList(keys: readonly TrustedKey[], importer: KeyImporter): KeyLookup
     verifier: isHttpOnly(key?.alg) ? undefined : importer.verifier(key),
     keyId: key.keyId,
     alg: key.alg,
+    /** Also tries the sender's keys that have no `keyId`. */
+    any: undefined as Verifier | undefined,
   }))
-  return (signature, sender) => index.find(sender, signature)?.verifier ?? unknownKey()
+  return (signature, sender) => {
+    const entry = index.find(sender, signature) ?? index.serving(sender, signature)[0]
+    if (!entry?.verifier) return unknownKey()
+    return (entry.any ??= index
+      .serving(sender, entry)
+      .map((key) => key.verifier!)
+      .reduce(either))
+  }
 }
 
 /**
@@ -44,7 +56,7 @@ function fromResolver(resolve: KeyResolver, importer: KeyImporter): KeyLookup {
   ): Verifier | Fault {
     if (material?.alg !== alg) return unknownKey()
     try {
-      return importer.verifier(material)
+      return (material as Partial<KeyGroup>).verifierFrom?.(importer) ?? importer.verifier(material)
     } catch (error) {
       return new Fault(
         'invalid_key',

@@ -1,10 +1,11 @@
 // Holds our stores to their contracts. `open` gives a node's view of the one shared state.
 import { randomUUID } from 'node:crypto'
-import type { ReplayStore } from 'sealwire'
-import type { RevocationStore } from 'sealwire/keys'
+import { type ReplayStore, createSender } from 'sealwire'
+import { type RevocationStore, withRevocationCheck } from 'sealwire/keys'
 import { replayStoreChecks } from 'sealwire/testing'
 import { expect, test } from 'vitest'
 import { AWKWARD_IDS } from '../../src/testing/replay-store-contract.js'
+import { party } from '../support/parties.js'
 
 const DAY_MS = 86_400_000
 
@@ -58,6 +59,23 @@ export function revocationContract(open: () => Pick<RevocationStore, 'revoke' | 
     expect(await open().list(sender)).toEqual([
       { keyId: 'k1', fingerprint: expect.stringMatching(/^[\w-]{43}$/), untilMs: Number.MAX_SAFE_INTEGER },
     ])
+  })
+
+  test('a key without a keyId is revoked as itself, under every label, and its successor is not', async () => {
+    const sender = randomUUID()
+    const keys = ['the secret that has leaked', 'the secret that replaces it'].map(
+      (secret) => ({ sender, alg: 'HS256', secret }) as const,
+    )
+    await open().revoke(sender, keys[0])
+    const { receiver } = party('worker', sender, {}, { keys: withRevocationCheck(keys, open() as any) })
+    for (const keyId of ['local-dev-key', 'other'])
+      for (const key of keys) {
+        const wire = await createSender({ id: sender, key: { ...key, keyId } }).sign({
+          intent: 'PING',
+          content: '',
+        })
+        expect((await receiver.receive(wire)).ok).toBe(key === keys[1])
+      }
   })
 
   test('refuses what would revoke nothing', async () => {
