@@ -54,15 +54,19 @@ export interface BindingReceiver {
   lease(receiver: Receiver, wire: Wire, options: LeaseOptions): Promise<Leased | Rejection>
 }
 
-/** Signs and receives the messages of one transport. Every other binding refuses them, and so does `receive`. */
-export interface Binding extends BindingReceiver {
-  readonly capability: string
+/** The signing half of a binding. */
+export interface BindingSigner<M> {
   /** Gives the message in the sender's format. */
-  sign<F extends Format>(sender: Sender<F>, message: BoundMessage): Promise<Encoded<F>>
+  sign<F extends Format>(sender: Sender<F>, message: M): Promise<Encoded<F>>
   /** Gives the message in the format that the transport needs. */
-  sign<F extends Format>(sender: Sender, message: BoundMessage, options: { format: F }): Promise<Encoded<F>>
+  sign<F extends Format>(sender: Sender, message: M, options: { format: F }): Promise<Encoded<F>>
   /** Gives the signed envelope as an object, for a transport that serialises it inside its own JSON. */
-  signEnvelope(sender: Sender, message: BoundMessage): Promise<Envelope>
+  signEnvelope(sender: Sender, message: M): Promise<Envelope>
+}
+
+/** Signs and receives the messages of one transport. Every other binding refuses them, and so does `receive`. */
+export interface Binding extends BindingReceiver, BindingSigner<BoundMessage> {
+  readonly capability: string
   /** Signs one direction of an ordered stream. */
   recordSigner(sender: Sender, options: RecordSignerOptions): RecordSigner
   /** Verifies one direction of an ordered stream. */
@@ -104,16 +108,10 @@ function receiverFor(capability: string | undefined): BindingReceiver {
   }
 }
 
-/** Receives plain messages, which belong to no binding. 7h3's peers and `sender.sign` make those. */
-export const unbound: BindingReceiver = /* @__PURE__ */ receiverFor(undefined)
-
-export function createBinding(name: string, recordName = name): Binding {
-  const capability = RESERVED_PREFIX + name
-  const recordCapability = RESERVED_PREFIX + recordName
+function halvesFor(capability: string | undefined): BindingReceiver & BindingSigner<Message> {
   return {
     ...receiverFor(capability),
-    capability,
-    async sign<F extends Format>(sender: Sender, message: BoundMessage, options?: { format: F }) {
+    async sign<F extends Format>(sender: Sender, message: Message, options?: { format: F }) {
       checkSignOptions(options)
       const signer = signerOf(sender)
       const format = options?.format ?? (signer.parts.format as F)
@@ -121,6 +119,18 @@ export function createBinding(name: string, recordName = name): Binding {
       return signer.sign(message, format, capability)
     },
     signEnvelope: async (sender, message) => signAsEnvelope(signerOf(sender), message, capability),
+  }
+}
+
+/** Signs and receives plain messages, which belong to no binding. 7h3's peers and `sender.sign` make those. */
+export const unbound: BindingReceiver & BindingSigner<Message> = /* @__PURE__ */ halvesFor(undefined)
+
+export function createBinding(name: string, recordName = name): Binding {
+  const capability = RESERVED_PREFIX + name
+  const recordCapability = RESERVED_PREFIX + recordName
+  return {
+    ...halvesFor(capability),
+    capability,
     recordSigner: (sender, options) => new StreamSigner(sender, recordCapability, options),
     recordVerifier: (receiver, options) => new StreamVerifier(receiver, recordCapability, options),
   }

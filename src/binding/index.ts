@@ -16,6 +16,7 @@ export {
   type Binding,
   type BindingOptions,
   type BindingReceiver,
+  type BindingSigner,
   type BoundMessage,
   type LeaseOptions,
   type ReceiveOptions,
@@ -35,6 +36,7 @@ export {
   type KeyFinder,
   type KeyQuery,
   type SenderKey,
+  fixedAlgorithmOf,
   keyFinder,
   signingKeyOf,
 } from './keys.js'

@@ -133,3 +133,9 @@ export function signingKeyOf(sender: Sender, nowMs: number): MaybePromise<Sender
   if (!senderKeys.has(parts)) senderKeys.set(parts, readSenderKeys(parts))
   return senderKeys.get(parts)!(nowMs)
 }
+
+/** The algorithm of the sender's key, for a check at set-up. It is `undefined` for a keyring, whose keys change. */
+export function fixedAlgorithmOf(sender: Sender): KeyAlgorithm | undefined {
+  const key = signerOf(sender).parts.key()
+  return isKeySource(key) ? undefined : key.alg
+}
