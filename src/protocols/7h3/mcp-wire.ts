@@ -1,0 +1,73 @@
+// What both ends of 7h3's MCP wrapper share. An envelope's content is one whole JSON-RPC message.
+import { type Receiver, receiverSettings, unbound } from '../../binding/index.js'
+import type { OptionNames } from '../../internal/option-names.js'
+import { invalidArgument, isRecord } from '../../internal/options.js'
+import type { Message } from '../../messaging/signer.js'
+import { SIGN_OPTIONS, type SignOptions, VERIFY_OPTIONS, ttlFor } from './plain.js'
+
+export type JsonRpcId = string | number | null
+
+/** Without an `id`, it is a notification. */
+export interface JsonRpcRequest {
+  jsonrpc: '2.0'
+  id?: JsonRpcId
+  method: string
+  params?: unknown
+}
+
+export interface JsonRpcResponse {
+  jsonrpc: '2.0'
+  id: JsonRpcId
+  result?: unknown
+  error?: { code: number; message: string; data?: unknown }
+}
+
+export type McpWire = string | Uint8Array
+
+/** Gives the reply, or nothing for a notification. */
+export type McpHandle = (wire: McpWire) => Promise<McpWire | undefined>
+
+export interface McpCall {
+  isNotification: boolean
+  /** Aborts when nobody waits for the reply any more. */
+  signal: AbortSignal
+}
+
+export type McpSend = (wire: McpWire, call?: McpCall) => Promise<McpWire | undefined>
+
+export interface McpOptions extends Omit<SignOptions, 'recipient'> {
+  receiver: Receiver
+  /** Who is at the other end. */
+  peerAgentId?: string
+  /** Default `'compact'`. Only HTTP can carry `'binary'`. */
+  wireFormat?: 'compact' | 'json' | 'binary'
+}
+
+export const MCP_OPTIONS: OptionNames<McpOptions> = {
+  sender: SIGN_OPTIONS.sender,
+  receiver: VERIFY_OPTIONS.receiver,
+  ttlMs: SIGN_OPTIONS.ttlMs,
+  peerAgentId: ['peer', 'recipient'],
+  wireFormat: ['format'],
+}
+
+/** Checks the options, and gives the function that signs by them. */
+export function mcpSigner(options: McpOptions): (message: Message) => Promise<McpWire> {
+  const ttlMs = ttlFor(options, 60_000)
+  const { sender, receiver, wireFormat: format = 'compact' } = options
+  receiverSettings(receiver)
+  if (!['compact', 'json', 'binary'].includes(format))
+    throw invalidArgument("wireFormat must be 'compact', 'json' or 'binary': 7h3 reads no other")
+  return (message) => unbound.sign(sender, { ...message, ttlMs }, { format })
+}
+
+export function isRequest(value: unknown): value is JsonRpcRequest {
+  if (!isRecord(value) || value.jsonrpc !== '2.0' || typeof value.method !== 'string') return false
+  return ['string', 'number'].includes(typeof (value.id ?? ''))
+}
+
+export const errorText = (id: JsonRpcId, code: number, message: string): string =>
+  JSON.stringify({ jsonrpc: '2.0', id, error: { code, message } })
+
+/** The error itself could hold a path or a secret, so the peer never sees it. */
+export const internalErrorText = (id: JsonRpcId = null): string => errorText(id, -32603, 'Internal error')

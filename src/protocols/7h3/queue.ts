@@ -1,0 +1,117 @@
+// 7h3's queue message is `{ envelope, payload }`. Only the envelope is signed, and its content repeats the payload.
+import {
+  type Accepted,
+  type Envelope,
+  type Rejection,
+  receiverSettings,
+  refuse,
+  unbound,
+} from '../../binding/index.js'
+import { SealwireError } from '../../errors.js'
+import { type BytesLike, viewBytes } from '../../internal/bytes.js'
+import { type Fault, malformed, mismatch, tooLarge } from '../../internal/fault.js'
+import { parseJson } from '../../internal/json.js'
+import { DEFAULT_MAX_BYTES } from '../../internal/limits.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { invalidArgument, isRecord, requireInteger } from '../../internal/options.js'
+import { exceedsUtf8Length } from '../../internal/utf8.js'
+import { readBody } from '../../transports/queue/body.js'
+import {
+  SIGN_OPTIONS,
+  type SignOptions,
+  VERIFY_OPTIONS,
+  type VerifyOptions,
+  checkVerifier,
+  contentOf,
+  payloadOf,
+  signEd25519,
+  taskFault,
+  ttlFor,
+} from './plain.js'
+
+export interface SignQueueOptions extends SignOptions {
+  /** The largest message that the broker and the receivers take. Default 1 MiB. It holds the payload twice. */
+  maxBytes?: number
+}
+
+/** Text, bytes, or the object that a broker has parsed them into. */
+export type QueueText = string | BytesLike | object
+
+/** `payload` comes from the signed content. */
+export type QueueResult<Payload = unknown> = (Accepted & { payload: Payload }) | Rejection
+
+export type QueueBatchResult<Payload = unknown> =
+  (Accepted & { payload: Payload }) | (Rejection & { raw: QueueText; error: string })
+
+const checkSignOptions = /* @__PURE__ */ optionChecker<SignQueueOptions>({
+  ...SIGN_OPTIONS,
+  maxBytes: ['maxPayload'],
+})
+const checkVerifyOptions = /* @__PURE__ */ optionChecker<VerifyOptions>(VERIFY_OPTIONS)
+
+/** Gives the text to publish. It needs an Ed25519 key. */
+export async function signQueueMessage(payload: unknown, options: SignQueueOptions): Promise<string> {
+  checkSignOptions(options)
+  const ttlMs = ttlFor(options, 3_600_000)
+  const { sender, recipient, maxBytes = DEFAULT_MAX_BYTES } = options
+  requireInteger('maxBytes', maxBytes, { unit: 'bytes' })
+  const [content, json] = [contentOf(payload), JSON.stringify(payload)]
+  const envelope = await signEd25519(sender, { intent: 'TASK', content, recipient, ttlMs })
+  const text = `{"envelope":${envelope},"payload":${json}}`
+  if (!exceedsUtf8Length(text, maxBytes)) return text
+  throw new SealwireError(
+    'too_large',
+    `The message holds its payload twice, and exceeds ${maxBytes} bytes: send less, or raise maxBytes here and on the receiver`,
+  )
+}
+
+/** Compares values and not their text, because Python spells `é` and `1.0` differently. */
+function isSameJson(left: unknown, right: unknown): boolean {
+  try {
+    return JSON.stringify(left) === JSON.stringify(right)
+  } catch {
+    // Nested too deeply.
+    return false
+  }
+}
+
+/** Verifies a message and uses it up. Unlike 7h3's, it does not throw: test `ok`. */
+export async function verifyQueueMessage<Payload = unknown>(
+  text: QueueText,
+  options: VerifyOptions,
+): Promise<QueueResult<Payload>> {
+  checkVerifyOptions(options)
+  checkVerifier(options)
+  const { receiver, peer } = options
+  const { maxBytes } = receiverSettings(receiver)
+  const body = readBody(text, maxBytes)
+  const json = typeof body === 'string' ? body : viewBytes(body)!
+  if (typeof json === 'string' ? exceedsUtf8Length(json, maxBytes) : json.length > maxBytes)
+    return refuse(receiver, tooLarge(maxBytes))
+  const wrapper = parseJson(json)
+  if (!isRecord(wrapper) || !isRecord(wrapper.envelope))
+    return refuse(receiver, malformed('A queue message must be the JSON of { envelope, payload }'))
+
+  let payload: unknown
+  const check = (envelope: Envelope): true | Fault => {
+    payload = payloadOf(envelope.body.content)
+    const isSame = wrapper.payload === envelope.body.content || isSameJson(wrapper.payload, payload)
+    return taskFault(envelope, peer) ?? (isSame || mismatch('The payload is not the one that was signed'))
+  }
+  const result = await unbound.receive(receiver, wrapper.envelope as unknown as Envelope, { check })
+  return result.ok ? { ...result, payload: payload as Payload } : result
+}
+
+/** Gives a result for each message, in order. */
+export async function verifyQueueBatch<Payload = unknown>(
+  messages: readonly QueueText[],
+  options: VerifyOptions,
+): Promise<QueueBatchResult<Payload>[]> {
+  if (!Array.isArray(messages)) throw invalidArgument('messages must be an array')
+  return Promise.all(
+    messages.map(async (raw: QueueText) => {
+      const result = await verifyQueueMessage<Payload>(raw, options)
+      return result.ok ? result : { ...result, raw, error: result.message }
+    }),
+  )
+}
