@@ -108,7 +108,13 @@ export function keyFinder(receiver: Receiver, senderOf?: SenderOf): KeyFinder {
   function find(query: KeyQuery): MaybePromise<FoundKey | Fault> {
     const { keyId } = query
     const owner = query.sender ?? (ownersOf ? soleOwner(ownersOf(keyId)) : askForSender(senderOf, keyId))
-    return andThen(owner, (sender) => (sender instanceof Fault ? sender : findFor(sender, query, 0)))
+    return andThen(owner, (sender) => {
+      if (sender instanceof Fault) return sender
+      // A key without a keyId must not hide the one that is named, which may be of a later algorithm.
+      const named =
+        query.algs.length > 1 ? query.algs.findIndex((alg) => ownersOf?.(keyId, alg)?.has(sender)) : 0
+      return findFor(sender, query, Math.max(named, 0))
+    })
   }
   find.knowsSenders = !!(ownersOf ?? senderOf)
   return find
@@ -126,4 +132,10 @@ export function signingKeyOf(sender: Sender, nowMs: number): MaybePromise<Sender
   const { parts } = signerOf(sender)
   if (!senderKeys.has(parts)) senderKeys.set(parts, readSenderKeys(parts))
   return senderKeys.get(parts)!(nowMs)
+}
+
+/** The algorithm of the sender's key, for a check at set-up. It is `undefined` for a keyring, whose keys change. */
+export function fixedAlgorithmOf(sender: Sender): KeyAlgorithm | undefined {
+  const key = signerOf(sender).parts.key()
+  return isKeySource(key) ? undefined : key.alg
 }
