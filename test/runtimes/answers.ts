@@ -59,6 +59,7 @@ export const ANSWERS: Record<string, unknown> = {
   './keys': [TEXT, 'unknown_key'],
   './mcp': { jsonrpc: '2.0', id: 1, result: { name: TEXT, caller: 'planner' } },
   './metrics': ['accepted', 'rejected_validation'],
+  './7h3': [[{ text: TEXT }, 'malformed'], true, true, [TEXT]],
   './queue': [[TEXT], 'duplicate'],
   './rfc9421': ['bad_signature', 'planner', TEXT, 'done'],
   './vault': [TEXT, 'forbidden'],

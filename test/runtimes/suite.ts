@@ -1,5 +1,6 @@
 // The one suite. Each job uses one entry of the package and returns plain data, which answers.ts judges from outside.
 import * as sealwire from 'sealwire'
+import * as peers from 'sealwire/7h3'
 import * as advisory from 'sealwire/advisory'
 import { createAuditLog, verifyAuditChain } from 'sealwire/audit'
 import { defineBinding } from 'sealwire/binding'
@@ -151,6 +152,21 @@ async function queues() {
   return [handled, (await consume(body)).status]
 }
 
+async function peerBindings() {
+  const { client, server } = await createTestPair({ alg: 'ED25519' })
+  const text = await peers.signQueueMessage({ text: TEXT }, { ...client, recipient: server.id })
+  const jobs = await peers.verifyQueueBatch([text, '{}'], server)
+  const { headers } = await peers.signResponse(TEXT, server)
+  const handle = peers.wrapMcpServer(({ params }) => ({ jsonrpc: '2.0', id: 1, result: params }), server)
+  const call = peers.wrapMcpClient(handle, { ...client, peerAgentId: server.id })
+  return [
+    jobs.map((job) => (job.ok ? job.payload : job.code)),
+    (await peers.verifyResponse(TEXT, new Headers(headers), client)).ok,
+    (await peers.verifyGrpcCall(await peers.signGrpcCall(client), server)).ok,
+    (await call({ jsonrpc: '2.0', id: 1, method: 'echo', params: [TEXT] })).result,
+  ]
+}
+
 async function channels(echoUrl: string) {
   const heard: string[] = []
   const channel = openChannel(new WebSocket(echoUrl), {
@@ -253,6 +269,7 @@ const JOBS: Record<string, (echoUrl: string) => unknown> = {
   './keys': keys,
   './mcp': mcp,
   './metrics': metrics,
+  './7h3': peerBindings,
   './queue': queues,
   './rfc9421': () => requests(rfc9421()),
   './vault': vault,

@@ -41,7 +41,7 @@ export function createGuard(
 function rfc9421Warnings({ origin }: ServiceConfig, { callerKeys }: Parties): string[] {
   const ownersOf = indexOwners(callerKeys)
   const warnings = [...new Set(callerKeys.map(({ keyId }) => keyId))]
-    .filter((keyId) => ownersOf(keyId)!.size > 1)
+    .filter((keyId) => ownersOf(keyId!)!.size > 1)
     .map((keyId) => `Several callers have the keyId ${keyId}, so none can use it with RFC 9421`)
   return origin ? warnings : ['Without origin, RFC 9421 works only for a loopback address', ...warnings]
 }
