@@ -10,6 +10,7 @@ const COMMANDS: Record<string, string> = {
   canonicalize: 'Rewrite JSON in its one RFC 8785 spelling',
   dictionary: 'Train a compression dictionary on sample messages',
   proxy: 'Verify in front of any HTTP service, or sign beside any HTTP client',
+  grant: 'Issue, narrow, inspect or verify a delegated right',
   audit: 'Verify or query an audit log',
   gateway: 'Serve a stdio MCP server over HTTP, behind signatures and a policy',
   connect: 'Sign for an MCP client that talks to a gateway',

@@ -1,7 +1,10 @@
 // Decides which refusals get an entry of their own, and counts the rest, so that a flood cannot fill the disk.
 import { type AuditEvent, clip } from '../protocols/audit/entry.js'
 
-export interface RefusedCall extends Pick<AuditEvent, 'keyId' | 'method' | 'path'> {
+export interface RefusedCall extends Pick<
+  AuditEvent,
+  'keyId' | 'method' | 'path' | 'grantChain' | 'grantId'
+> {
   code: string
   /** Only for a caller whose signature was verified. */
   sender?: string

@@ -1,13 +1,15 @@
 // The audit of a server that runs calls for others: no call starts before its entry is on disk.
 import { SealwireError } from '../errors.js'
 import { withDeadline } from '../internal/deadline.js'
+import type { Grant } from '../internal/grant.js'
+import { splitAt } from '../internal/http/path.js'
 import { type ErrorHook, invalidArgument } from '../internal/options.js'
 import { AuditFileStore } from '../platform/node/audit-file-store.js'
 import { type KeySource, loadSigningKey } from '../platform/node/key-files.js'
 import { nodeCrypto } from '../platform/node/node-crypto.js'
 import type { AuditHead } from '../protocols/audit/chain.js'
+import { grantFields } from '../protocols/audit/entry.js'
 import { type AuditLog, createAuditLog } from '../protocols/audit/log.js'
-import { splitAt } from '../transports/http/target.js'
 import { MAX_DISK_WAIT_MS, RecoveringLog } from './audit-recovery.js'
 import { RefusalTally, type RefusedCall } from './audit-refusals.js'
 
@@ -30,6 +32,7 @@ export interface AuditedCall {
   /** A path, a tool or a resource. A path's query is left out, since it can hold secrets. */
   target?: string
   messageId: string
+  grant?: Grant | undefined
 }
 
 export interface CallOutcome {
@@ -87,9 +90,10 @@ export async function openCallAudit(options: CallAuditOptions): Promise<CallAudi
     get isHealthy() {
       return log.isHealthy
     },
-    async begin({ sender, keyId, method, target, messageId: envelopeId }) {
+    async begin({ sender, keyId, method, target, messageId: envelopeId, grant }) {
       const path = target?.startsWith('/') ? splitAt('?', target)[0] : target
-      const callId = await log.writeCall({ type: 'call-started', sender, keyId, method, path, envelopeId })
+      const call = { sender, keyId, method, path, envelopeId, ...grantFields(grant) }
+      const callId = await log.writeCall({ type: 'call-started', ...call })
       let hasEnded = false
       return ({ status: responseStatus, isError }) => {
         if (hasEnded) return

@@ -12,9 +12,11 @@ import {
   verifyAuditChain,
 } from '../../protocols/audit/index.js'
 import { EXIT, JSON_OPTION, UsageError, defineCommand, defineGroup, withFlagName } from '../command.js'
+import { column } from '../column.js'
 import { KEY_OPTIONS } from '../options.js'
 import { readWithProgress } from '../progress.js'
 import { printable, report, warn, writeOut } from '../terminal.js'
+import { parseTime } from '../time.js'
 
 const MEANINGS: Record<AuditBreak, string> = {
   'malformed-entry': 'is not an entry as the log writes it: edited, torn by a crash, or not UTF-8',
@@ -55,18 +57,6 @@ function describeBreak({ file, line, brokenAt, reason }: BrokenAuditChain): stri
   return `${reason === 'missing-file' ? file : entry} ${MEANINGS[reason]} (${reason})`
 }
 
-function parseTime(flag: string, text: string | undefined): number | undefined {
-  if (text === undefined) return undefined
-  // Without a zone, a time would mean different things on different machines.
-  const day = /^(\d{4}-\d\d-\d\d)(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/.exec(text)?.[1]
-  const timeMs = Date.parse(text)
-  // `Date` would take 30 February for a day in March.
-  if (day && timeMs >= 0 && new Date(day).toISOString().startsWith(day)) return timeMs
-  throw new UsageError(
-    `${flag} must be a day or a time with its zone, such as 2027-01-31 or 2027-01-31T09:30Z`,
-  )
-}
-
 function describeOutcome({ type, outcome, ...entry }: AuditRecord): string[] {
   const { responseStatus, isError, count, failReason } = outcome ?? entry
   return [
@@ -78,14 +68,11 @@ function describeOutcome({ type, outcome, ...entry }: AuditRecord): string[] {
   ].filter((word): word is string => !!word)
 }
 
-/** Quotes text that could pass for several columns, or for none. */
-const column = (text: string | undefined): string =>
-  text === undefined ? '-' : /^(?!-$)[!#-~]+$/.test(text) ? text : JSON.stringify(text)
-
 function describeRecord(record: AuditRecord): string {
-  const { timestampMs, sender, keyId, method, path } = record
+  const { timestampMs, sender, keyId, method, path, grantChain, grantId } = record
+  const grant = grantChain === undefined ? [] : [`for=${column(grantChain)}`, `grant=${column(grantId)}`]
   const call = [sender, keyId, method, path].map(column)
-  return [new Date(timestampMs).toJSON(), ...call, ...describeOutcome(record)].join(' ')
+  return [new Date(timestampMs).toJSON(), ...call, ...describeOutcome(record), ...grant].join(' ')
 }
 
 const example = 'sealwire audit verify --key gateway.pub audit.jsonl'
@@ -127,8 +114,8 @@ const query = defineCommand({
   summary: 'List who called what, and when, from the verified entries of an audit log',
   usage: '[options] FILE',
   details:
-    'Each line has the time, sender, key, method, target and outcome. A call is listed when it ends.\n' +
-    'At a bad entry the list stops, and the exit code is 1.',
+    'Each line has the time, sender, key, method, target and outcome, and then any grant.\n' +
+    'A call is listed when it ends. At a bad entry the list stops, and the exit code is 1.',
   example: 'sealwire audit query --key gateway.pub --sender planner --since 2027-01-31 audit.jsonl',
   operands: [1, 1],
   options: {

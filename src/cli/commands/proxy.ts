@@ -7,6 +7,7 @@ import {
   startProxy,
 } from '../../gateway/index.js'
 import { defineCommand } from '../command.js'
+import { describeGrant } from '../grant-text.js'
 import { SERVER_OPTIONS, addressOf, reportAuditHead } from '../server.js'
 import { onReloadSignal, shutdownSignal } from '../signals.js'
 import { report, warn } from '../terminal.js'
@@ -17,13 +18,19 @@ function describeRoute({ path, methods, senders, rateLimit }: ProxyRoute): strin
   return `${path}: ${methods ? methods.join(', ') || 'no method' : 'any method'} for ${who}${rate}`
 }
 
+const list = (ids: string[]): string => ids.join(', ') || 'none'
+
 function printSummary(summary: ProxySummary, asJson: boolean): void {
-  const { mode, id, host, port, forwardsTo, peers, routes, warnings } = summary
+  const { mode, id, host, port, forwardsTo, peers, grants, grant, routes, warnings } = summary
   report(
     asJson,
     summary,
     `The configuration is good: ${id} would listen on ${host} port ${port}, and forward to ${forwardsTo}`,
-    `${mode === 'service' ? 'Callers' : 'Service'}: ${peers.join(', ') || 'none'}`,
+    `${mode === 'service' ? 'Callers' : 'Service'}: ${list(peers)}`,
+    ...(grants
+      ? [`Roots: ${list(grants.roots)}`, `Delegates, only with a grant: ${list(grants.delegates)}`]
+      : []),
+    ...(grant ? [`Grant: ${describeGrant(grant)}`] : []),
     ...routes.map(describeRoute),
     ...warnings.map((warning) => `Warning: ${warning}`),
   )

@@ -47,6 +47,8 @@ const callerKey = z.union([key, rfc9421Key], {
     'must be a file name, { "file": NAME } or { "env": VARIABLE }. ES256 and PS512 need file, alg and keyId',
 })
 
+const party = z.strictObject({ id: name.optional(), key, revoked: z.boolean().optional() })
+
 const route = z.strictObject({
   path: name.superRefine((text, context) => {
     const pattern = parsePattern(text)
@@ -87,7 +89,8 @@ const SERVICE_SETTINGS = z.strictObject({
   ...SHARED,
   upstream: origin,
   // Either list may be empty, or a reload could not remove the last entry.
-  callers: z.array(z.strictObject({ id: name.optional(), key: callerKey, revoked: z.boolean().optional() })),
+  callers: z.array(party.extend({ key: callerKey })),
+  grants: z.strictObject({ roots: z.array(party), delegates: z.array(party).default([]) }).optional(),
   routes,
   schemes: z.array(scheme).min(1).default(scheme.options),
   origin: z.union([origin, z.array(origin).min(1)], { error: ORIGIN_FORM }).optional(),
@@ -102,6 +105,7 @@ const CLIENT_SETTINGS = z.strictObject({
   ...SHARED,
   service: z.strictObject({ url: origin, id: name.optional(), keys: z.array(key).min(1) }),
   scheme: scheme.default('sealwire'),
+  grant: name.transform((file) => ({ file })).optional(),
   // Longer than the other side's, whose signed 504 then arrives first.
   timeoutMs: z.int().min(1).max(MAX_SILENCE_MS).default(90_000),
 })
@@ -124,8 +128,9 @@ function isOwnAddress(origin: string, { host, port }: ProxyConfig): boolean {
 
 function serviceConfig(json: unknown, path: string): ServiceConfig {
   const settings = checkSettings(SERVICE_SETTINGS, json, path)
-  const { key, callers, audit, replayStore } = settings
-  resolveFiles([key, ...callers.map((caller) => caller.key), audit, audit?.key], path)
+  const { key, callers, grants, audit, replayStore } = settings
+  const parties = [...callers, ...(grants?.roots ?? []), ...(grants?.delegates ?? [])]
+  resolveFiles([key, ...parties.map((party) => party.key), audit, audit?.key], path)
   const location = replayStore === 'memory' ? replayStore : replayStoreLocation(replayStore, path)
   for (const place of [audit, location])
     if (isRecord(place) && 'file' in place) requireFolder(dirname(place.file))
@@ -134,7 +139,7 @@ function serviceConfig(json: unknown, path: string): ServiceConfig {
 
 function clientConfig(json: unknown, path: string): ClientConfig {
   const settings = checkSettings(CLIENT_SETTINGS, json, path)
-  resolveFiles([settings.key, ...settings.service.keys], path)
+  resolveFiles([settings.key, settings.grant, ...settings.service.keys], path)
   return { ...settings, mode: 'client' }
 }
 

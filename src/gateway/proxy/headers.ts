@@ -1,5 +1,6 @@
 // Which headers cross the proxy.
 import type { IncomingMessage } from 'node:http'
+import type { Grant } from '../../internal/grant.js'
 
 export type HeaderMap = Record<string, string | string[]>
 type ReceivedHeaders = Record<string, string | string[] | undefined>
@@ -75,3 +76,11 @@ export function responseHeaders(headers: ReceivedHeaders, origin: string): Heade
 
 /** Percent-encodes what a header could not carry unchanged, and `%` itself. */
 export const senderHeaderValue = (sender: string): string => sender.replace(/[^!-$&-~]+/g, encodeURIComponent)
+
+export const grantHeaders = ({ root, subjects, id }: Grant): HeaderMap => ({
+  'x-sealwire-grant-root': senderHeaderValue(root),
+  'x-sealwire-grant-subjects': subjects
+    .map((name) => senderHeaderValue(name).replaceAll(',', '%2C'))
+    .join(','),
+  'x-sealwire-grant-id': senderHeaderValue(id),
+})

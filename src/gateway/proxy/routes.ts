@@ -1,8 +1,9 @@
 // Decides who may send which method to which path, and how often.
+import { type Glob, includesGlob, matchesGlob } from '../../internal/http/glob.js'
+import { type NormalPath, foldCase } from '../../internal/http/path.js'
 import { type RateLimiter, createRateLimiter } from '../../internal/rate-limiter.js'
 import type { ProxyRoute } from '../types.js'
-import { type NormalPath, foldCase } from './path.js'
-import { type Pattern, includes, matches, parsePattern } from './pattern.js'
+import { closedPath, parsePattern } from './pattern.js'
 
 export interface Rule extends ProxyRoute {
   limiter: RateLimiter | undefined
@@ -10,8 +11,8 @@ export interface Rule extends ProxyRoute {
 
 /** The routes that share a pattern. */
 interface Group {
-  pattern: Pattern
-  folded: Pattern
+  pattern: Glob
+  folded: Glob
   rules: Rule[]
 }
 
@@ -26,8 +27,9 @@ export function findHidingRoute(
   const pattern = parsePattern(path)
   return earlier.find((route) => {
     const other = parsePattern(route.path)
-    if (typeof pattern === 'string' || typeof other === 'string' || !includes(other, pattern)) return false
-    const isSamePath = includes(pattern, other)
+    if (typeof pattern === 'string' || typeof other === 'string' || !includesGlob(other, pattern))
+      return false
+    const isSamePath = includesGlob(pattern, other)
     return !isSamePath || (methods ? methods.every((method) => takesMethod(route, method)) : !route.methods)
   })
 }
@@ -40,8 +42,8 @@ export class Routes {
   constructor(routes: ProxyRoute[], earlier?: Routes) {
     const groups = new Map<string, Group>()
     for (const route of routes) {
-      const pattern = parsePattern(route.path) as Pattern
-      const folded = { ...pattern, parts: pattern.parts.map((part) => part.map(foldCase)) }
+      const pattern = parsePattern(route.path) as Glob
+      const folded = pattern.map(foldCase)
       const name = JSON.stringify(pattern)
       if (!groups.has(name)) groups.set(name, { pattern, folded, rules: [] })
       groups.get(name)!.rules.push({ ...route, limiter: this.#limiterFor(route, earlier) })
@@ -55,9 +57,10 @@ export class Routes {
    */
   admit(sender: string, method: string, path: NormalPath): Rule[] | string {
     const admitting: Rule[] = []
+    const [exact, lenient] = [closedPath(path.segments), path.lenientReadings.map(closedPath)]
     for (const { pattern, folded, rules } of this.#groups) {
-      const isExact = matches(pattern, path.segments)
-      if (!isExact && !path.lenientReadings.some((reading) => matches(folded, reading))) continue
+      const isExact = matchesGlob(pattern, exact)
+      if (!isExact && !lenient.some((reading) => matchesGlob(folded, reading))) continue
       const rule = rules.find((candidate) => takesMethod(candidate, method))
       if (!rule) return `The route ${rules[0]!.path} does not list the method ${method}`
       if (rule.senders?.includes(sender) === false) return `The route ${rule.path} does not list this sender`

@@ -2,15 +2,14 @@
 import type { RequestListener } from 'node:http'
 import { isDeepStrictEqual } from 'node:util'
 import { sendAnswer } from '../../internal/http/node-output.js'
+import { splitAt } from '../../internal/http/path.js'
 import { invalidArgument } from '../../internal/options.js'
 import { loadSigningKey } from '../../platform/node/key-files.js'
-import { splitAt } from '../../transports/http/target.js'
 import { openCallAudit } from '../audit.js'
 import { listenOnNode } from '../listener.js'
 import { Log } from '../log.js'
 import type { ServerMetrics } from '../metrics.js'
 import { OpenCalls } from '../open-calls.js'
-import { loadParties } from '../parties.js'
 import { createReloader } from '../reload.js'
 import { Shutdown } from '../shutdown.js'
 import { statusPages } from '../status-pages.js'
@@ -19,6 +18,7 @@ import type { LogEntry, ProxyAddress, ProxySummary, RunningProxy, StartProxyOpti
 import { ClientSide } from './client-side.js'
 import { loadSigner, summariseClient } from './client-signer.js'
 import { type ProxyConfig, type ServiceConfig, readProxyConfig } from './config.js'
+import { loadServiceParties } from './delegation.js'
 import { summariseService } from './service-guard.js'
 import { ServiceSide } from './service-side.js'
 import type { Operation, Side } from './side.js'
@@ -43,7 +43,7 @@ async function openServiceSide(
   { onAuditHead }: ServeOptions,
 ): Promise<ServiceSide> {
   const onError = operation.log.error
-  const parties = await loadParties(config)
+  const parties = await loadServiceParties(config)
   const replay = await openReplayStore(config.replayStore, shutdown, onError)
   const audit =
     config.audit && (await openCallAudit({ key: config.key, ...config.audit, onAuditHead, onError }))

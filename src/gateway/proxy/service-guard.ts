@@ -6,12 +6,14 @@ import { createReceiver } from '../../messaging/receiver.js'
 import { createSender } from '../../messaging/sender.js'
 import type { Telemetry } from '../../messaging/telemetry.js'
 import { nodeCrypto } from '../../platform/node/node-crypto.js'
+import { acceptGrants } from '../../protocols/delegation/index.js'
 import { createMemoryReplayStore } from '../../replay/memory-store.js'
 import type { ReplayStore } from '../../replay/store.js'
 import { nodeHandler } from '../../transports/http/index.js'
 import { rfc9421 } from '../../transports/http/rfc9421/index.js'
-import { MAX_TTL_MS, type Parties, loadParties } from '../parties.js'
+import { MAX_TTL_MS } from '../parties.js'
 import type { ServiceConfig } from './config.js'
+import { type ServiceParties, loadServiceParties, ownersOf } from './delegation.js'
 import type { SideSummary } from './side.js'
 
 interface GuardParts {
@@ -23,7 +25,7 @@ interface GuardParts {
 /** Gives `handler` the verified requests, and signs its responses. Throws on a bad key or setting. */
 export function createGuard(
   config: ServiceConfig,
-  { id, key, callerKeys: keys }: Parties,
+  { id, key, callerKeys, senderKeys: keys, grants: trusted }: ServiceParties,
   { replayCache, telemetry, onError }: GuardParts,
   handler: RequestListener,
 ): RequestListener {
@@ -32,33 +34,42 @@ export function createGuard(
   const crypto = nodeCrypto
   const sender = createSender({ id, key, crypto })
   const receiver = createReceiver({ id, keys, replayCache, maxTtlMs: MAX_TTL_MS, crypto, telemetry })
+  const grants =
+    trusted &&
+    acceptGrants({
+      roots: trusted.roots,
+      keys: trusted.issuerKeys,
+      directSenders: ownersOf(callerKeys),
+      crypto,
+    })
   return nodeHandler(
-    { sender, receiver, schemes, maxBodyBytes, maxResponseBytes, streamUploads, onError },
+    { sender, receiver, schemes, grants, maxBodyBytes, maxResponseBytes, streamUploads, onError },
     handler,
   )
 }
 
-function rfc9421Warnings({ origin }: ServiceConfig, { callerKeys }: Parties): string[] {
-  const ownersOf = indexOwners(callerKeys)
-  const warnings = [...new Set(callerKeys.map(({ keyId }) => keyId))]
-    .filter((keyId) => ownersOf(keyId)!.size > 1)
+function rfc9421Warnings({ origin }: ServiceConfig, { senderKeys }: ServiceParties): string[] {
+  const ownersOfId = indexOwners(senderKeys)
+  const warnings = [...new Set(senderKeys.map(({ keyId }) => keyId))]
+    .filter((keyId) => ownersOfId(keyId)!.size > 1)
     .map((keyId) => `Several callers have the keyId ${keyId}, so none can use it with RFC 9421`)
   return origin ? warnings : ['Without origin, RFC 9421 works only for a loopback address', ...warnings]
 }
 
 export async function summariseService(config: ServiceConfig): Promise<SideSummary> {
-  const parties = await loadParties(config)
+  const parties = await loadServiceParties(config)
   // Only for its checks.
   createGuard(config, parties, { replayCache: createMemoryReplayStore() }, () => {})
   const { routes, upstream } = config
-  const peers = [...new Set(parties.callerKeys.map(({ sender }) => sender))]
+  const peers = ownersOf(parties.callerKeys)
+  const grants = parties.grants && { roots: parties.grants.roots, delegates: parties.grants.delegates }
   // Not an error, or a reload that removes a caller would fail while a route still names it.
   const warnings = routes.flatMap(({ path, senders = [] }) =>
     senders
-      .filter((id) => !peers.includes(id))
+      .filter((id) => !peers.includes(id) && !grants?.delegates.includes(id))
       .map((id) => `The route ${path} names ${id}, who is no caller`),
   )
   if (config.schemes.includes('rfc9421')) warnings.push(...rfc9421Warnings(config, parties))
   if (config.replayStore === 'memory') warnings.push('After a restart, recent requests can be replayed')
-  return { id: parties.id, forwardsTo: upstream, peers, routes, warnings }
+  return { id: parties.id, forwardsTo: upstream, peers, routes, warnings, ...(grants && { grants }) }
 }

@@ -1,21 +1,19 @@
 // In front of a service: applies the routes to verified requests, and forwards those that they admit.
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http'
 import { PassThrough } from 'node:stream'
-import { isDeepStrictEqual } from 'node:util'
-import type { TrustedKey } from '../../keys/types.js'
+import { isGrantRefusal } from '../../internal/http/answer.js'
+import { type NormalTarget, normaliseTarget, splitAt } from '../../internal/http/path.js'
 import type { Telemetry } from '../../messaging/telemetry.js'
-import { clip } from '../../protocols/audit/entry.js'
+import { clip, grantFields } from '../../protocols/audit/entry.js'
 import { type VerifiedRequest, verifiedRequest } from '../../transports/http/index.js'
-import { splitAt } from '../../transports/http/target.js'
 import type { CallAudit, CallOutcome } from '../audit.js'
 import type { OpenCall } from '../open-calls.js'
-import { type Parties, loadParties } from '../parties.js'
 import type { ReadinessChecks } from '../status-pages.js'
 import type { OpenStore } from '../stores.js'
 import { type Failure, failure, sendFailure } from './answers.js'
 import type { ServiceConfig } from './config.js'
-import { SENDER_HEADER, requestHeaders, senderHeaderValue } from './headers.js'
-import { type NormalTarget, normaliseTarget } from './path.js'
+import { type ServiceParties, loadServiceParties, stillHolds } from './delegation.js'
+import { SENDER_HEADER, grantHeaders, requestHeaders, senderHeaderValue } from './headers.js'
 import { Routes, type Rule, consumeRate } from './routes.js'
 import { createGuard } from './service-guard.js'
 import { type Operation, type Side, asksForWebSocket } from './side.js'
@@ -32,7 +30,7 @@ interface ServiceParts extends Operation {
 
 /** What one reading of the file gives. */
 interface Policy {
-  parties: Parties
+  parties: ServiceParties
   routes: Routes
   guard: RequestListener
 }
@@ -42,13 +40,10 @@ interface Exchange {
   response: ServerResponse
   verified: VerifiedRequest
   /** The parties whose keys verified the request. A reload may have replaced them since. */
-  parties: Parties
+  parties: ServiceParties
 }
 
 const keyIdOf = ({ signature, envelope }: VerifiedRequest): string => (signature ?? envelope.signature!).keyId
-
-const keysFor = (verified: VerifiedRequest, { callerKeys }: Parties): TrustedKey[] =>
-  callerKeys.filter(({ sender, keyId }) => sender === verified.sender && keyId === keyIdOf(verified))
 
 export class ServiceSide implements Side<ServiceConfig> {
   readonly checks: ReadinessChecks
@@ -56,7 +51,7 @@ export class ServiceSide implements Side<ServiceConfig> {
   readonly #upstream = new Upstream()
   #policy: Policy
 
-  constructor(config: ServiceConfig, parties: Parties, parts: ServiceParts) {
+  constructor(config: ServiceConfig, parties: ServiceParties, parts: ServiceParts) {
     this.#parts = parts
     this.checks = { replayStore: parts.replay.isReady, audit: () => parts.audit?.isHealthy ?? true }
     this.#policy = this.#apply(config, parties, undefined)
@@ -77,14 +72,14 @@ export class ServiceSide implements Side<ServiceConfig> {
   }
 
   async reload(config: ServiceConfig): Promise<void> {
-    this.#policy = this.#apply(config, await loadParties(config), this.#policy.routes)
+    this.#policy = this.#apply(config, await loadServiceParties(config), this.#policy.routes)
   }
 
   close(): Promise<void> {
     return this.#upstream.close()
   }
 
-  #apply(config: ServiceConfig, parties: Parties, earlier: Routes | undefined): Policy {
+  #apply(config: ServiceConfig, parties: ServiceParties, earlier: Routes | undefined): Policy {
     const { replay, log } = this.#parts
     const parts = { replayCache: replay.store, telemetry: this.#telemetry, onError: log.error }
     const guard = createGuard(config, parties, parts, (request, response) =>
@@ -100,15 +95,16 @@ export class ServiceSide implements Side<ServiceConfig> {
     telemetry?.(event)
     if (!event.code) return
     log.refusal(event.code, event.reason!, event.sender)
-    audit?.noteRefusal({ code: event.code })
+    audit?.noteRefusal({ code: event.code, sender: isGrantRefusal(event.code) ? event.sender : undefined })
   }
 
   /** The rules that admit a request under the policy now in force, or the reason why none does. */
   #judge({ verified, parties }: Exchange, target: NormalTarget): Rule[] | string {
     const { parties: current, routes } = this.#policy
-    if (parties !== current && !isDeepStrictEqual(keysFor(verified, parties), keysFor(verified, current)))
-      return "The sender's key was removed"
-    return routes.admit(verified.sender, verified.method, target.path)
+    const { sender, method, grant } = verified
+    if (parties !== current && !stillHolds({ sender, keyId: keyIdOf(verified), grant }, parties, current))
+      return grant ? 'A key of the sender or of its grant was removed' : "The sender's key was removed"
+    return routes.admit(sender, method, target.path)
   }
 
   #admit(exchange: Exchange): void {
@@ -131,19 +127,26 @@ export class ServiceSide implements Side<ServiceConfig> {
   }
 
   #refuse({ request, response, verified }: Exchange, refusal: Failure, reason = refusal.message): void {
-    const { sender, method, target } = verified
+    const { sender, method, target, grant } = verified
     const { code } = refusal
     // A query can hold secrets.
     const path = clip(splitAt('?', target)[0], MAX_LOGGED_PATH)
     this.#parts.log.refusal(code, `${method} ${path}: ${reason}`, sender)
-    this.#parts.audit?.noteRefusal({ code, sender, keyId: keyIdOf(verified), method, path })
+    this.#parts.audit?.noteRefusal({
+      code,
+      sender,
+      keyId: keyIdOf(verified),
+      method,
+      path,
+      ...grantFields(grant),
+    })
     sendFailure(request, response, refusal)
   }
 
   async #forward(exchange: Exchange, target: NormalTarget): Promise<void> {
     const { calls, audit, log } = this.#parts
     const { request, response, verified } = exchange
-    const { sender, method, envelope } = verified
+    const { sender, method, envelope, grant } = verified
     let hasOwnAnswer = false
     let noteOutcome: ((outcome: CallOutcome) => void) | undefined
     const relay = new Relay(request, response, (error) => {
@@ -176,13 +179,14 @@ export class ServiceSide implements Side<ServiceConfig> {
 
     if (audit) {
       const { messageId } = envelope.header
-      const entry = { sender, keyId: keyIdOf(verified), method, target: target.path.text, messageId }
+      const entry = { sender, keyId: keyIdOf(verified), method, target: target.path.text, messageId, grant }
       noteOutcome = await audit.begin(entry).catch(() => undefined)
       if (relay.isOver) return finish()
       if (!noteOutcome) return fail(failure('audit_unavailable'))
     }
     const headers = requestHeaders(request)
     headers[SENDER_HEADER] = senderHeaderValue(sender)
+    if (grant) Object.assign(headers, grantHeaders(grant))
     // undici destroys its body on a failure, and destroying the request would leave no way to answer.
     const body = verified.streamed ? request.pipe(new PassThrough()) : verified.body
     this.#upstream.send({ method, path: target.path.text + target.query, headers, body }, relay)

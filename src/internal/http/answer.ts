@@ -14,10 +14,15 @@ const errorAnswer = (status: number, error: string, headers?: Record<string, str
 
 export const internalError = (): Answer => errorAnswer(500, 'internal_error')
 
+/** These come only after the request's own signature has held. */
+export const isGrantRefusal = (code: RejectionCode): boolean =>
+  code === 'invalid_grant' || code.startsWith('grant_')
+
 /** Every kind of forgery gets the same answer, so that a stranger cannot learn which keys exist. */
 export function refusalAnswer({ code, retryable }: { code: RejectionCode; retryable: boolean }): Answer {
   if (retryable) return errorAnswer(503, 'unavailable', { 'retry-after': '1' })
   if (code === 'policy_denied') return errorAnswer(403, 'forbidden')
+  if (isGrantRefusal(code)) return errorAnswer(403, code)
   // Only a genuine message gets this far, and its sender must learn that it may have to sign again.
   if (code === 'possibly_replayed') return errorAnswer(409, code)
   if (code === 'nonce_required') return errorAnswer(429, code)

@@ -1,4 +1,5 @@
 // 7h3's chained audit entry and what version 2 adds to it: its fields, its signed text, and how it is parsed.
+import type { Grant } from '../../internal/grant.js'
 import { parseJson } from '../../internal/json.js'
 import { describeValue, invalidArgument, isRecord } from '../../internal/options.js'
 
@@ -33,6 +34,9 @@ export interface AuditEvent {
   isError?: boolean
   /** How many refusals the entry stands for. */
   count?: number
+  /** For whom the sender acted: a grant's root and then its subjects, with commas between them. */
+  grantChain?: string
+  grantId?: string
 }
 
 export interface AuditEntry extends AuditEvent {
@@ -60,6 +64,8 @@ const FIELD_KINDS = {
   callId: 'text',
   isError: 'true or false',
   count: 'a whole number',
+  grantChain: 'text',
+  grantId: 'text',
 } as const
 type OptionalField = keyof typeof FIELD_KINDS
 
@@ -80,6 +86,14 @@ export const needsVersion2 = (lines: string): boolean => VERSION_2_MEMBER.test(l
 
 export function clip(text: string, maxLength: number): string {
   return text.length > maxLength ? `${text.slice(0, maxLength).toWellFormed()}…` : text
+}
+
+export function grantFields(
+  grant: Grant | undefined,
+): Pick<AuditEvent, 'grantChain' | 'grantId'> | undefined {
+  if (!grant) return undefined
+  const names = [grant.root, ...grant.subjects].map((name) => name.replace(/[%,]/g, encodeURIComponent))
+  return { grantChain: names.join(','), grantId: grant.id }
 }
 
 export const isEventType = (type: unknown): boolean => AUDIT_EVENT_TYPES.includes(type as AuditEventType)

@@ -4,6 +4,7 @@ import type { CryptoProvider } from '../../crypto/provider.js'
 import { requireProvider } from '../../crypto/web-crypto.js'
 import { SealwireError } from '../../errors.js'
 import { requireDuration } from '../../internal/deadline.js'
+import { type Grant, grantIn } from '../../internal/grant.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
@@ -15,7 +16,14 @@ import {
   reportedSubject,
 } from '../../messaging/telemetry.js'
 import { type AuditHead, GENESIS, requireHead } from './chain.js'
-import { type AuditEntry, type AuditEvent, type UnchainedEntry, clip, draftEntry } from './entry.js'
+import {
+  type AuditEntry,
+  type AuditEvent,
+  type UnchainedEntry,
+  clip,
+  draftEntry,
+  grantFields,
+} from './entry.js'
 import { AuditGate, auditStopped } from './gate.js'
 import { type AuditQuery, queryLines } from './query.js'
 import { type AuditStore, MemoryAuditStore } from './store.js'
@@ -66,8 +74,11 @@ export const checkAuditLogOptions = /* @__PURE__ */ optionChecker<AuditLogOption
   now: ['clock'],
 })
 
-function eventOf({ phase, sender, messageId, code, reason }: TelemetryEvent): AuditEvent {
-  if (phase === 'accepted') return { type: 'verify-ok', sender, envelopeId: messageId }
+function eventOf(
+  { phase, sender, messageId, code, reason }: TelemetryEvent,
+  grant: Grant | undefined,
+): AuditEvent {
+  if (phase === 'accepted') return { type: 'verify-ok', sender, envelopeId: messageId, ...grantFields(grant) }
   const [claimedSender, envelopeId, failReason] = [sender, messageId, `${code}: ${reason}`].map(
     (text) => text && clip(text, MAX_UNVERIFIED_LENGTH),
   )
@@ -162,7 +173,7 @@ export class AuditLog {
     if (subject) this.#gate.leave(subject, isAccepted)
     if (isLogged) {
       // Only the JSON is kept: the event's strings may be slices that keep a whole message alive.
-      this.#writer.add(JSON.stringify(this.#draft(eventOf(event))))
+      this.#writer.add(JSON.stringify(this.#draft(eventOf(event, grantIn(subject)))))
     } else {
       this.dropped++
       this.#unrecorded[isAccepted ? 'accepted' : 'rejected']++

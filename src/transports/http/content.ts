@@ -45,18 +45,29 @@ export interface RequestContent {
   target: string
   contentType: string
   digest: string
+  /** The digest of the grant that the request carries. */
+  grant?: string | undefined
 }
 
-/** Only the content type can hold a space, so no two requests share a content. */
-export const writeRequestContent = ({ method, target, contentType, digest }: RequestContent): string =>
-  `${method} ${target} ${contentType} ${digest}`
+/**
+ * Only the content type can hold a space, so no two requests share a content. A server that knows no grants takes
+ * the two digests for that of another body.
+ */
+export const writeRequestContent = ({ method, target, contentType, digest, grant }: RequestContent): string =>
+  `${method} ${target} ${contentType} ${digest}${grant ? `.${grant}` : ''}`
 
-const REQUEST_CONTENT = /^([^ ]+) ([^ ]+) (.*) ([^ ]+)$/s
+const REQUEST_CONTENT = /^([^ ]+) ([^ ]+) (.*?) ([^ .]+)(?:\.([^ ]+))?$/s
 
 export function readRequestContent(content: string): RequestContent | undefined {
   const fields = REQUEST_CONTENT.exec(content)
   return fields
-    ? { method: fields[1]!, target: fields[2]!, contentType: fields[3]!, digest: fields[4]! }
+    ? {
+        method: fields[1]!,
+        target: fields[2]!,
+        contentType: fields[3]!,
+        digest: fields[4]!,
+        grant: fields[5],
+      }
     : undefined
 }
 

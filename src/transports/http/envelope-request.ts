@@ -3,9 +3,12 @@ import { httpRequestBinding } from '../../binding/built-in.js'
 import { type Envelope, type Receiver, unbound } from '../../binding/index.js'
 import { NO_BYTES } from '../../internal/bytes.js'
 import { Fault } from '../../internal/fault.js'
+import { grantIn } from '../../internal/grant.js'
 import { bodyConsumed } from '../../internal/http/body.js'
+import { isPending } from '../../internal/maybe-promise.js'
 import { STREAMED, checkDigest, readRequestContent, signedForAnother } from './content.js'
 import { envelopeResponder } from './envelope-scheme.js'
+import { type Grants, grantFault } from './grants.js'
 import type { ProofTask } from './scheme.js'
 import { isSameTarget, withoutBasePath } from './target.js'
 import { ACCEPTED_BY, type RequestResult, type VerifiedRequest } from './verified-request.js'
@@ -13,6 +16,7 @@ import { ACCEPTED_BY, type RequestResult, type VerifiedRequest } from './verifie
 export interface EnvelopeRules {
   receiver: Receiver
   acceptsUnbound: boolean
+  grants: Grants | undefined
   /** Says why this sender, or a streamed upload, is not taken here. */
   admit(sender: string, isStreamed: boolean): Fault | undefined
 }
@@ -27,12 +31,19 @@ const STREAMED_BODY = {
   },
 }
 
-const checkUnbound: Checker = async (rules, { request: { method, target }, readBody }, { header }) => {
-  const body = rules.admit(header.sender, false) ?? (await readBody())
+const checkUnbound: Checker = async (
+  rules,
+  { request: { method, target }, grantText, readBody },
+  envelope,
+) => {
+  const body =
+    rules.admit(envelope.header.sender, false) ??
+    (await grantFault(rules, grantText, { envelope, method, target, signedGrant: false })) ??
+    (await readBody())
   return body instanceof Fault ? body : { method, target, body, streamed: false }
 }
 
-const checkBound: Checker = async (rules, { request, basePath, readBody }, envelope) => {
+const checkBound: Checker = async (rules, { request, basePath, grantText, readBody }, envelope) => {
   const signed = readRequestContent(envelope.body.content)
   const target = signed && withoutBasePath(signed.target, basePath)
   if (!signed || !target || !isSameTarget(target, request.target)) return signedForAnother('path or query')
@@ -42,7 +53,10 @@ const checkBound: Checker = async (rules, { request, basePath, readBody }, envel
     return signedForAnother('method')
   if (contentType !== (request.header('content-type') ?? '')) return signedForAnother('content type')
   const streamed = digest === STREAMED
-  const fault = rules.admit(envelope.header.sender, streamed)
+  const verdict =
+    rules.admit(envelope.header.sender, streamed) ??
+    grantFault(rules, grantText, { envelope, method, target, signedGrant: signed.grant ?? false })
+  const fault = isPending(verdict) ? await verdict : verdict
   if (fault) return fault
   const body = streamed ? NO_BYTES : await checkDigest(rules.receiver, await readBody(), digest)
   return body instanceof Fault ? body : { method, target, body, streamed }
@@ -70,13 +84,18 @@ export async function verifyEnvelope(
     envelope,
     body,
     sender: envelope.header.sender,
+    grant: grantIn(envelope),
     method,
     target,
     bound,
     arrivedAsGet: method !== task.request.method,
     streamed,
     scheme: 'sealwire',
-    [ACCEPTED_BY]: { scheme: 'sealwire', responder: envelopeResponder(envelope, bound) },
+    [ACCEPTED_BY]: {
+      scheme: 'sealwire',
+      responder: envelopeResponder(envelope, bound),
+      grantText: task.grantText,
+    },
   }
   return streamed ? Object.defineProperty(verified, 'body', STREAMED_BODY) : verified
 }

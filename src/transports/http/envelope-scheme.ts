@@ -10,6 +10,7 @@ import {
 } from '../../binding/index.js'
 import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
 import { Fault, mismatch } from '../../internal/fault.js'
+import { GRANT_HEADER } from '../../internal/grant.js'
 import { peekBody } from '../../internal/http/body.js'
 import { invalidArgument, requireId } from '../../internal/options.js'
 import { decoders } from './codings.js'
@@ -58,16 +59,18 @@ export const envelopeScheme: Required<SigningScheme> = {
   name: 'sealwire',
 
   async sign(sender, { method, url, header }, task) {
-    const { body, ttlMs } = task
+    const { body, ttlMs, grant } = task
     const recipient = requireId('recipient', task.recipient)
     const content = writeRequestContent({
       method,
       target: withoutEmptyQuery(targetOf(withoutFragment(url))),
       contentType: header('content-type') ?? '',
       digest: body === STREAMED ? body : await digestOf(senderSettings(sender).crypto, body),
+      grant: grant?.digest,
     })
     const message = { intent: 'TASK', content, recipient, ttlMs, correlationId: offerFor(task) } as const
-    return { [REQUEST_HEADER]: await signHeader(httpRequestBinding, sender, message) }
+    const signature = { [REQUEST_HEADER]: await signHeader(httpRequestBinding, sender, message) }
+    return grant ? { ...signature, [GRANT_HEADER]: grant.header } : signature
   },
 
   async checkResponse(receiver, response, { request, wholeBytes, streamBytes }) {

@@ -1,5 +1,6 @@
 export { keepRawBody } from '../../internal/http/node-body.js'
 export type { VerifiedBody } from './content.js'
+export type { GrantSource } from './grants.js'
 export { type MiddlewareOptions, type NodeMiddlewareOptions, verifiedRequest } from './guard.js'
 export type { RequestData } from './messages.js'
 export { expressMiddleware, fastifyHook, nodeHandler } from './node-middleware.js'

@@ -3,12 +3,12 @@ import type { Answer } from '../../internal/http/answer.js'
 import { bodyConsumed } from '../../internal/http/body.js'
 import { discardIfUnread, hasLastChunk, peekNodeBody } from '../../internal/http/node-body.js'
 import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
+import { splitAt } from '../../internal/http/path.js'
 import { toBuffer } from '../../internal/node-buffer.js'
 import { type ChunkReader, readAtMost } from '../../internal/read-stream.js'
 import type { UploadFailure } from './guard.js'
 import { answerInstead, writersOf } from './node-writers.js'
 import type { IncomingRequest } from './scheme.js'
-import { splitAt } from './target.js'
 
 /** Node lists names and values in turn. */
 const linesIn = (raw: string[] | undefined, name: string): string[] | undefined =>

@@ -3,6 +3,7 @@ import { cloneUnread, retain } from '../../internal/http/body.js'
 import { type OptionNames, optionChecker } from '../../internal/option-names.js'
 import { acceptOnly } from './codings.js'
 import { signingScheme } from './envelope-scheme.js'
+import { type GrantSource, carry } from './grants.js'
 import {
   type RequestData,
   bodyOf,
@@ -22,12 +23,15 @@ export interface SignRequestOptions {
   ttlMs?: number | undefined
   /** Default: Sealwire's own. */
   scheme?: Scheme | undefined
+  /** A grant from `sealwire/delegation` whose subject is the sender, or a function that gives the current one. */
+  grant?: GrantSource | undefined
 }
 
 export const SIGN_OPTIONS: OptionNames<SignRequestOptions> = {
   recipient: ['peer', 'to'],
   ttlMs: [],
   scheme: [],
+  grant: ['capability', 'capabilityChain'],
 }
 const checkOptions = /* @__PURE__ */ optionChecker(SIGN_OPTIONS)
 
@@ -68,7 +72,8 @@ export async function signRequest(
   senderSettings(sender)
   const { recipient, ttlMs, scheme } = options ?? {}
   const body = await readWhole(cloneUnread(requireRequest(request)), request.signal)
-  const headers = await signedHeaders(signingScheme(scheme), sender, request, { recipient, ttlMs, body })
+  const task = { recipient, ttlMs, body, grant: await carry(sender, options?.grant) }
+  const headers = await signedHeaders(signingScheme(scheme), sender, request, task)
   const signed = new Request(request, {
     headers,
     body: mayHaveBody(request.method) ? body : null,
@@ -93,6 +98,6 @@ export async function signHeaders(
   const { recipient, ttlMs, scheme } = options ?? {}
   const { method, url } = requireData(request)
   const header = (name: string): string | undefined => headerOf(request, name)
-  const task = { recipient, ttlMs, body: bodyOf(request) }
+  const task = { recipient, ttlMs, body: bodyOf(request), grant: await carry(sender, options?.grant) }
   return signingScheme(scheme).sign(sender, { method, url: new URL(url).href, header }, task)
 }

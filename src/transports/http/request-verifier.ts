@@ -9,11 +9,15 @@ import {
 } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 import { Fault, mismatch, tooLarge } from '../../internal/fault.js'
+import { GRANT_HEADER, grantIn } from '../../internal/grant.js'
 import { requireBodyLimit } from '../../internal/http/body.js'
+import { requireIds } from '../../internal/id-list.js'
+import { type MaybePromise, isPending } from '../../internal/maybe-promise.js'
 import { type OptionNames, optionChecker } from '../../internal/option-names.js'
-import { invalidArgument, requireBoolean, requireId } from '../../internal/options.js'
+import { invalidArgument, requireBoolean } from '../../internal/options.js'
 import { REQUEST_HEADER } from './content.js'
 import { type EnvelopeRules, verifyEnvelope } from './envelope-request.js'
+import { type Grants, grantFault, requireGrants } from './grants.js'
 import { type RequestData, describeData, describeRequest, isRequest, requireData } from './messages.js'
 import {
   type HttpScheme,
@@ -43,6 +47,8 @@ export interface VerifyRequestOptions {
   basePath?: string | undefined
   /** Refuses every other sender as `policy_denied`. Default: any sender whose key the receiver has. */
   allowedSenders?: readonly string[]
+  /** From `acceptGrants` in `sealwire/delegation`. A sender then needs a grant, unless it is named there as direct. */
+  grants?: Grants | undefined
 }
 
 export const VERIFY_OPTIONS: OptionNames<VerifyRequestOptions> = {
@@ -51,6 +57,7 @@ export const VERIFY_OPTIONS: OptionNames<VerifyRequestOptions> = {
   acceptUnbound: ['allowUnbound'],
   basePath: ['prefix', 'baseUrl', 'pathPrefix'],
   allowedSenders: ['senders', 'allowSenders', 'allow', 'peers'],
+  grants: ['roots', 'capabilityRegistry', 'delegation'],
 }
 const checkOptions = /* @__PURE__ */ optionChecker(VERIFY_OPTIONS)
 
@@ -74,15 +81,15 @@ const DECISIVE: readonly string[] = [
 
 type SchemeProof = [HttpScheme, Proof]
 
-function requireSenders(senders: unknown): Set<string> {
-  if (Array.isArray(senders)) return new Set(senders.map((id) => requireId('Each of allowedSenders', id)))
-  throw invalidArgument("allowedSenders must be a list of ids, such as ['shop']")
-}
-
 function requireSchemes(schemes: unknown = ['sealwire']): Scheme[] {
   if (Array.isArray(schemes) && schemes.length > 0)
     return schemes.map((scheme) => requireScheme('Each of schemes', scheme))
   throw invalidArgument("schemes must be a list, such as ['sealwire', rfc9421({ origin })]")
+}
+
+function textOf(request: IncomingRequest, name: string): string | undefined {
+  const value = request.header(name)
+  return typeof value === 'string' ? value : undefined
 }
 
 const isSameClaim = ({ header: one }: Proof['envelope'], { header: other }: Proof['envelope']): boolean =>
@@ -91,6 +98,7 @@ const isSameClaim = ({ header: one }: Proof['envelope'], { header: other }: Proo
 export class RequestVerifier implements EnvelopeRules {
   readonly receiver: Receiver
   readonly acceptsUnbound: boolean
+  readonly grants: Grants | undefined
   readonly maxUploadBytes: number
   readonly #maxBodyBytes: number
   readonly #streamsUploads: boolean
@@ -108,7 +116,8 @@ export class RequestVerifier implements EnvelopeRules {
     this.maxUploadBytes = maxBodyBytes ?? Infinity
     this.#streamsUploads = requireBoolean('streamUploads', streamUploads)
     this.#basePath = basePath === undefined ? '' : requireBasePath(basePath)
-    this.#senders = allowedSenders === undefined ? undefined : requireSenders(allowedSenders)
+    this.#senders = allowedSenders === undefined ? undefined : requireIds('allowedSenders', allowedSenders)
+    this.grants = requireGrants(options.grants)
     const schemes = requireSchemes(options.schemes)
     this.#takesEnvelopes = schemes.includes('sealwire')
     this.#others = schemes.filter((scheme) => scheme !== 'sealwire')
@@ -128,9 +137,9 @@ export class RequestVerifier implements EnvelopeRules {
   async verify(request: IncomingRequest): Promise<RequestResult> {
     let reading: Promise<Bytes | Fault> | undefined
     const readBody = (): Promise<Bytes | Fault> => (reading ??= request.readBody(this.#maxBodyBytes))
-    const task = { request, basePath: this.#basePath, readBody }
-    const given = this.#takesEnvelopes && request.header(REQUEST_HEADER)
-    const header = typeof given === 'string' ? given : undefined
+    const grantText = this.grants && textOf(request, GRANT_HEADER)
+    const task = { request, basePath: this.#basePath, grantText, readBody }
+    const header = this.#takesEnvelopes ? textOf(request, REQUEST_HEADER) : undefined
     if (this.#others.length === 0 && header !== undefined) return await verifyEnvelope(this, task, header)
     const result = await this.#verifyAny(task, header)
     return result.ok ? result : this.#advise(result, request)
@@ -139,9 +148,13 @@ export class RequestVerifier implements EnvelopeRules {
   /** Applies these options to a request that the same receiver has accepted under others. */
   async recheck(request: IncomingRequest, verified: VerifiedRequest): Promise<RequestResult> {
     const isTooLarge = !verified.streamed && verified.body.length > this.#maxBodyBytes
+    const { envelope, method, target } = verified
+    const { grantText } = verified[ACCEPTED_BY]
     const fault =
       (await this.#schemeFault(request, verified)) ??
       this.admit(verified.sender, verified.streamed) ??
+      (this.grants &&
+        (await grantFault(this, grantText, { envelope, method, target, signedGrant: !!grantText }))) ??
       (isTooLarge ? tooLarge(this.#maxBodyBytes) : undefined)
     return fault ? this.#advise(refuse(this.receiver, fault), request) : verified
   }
@@ -180,13 +193,29 @@ export class RequestVerifier implements EnvelopeRules {
       )
         return result
     }
-    const chosen = proofs.find(([, { envelope }]) => !this.admit(envelope.header.sender, false))
-    if (!chosen)
-      return refuse(this.receiver, proofs.length > 0 ? NOT_ALLOWED : likeliest(faults, this.#whatIsMissing))
-    if (proofs.length === 1) return this.#accept(task.request, chosen)
-    return this.#holding(
-      proofs.filter((proof) => proof !== chosen),
-      () => this.#accept(task.request, chosen),
+    let refusal: Fault | undefined
+    for (const chosen of proofs) {
+      const verdict = this.#proofFault(task, chosen[1])
+      const fault = isPending(verdict) ? await verdict : verdict
+      if (!fault) {
+        const others = proofs.filter((proof) => proof !== chosen)
+        if (others.length === 0) return this.#accept(task, chosen)
+        return this.#holding(others, () => this.#accept(task, chosen))
+      }
+      if (!refusal || DECISIVE.includes(fault.code)) refusal = fault
+    }
+    return refuse(this.receiver, refusal ?? likeliest(faults, this.#whatIsMissing))
+  }
+
+  #proofFault(
+    { request, grantText }: ProofTask,
+    { envelope, bound, signature }: Proof,
+  ): MaybePromise<Fault | undefined> {
+    const { method, target } = request
+    const signedGrant = bound && signature.covered.includes(GRANT_HEADER)
+    return (
+      this.admit(envelope.header.sender, false) ??
+      grantFault(this, grantText, { envelope, method, target, signedGrant })
     )
   }
 
@@ -229,7 +258,8 @@ export class RequestVerifier implements EnvelopeRules {
     }
   }
 
-  async #accept({ method, target }: IncomingRequest, [scheme, proof]: SchemeProof): Promise<RequestResult> {
+  async #accept({ request, grantText }: ProofTask, [scheme, proof]: SchemeProof): Promise<RequestResult> {
+    const { method, target } = request
     const { envelope, body, bound, signature, whenRepeated, responder } = proof
     const result = await accept(this.receiver, envelope, { isReusable: signature.reusable, whenRepeated })
     if (!result.ok) return result
@@ -238,6 +268,7 @@ export class RequestVerifier implements EnvelopeRules {
       envelope,
       body,
       sender: envelope.header.sender,
+      grant: grantIn(envelope),
       method,
       target,
       bound,
@@ -245,7 +276,7 @@ export class RequestVerifier implements EnvelopeRules {
       streamed: false,
       scheme: scheme.name,
       signature,
-      [ACCEPTED_BY]: { scheme, responder },
+      [ACCEPTED_BY]: { scheme, responder, grantText },
     }
   }
 

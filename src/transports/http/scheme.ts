@@ -5,6 +5,7 @@ import { Fault } from '../../internal/fault.js'
 import { invalidArgument } from '../../internal/options.js'
 import type { OutgoingHeaders } from './caching.js'
 import type { BodyFacts, STREAMED, VerifiedBody } from './content.js'
+import type { CarriedGrant } from './grants.js'
 
 /** A request as any client presents it. */
 export interface OutgoingRequest {
@@ -45,6 +46,8 @@ export interface SigningTask {
   recipient: string | undefined
   ttlMs: number | undefined
   body: Uint8Array | typeof STREAMED
+  /** To send, and to sign for. */
+  grant?: CarriedGrant | undefined
   /** Which responses the client reads besides those that are signed whole: streams, or whatever comes. */
   reads?: 'streams' | 'anything' | undefined
 }
@@ -107,6 +110,8 @@ export interface Proof {
 export interface ProofTask {
   request: IncomingRequest
   basePath: string
+  /** The header with its grant, if the server takes grants. */
+  grantText?: string | undefined
   /** It may be called more than once. */
   readBody(): Promise<Bytes | Fault>
 }

@@ -13,6 +13,7 @@ import { BodyPipe } from './body-pipe.js'
 import { REQUEST_HEADER, STREAMED, ownHeader, requireOneParty } from './content.js'
 import { signingScheme } from './envelope-scheme.js'
 import { type FetchCall, asFetched, nextCall, readCall } from './fetch-call.js'
+import { carry, requireGrantHeader } from './grants.js'
 import { mayHaveBody, outgoing } from './messages.js'
 import { requireKeepAlive, signedRecords, toWebStream } from './outgoing-stream.js'
 import { SIGN_OPTIONS, type SignRequestOptions, signedHeaders } from './request-signer.js'
@@ -84,7 +85,8 @@ function responseReceiver(
 export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
   checkOptions(options)
   senderSettings(options?.sender)
-  const { sender, ttlMs } = options
+  const { sender, ttlMs, grant: source } = options
+  if (source !== undefined && typeof source !== 'function') requireGrantHeader(source)
   const ownFetch = optionalFunction('fetch', options.fetch) as Fetch | undefined
   if (ttlMs !== undefined) requireTtl(ttlMs)
   const limits = responseLimits(options)
@@ -108,7 +110,14 @@ export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
   async function signedInit(call: FetchCall): Promise<SignedInit> {
     const { method, body } = call
     const isStreamed = body instanceof BodyPipe
-    const task = { recipient, ttlMs, body: isStreamed ? STREAMED : body, reads: readsFor(call) } as const
+    const grant = await carry(sender, source)
+    const task = {
+      recipient,
+      ttlMs,
+      grant,
+      body: isStreamed ? STREAMED : body,
+      reads: readsFor(call),
+    } as const
     const headers = await signedHeaders(scheme, sender, call, task)
     const init: SignedInit = { ...call.options, method, headers, redirect: 'manual' }
     if (!isStreamed) return { ...init, body: mayHaveBody(method) ? body : null }

@@ -1,16 +1,11 @@
 // A request's path and query, and which changes to them are only another spelling.
+import { splitAt } from '../../internal/http/path.js'
 import { invalidArgument } from '../../internal/options.js'
 
 /** Cuts the URL without parsing it. A parser could remove something that the router then acts on. */
 export const targetOf = (url: string): string => url.slice(url.indexOf('/', url.indexOf('//') + 2))
 
 export const withoutFragment = (url: string): string => url.split('#', 1)[0]!
-
-/** The text before the first `mark`, and the text after it. */
-export function splitAt(mark: string, text: string): [string, string] {
-  const at = text.indexOf(mark)
-  return at < 0 ? [text, ''] : [text.slice(0, at), text.slice(at + 1)]
-}
 
 /** Clients disagree on whether the question mark of an empty query is sent. */
 export const withoutEmptyQuery = (target: string): string =>

@@ -7,7 +7,7 @@ const UNAVAILABLE = ['host_unavailable', 'The server, or a proxy before it, is u
 /** A server's refusals and a proxy's errors are never signed, so only their status tells them apart. */
 const UNSIGNED: Record<number, readonly [ErrorCode, string]> = {
   401: ['unauthorized', "The server refused the request's signature: its telemetry says why"],
-  403: ['forbidden', 'The server does not allow this sender to make this request'],
+  403: ['forbidden', 'The server does not allow this sender, or its grant, to make this request'],
   409: [
     'possibly_replayed',
     'The server may have accepted the request before: sign it again if that is safe',

@@ -1,4 +1,5 @@
 import type { Rejection } from '../../binding/index.js'
+import type { Grant } from '../../internal/grant.js'
 import { type Answer, refusalAnswer } from '../../internal/http/answer.js'
 import type { VerifiedBody } from './content.js'
 import type { Advice, Responder, Scheme, SignatureFacts } from './scheme.js'
@@ -6,6 +7,8 @@ import type { Advice, Responder, Scheme, SignatureFacts } from './scheme.js'
 export interface VerifiedRequest extends VerifiedBody {
   /** Who signed the request. */
   sender: string
+  /** For whom the sender acts, if it showed a grant. */
+  grant?: Grant | undefined
   /** As it was signed. */
   method: string
   /** The path and query as they were signed, without `basePath`. */
@@ -21,7 +24,7 @@ export interface VerifiedRequest extends VerifiedBody {
   /** For the last two. Their `envelope` is unsigned, and only describes the request. */
   signature?: SignatureFacts
   /** For Sealwire's own use. */
-  [ACCEPTED_BY]: { scheme: Scheme; responder: Responder | undefined }
+  [ACCEPTED_BY]: { scheme: Scheme; responder: Responder | undefined; grantText: string | undefined }
 }
 
 export const ACCEPTED_BY: unique symbol = Symbol.for('sealwire.http.acceptedBy')

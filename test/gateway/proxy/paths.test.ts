@@ -1,9 +1,10 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { senderHeaderValue } from '../../../src/gateway/proxy/headers.js'
-import { normalisePath } from '../../../src/gateway/proxy/path.js'
-import { type Pattern, matches, parsePattern } from '../../../src/gateway/proxy/pattern.js'
+import { closedPath, parsePattern } from '../../../src/gateway/proxy/pattern.js'
 import { Routes } from '../../../src/gateway/proxy/routes.js'
+import { type Glob, matchesGlob } from '../../../src/internal/http/glob.js'
+import { normalisePath } from '../../../src/internal/http/path.js'
 
 const SEEDED = { seed: 15, numRuns: 2000 }
 const joined = (...pieces: string[]) =>
@@ -62,7 +63,7 @@ test('a pattern matches what the same regular expression does', () => {
       const source = parts.map((part) => (part === '**' ? '(/.*)?' : `/${part.replace('*', '[^/]*')}`))
       const { segments } = normalisePath(path)!
       const expected = new RegExp(`^${source.join('')}$`).test(segments.map((name) => `/${name}`).join(''))
-      expect(matches(pattern, segments)).toBe(expected)
+      expect(matchesGlob(pattern, closedPath(segments))).toBe(expected)
     }),
     SEEDED,
   )
@@ -70,7 +71,7 @@ test('a pattern matches what the same regular expression does', () => {
 
 test('a pattern may be written with or without escapes', () => {
   for (const text of ['/café menu', '/caf%C3%A9%20menu'])
-    expect(matches(parsePattern(text) as Pattern, ['café menu'])).toBe(true)
+    expect(matchesGlob(parsePattern(text) as Glob, closedPath(['café menu']))).toBe(true)
 })
 
 test('long paths take linear time', () => {

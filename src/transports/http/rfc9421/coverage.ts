@@ -1,7 +1,8 @@
 // What a signature must cover. A valid signature says nothing of the rest.
 import { Fault } from '../../../internal/fault.js'
+import { splitAt } from '../../../internal/http/path.js'
 import { invalidArgument } from '../../../internal/options.js'
-import { splitAt, withoutEmptyQuery } from '../target.js'
+import { withoutEmptyQuery } from '../target.js'
 import { type Component, readList } from './signature-input.js'
 
 /** Components that cover another as well. */

@@ -10,6 +10,7 @@ import {
   senderSettings,
 } from '../../../binding/index.js'
 import { Fault } from '../../../internal/fault.js'
+import { GRANT_HEADER } from '../../../internal/grant.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 import { requireTtl } from '../../../internal/options.js'
 import { randomHex } from '../../../internal/random.js'
@@ -167,6 +168,10 @@ export async function signRequest(
     if (!request.header('signature-input') || !request.header('content-digest'))
       headers['content-digest'] = await contentDigest(crypto, terms.digest, body)
     covered.push('content-digest', ...componentsFor(message, ABOUT_BODY))
+  }
+  if (task.grant) {
+    headers[GRANT_HEADER] = task.grant.header
+    covered.push(GRANT_HEADER)
   }
   const recipient = task.recipient ?? message.origin.authority
   await requirePolicy(sender, () =>

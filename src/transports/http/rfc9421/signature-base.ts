@@ -9,7 +9,7 @@ import {
 } from 'structured-headers'
 import { encodeBase64 } from '../../../internal/base64.js'
 import { Fault } from '../../../internal/fault.js'
-import { splitAt } from '../target.js'
+import { splitAt } from '../../../internal/http/path.js'
 import { readDictionary, tryParse } from './fields.js'
 import type { Component, SignatureInput } from './signature-input.js'
 

@@ -1,5 +1,4 @@
 // Gives a request's path one spelling, which is both matched and forwarded.
-import { splitAt } from '../../transports/http/target.js'
 
 export interface NormalPath {
   /** What the service gets. */
@@ -25,6 +24,15 @@ const UNRESERVED = /[\w.~-]/
 const AMBIGUOUS = /[/\\\p{Cc}]|%[\da-f]{2}/iu
 /** Such as `..;x`, which Java's servers take for `..`. */
 const DISGUISED_PARENT = /^\s*\.\.\s*(?:[;?#]|$)/
+
+/** The text before the first `mark`, and the text after it. */
+export function splitAt(mark: string, text: string): [string, string] {
+  const at = text.indexOf(mark)
+  return at < 0 ? [text, ''] : [text.slice(0, at), text.slice(at + 1)]
+}
+
+/** Percent-encodes what a person may write in a path, and a request cannot carry. */
+export const escapePath = (text: string): string => text.toWellFormed().replace(/[^!-~]+/g, encodeURI)
 
 function decodeSegment(segment: string): string | undefined {
   try {

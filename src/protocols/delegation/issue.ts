@@ -1,0 +1,148 @@
+// Makes a grant, or adds a token to one.
+import { senderSettings, signingKeyOf } from '../../binding/index.js'
+import { SealwireError } from '../../errors.js'
+import { encodeBase64Url } from '../../internal/base64.js'
+import { Fault } from '../../internal/fault.js'
+import type { GrantScope, GrantToken } from '../../internal/grant.js'
+import { toAsciiJson } from '../../internal/json.js'
+import { optionChecker } from '../../internal/option-names.js'
+import { invalidArgument, requireId, requireInteger } from '../../internal/options.js'
+import { randomHex } from '../../internal/random.js'
+import type { Sender } from '../../messaging/sender.js'
+import { MAX_TOKENS, expiryFault, readChain } from './chain.js'
+import { MAX_GLOB_LENGTH, MAX_SCOPES, TOKEN_VERSION, isScope, signedBytes } from './token.js'
+
+export interface IssueGrantOptions {
+  /** The `id` of the sender who may use it. */
+  subject: string
+  scopes: readonly GrantScope[]
+  /** At most 366 days. */
+  ttlMs: number
+  /** How many times in a row it may be passed on. Default 0. */
+  maxDelegations?: number | undefined
+}
+
+export interface DelegateGrantOptions {
+  /** The `id` of the sender who may use it. */
+  subject: string
+  /** Each must lie within one of the parent's. Default: the parent's. */
+  scopes?: readonly GrantScope[] | undefined
+  /** It ends with its parent at the latest, which is also the default. */
+  ttlMs?: number | undefined
+  /** Default and most: one less than the parent's. */
+  maxDelegations?: number | undefined
+}
+
+type Terms = Pick<GrantToken, 'subject' | 'scopes' | 'issuedAt' | 'expiresAt' | 'maxDelegations'>
+
+const MAX_TTL_MS = 366 * 86_400_000
+/** A path is matched decoded and normalised, and a route's parameters mean nothing here. */
+const MATCHES_NOTHING = /^(?!\/|\*\*)|\/\/|\/\.\.?(?:\/|$)|%[\da-f]{2}|\/:|[\\{}]/i
+
+const checkOptions = /* @__PURE__ */ optionChecker<IssueGrantOptions>({
+  subject: ['to', 'recipient', 'newSubject'],
+  scopes: ['paths', 'permissions', 'narrowedScopes'],
+  ttlMs: ['expiresIn', 'expiresAt', 'lifetimeMs'],
+  maxDelegations: ['maxDepth', 'depth', 'delegations'],
+})
+const checkScope = /* @__PURE__ */ optionChecker<GrantScope>({
+  pathGlob: ['path', 'glob'],
+  methods: ['verbs'],
+})
+
+function requireScope(scope: unknown): GrantScope {
+  if (typeof scope === 'object') checkScope(scope)
+  if (!isScope(scope) || MATCHES_NOTHING.test(scope.pathGlob))
+    throw invalidArgument(
+      `A scope must be like { pathGlob: '/orders/*', methods: ['GET'] }. Its glob is a plain path of at most ` +
+        `${MAX_GLOB_LENGTH} characters, with no percent-escape, dot segment or named parameter`,
+    )
+  const { methods } = scope
+  if (methods?.length === 0 || methods?.some((method) => !/^[a-z][a-z_-]*$/i.test(method)))
+    throw invalidArgument("methods must be like ['GET', 'POST']: leave it out to allow every method")
+  return { ...scope, methods: methods?.map((method) => method.toUpperCase()) }
+}
+
+function requireScopes(scopes: unknown): GrantScope[] {
+  if (Array.isArray(scopes) && scopes.length > 0 && scopes.length <= MAX_SCOPES)
+    return scopes.map(requireScope)
+  throw invalidArgument(`scopes must be a list of 1 to ${MAX_SCOPES}, such as [{ pathGlob: '/orders/**' }]`)
+}
+
+const requireLife = (ttlMs: unknown): number =>
+  requireInteger('ttlMs', ttlMs, { max: MAX_TTL_MS, unit: 'milliseconds' })
+
+const requireDelegations = (count: unknown): number =>
+  requireInteger('maxDelegations', count, { min: 0, max: MAX_TOKENS - 1 })
+
+async function extend(sender: Sender, parents: readonly GrantToken[], terms: Terms): Promise<string> {
+  const { subject, scopes, issuedAt, expiresAt, maxDelegations } = terms
+  const { alg, keyId, signer } = await signingKeyOf(sender, issuedAt)
+  if (alg !== 'ED25519') throw new SealwireError('invalid_key', 'Only an Ed25519 key can sign a grant')
+  // In 7h3's order.
+  const token = {
+    id: `cap-${issuedAt}-${randomHex(6)}`,
+    version: TOKEN_VERSION,
+    issuer: sender.id,
+    subject,
+    scopes,
+    issuedAt,
+    expiresAt,
+    delegationDepth: parents.length,
+    parentTokenId: parents.at(-1)?.id,
+    maxDelegations,
+    keyId,
+  }
+  const signature = encodeBase64Url(await signer.sign(signedBytes(token)))
+  const text = toAsciiJson(JSON.stringify([...parents, { ...token, signature }]))
+  // The rules and limits of a chain stand only where it is read.
+  const chain = readChain(text)
+  if (chain instanceof Fault) throw chain.toError()
+  return text
+}
+
+/**
+ * Gives `subject` a right at every service that has this sender among its roots. The sender's key must be Ed25519.
+ *
+ * @example
+ * const grant = await issueGrant(owner, { subject: 'planner', scopes: [{ pathGlob: '/orders/**' }], ttlMs: 600_000 })
+ */
+export async function issueGrant(sender: Sender, options: IssueGrantOptions): Promise<string> {
+  checkOptions(options)
+  const issuedAt = senderSettings(sender).now()
+  return extend(sender, [], {
+    subject: requireId('subject', options?.subject),
+    scopes: requireScopes(options.scopes),
+    issuedAt,
+    expiresAt: issuedAt + requireLife(options.ttlMs),
+    maxDelegations: requireDelegations(options.maxDelegations ?? 0),
+  })
+}
+
+/** Passes on all or part of a grant whose subject is this sender. It does not verify the grant's signatures. */
+export async function delegateGrant(
+  sender: Sender,
+  grant: string,
+  options: DelegateGrantOptions,
+): Promise<string> {
+  checkOptions(options)
+  const issuedAt = senderSettings(sender).now()
+  const subject = requireId('subject', options?.subject)
+  const { scopes, ttlMs, maxDelegations } = options
+  const chain = readChain(grant)
+  if (chain instanceof Fault) throw chain.toError()
+  const expired = expiryFault(chain.grant, issuedAt)
+  if (expired) throw expired.toError()
+  const { tokens } = chain.grant
+  const parent = tokens.at(-1)!
+  if (parent.subject !== sender.id)
+    throw new SealwireError('grant_denied', "Only the grant's subject can delegate it")
+  const inherited = parent.maxDelegations && parent.maxDelegations - 1
+  return extend(sender, tokens, {
+    subject,
+    scopes: scopes === undefined ? parent.scopes : requireScopes(scopes),
+    issuedAt,
+    expiresAt: Math.min(parent.expiresAt, ttlMs === undefined ? Infinity : issuedAt + requireLife(ttlMs)),
+    maxDelegations: maxDelegations === undefined ? inherited : requireDelegations(maxDelegations),
+  })
+}
