@@ -3,7 +3,7 @@ import { Fault } from '../../internal/fault.js'
 import { type Grant, type GrantToken, MAX_GRANT_LENGTH, toGrantHeader } from '../../internal/grant.js'
 import { countWildcards } from '../../internal/http/glob.js'
 import { type Scope, isWithin, toScope } from './scopes.js'
-import { wrongTokenMember } from './token.js'
+import { shapeProblem } from './token.js'
 
 export const MAX_TOKENS = 8
 /** In one token. Each costs a pass over the path. */
@@ -13,6 +13,8 @@ export interface Chain {
   grant: Grant
   /** The last token's. */
   scopes: Scope[]
+  /** The latest of any token. */
+  issuedAtMs: number
 }
 
 interface Link {
@@ -45,14 +47,17 @@ const frozen = (_name: string, value: unknown): unknown => Object.freeze(value)
 
 export function readChain(text: unknown): Chain | Fault {
   const header = toGrantHeader(text)
-  if (!header) return invalidGrant(`A grant must be a JSON list of at most ${MAX_GRANT_LENGTH} characters`)
+  if (!header)
+    return invalidGrant(
+      `A grant must be valid JSON: a list of tokens, in at most ${MAX_GRANT_LENGTH} characters`,
+    )
   const list = JSON.parse(header) as unknown[]
   if (list.length === 0 || list.length > MAX_TOKENS)
     return invalidGrant(`A grant must have from 1 to ${MAX_TOKENS} tokens`)
   let last: Link | undefined
   for (const [index, value] of list.entries()) {
-    const member = wrongTokenMember(value)
-    if (member) return tokenFault(index, `is malformed in its ${member}`)
+    const malformed = shapeProblem(value)
+    if (malformed) return tokenFault(index, malformed)
     const link = { token: value as GrantToken, scopes: (value as GrantToken).scopes.map(toScope) }
     const problem = linkProblem(link, index, last)
     if (problem) return tokenFault(index, problem)
@@ -63,7 +68,7 @@ export function readChain(text: unknown): Chain | Fault {
   const { id, scopes, expiresAt: expiresAtMs } = tokens.at(-1)!
   const subjects = Object.freeze(tokens.map(({ subject }) => subject))
   const grant = Object.freeze({ id, root: tokens[0]!.issuer, subjects, scopes, expiresAtMs, tokens })
-  return { grant, scopes: last!.scopes }
+  return { grant, scopes: last!.scopes, issuedAtMs: Math.max(...tokens.map(({ issuedAt }) => issuedAt)) }
 }
 
 /** No token outlives its parent, so the last one decides. */

@@ -5,10 +5,10 @@ import { decodeBase64Url } from '../../internal/base64.js'
 import { Fault, mismatch } from '../../internal/fault.js'
 import type { Grant, GrantClaim, GrantToken } from '../../internal/grant.js'
 import { splitAt } from '../../internal/http/path.js'
-import { type MaybePromise, andThen, isPending } from '../../internal/maybe-promise.js'
+import { type MaybePromise, andThen } from '../../internal/maybe-promise.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
 import type { KeyLookup } from '../../messaging/key-lookup.js'
-import { ChainCache } from './cache.js'
+import { ChainCache, type VerifiedChain } from './cache.js'
 import { type Chain, expiryFault, invalidGrant, readChain, tokenFault } from './chain.js'
 import { covers } from './scopes.js'
 import { signedBytes } from './token.js'
@@ -56,11 +56,10 @@ async function verifyTokens({ tokens }: Grant, findKey: KeyLookup): Promise<Veri
 const digestFault = (claim: Claim, digest: string): Fault | undefined =>
   (claim.digest ?? digest) === digest ? undefined : mismatch('The signature was made for another grant')
 
-function dateFault(grant: Grant, { nowMs, maxClockSkewMs }: CheckParts): Fault | undefined {
-  for (const { issuedAt } of grant.tokens)
-    if (issuedAt - nowMs > maxClockSkewMs)
-      return new Fault('clock_skew', `The grant was issued ${issuedAt - nowMs} ms ahead of this clock`)
-  return expiryFault(grant, nowMs)
+function dateFault({ grant, issuedAtMs }: Chain, { nowMs, maxClockSkewMs }: CheckParts): Fault | undefined {
+  const aheadMs = issuedAtMs - nowMs
+  if (aheadMs <= maxClockSkewMs) return expiryFault(grant, nowMs)
+  return new Fault('clock_skew', `The grant was issued ${aheadMs} ms ahead of this clock`)
 }
 
 function judge({ grant, scopes }: Chain, { subject, path, method }: Claim): Grant | Fault {
@@ -81,15 +80,24 @@ export class GrantChecker {
   check(claim: Claim, parts: CheckParts): MaybePromise<Grant | Fault> {
     const known = this.#cache.get(claim.text)
     if (!known) return this.#checkAnew(claim, parts)
-    const fault = digestFault(claim, known.digest) ?? dateFault(known.grant, parts)
-    if (fault) return fault
-    // Asked every time, so that a revocation holds at once. A lookup gives the same object for the same key.
-    const found = known.grant.tokens.map((token) => keyOf(token, parts.findKey))
-    return andThen(found.some(isPending) ? Promise.all(found) : found, (keys) => {
-      const changed = keys.findIndex((key, index) => key !== known.verifiers[index])
-      if (changed < 0) return judge(known, claim)
-      const key = keys[changed]
-      return key instanceof Fault ? keyFault(changed, key) : this.#checkAnew(claim, parts)
+    return (
+      digestFault(claim, known.digest) ?? dateFault(known, parts) ?? this.#checkKnown(known, claim, parts, 0)
+    )
+  }
+
+  /** Asks for each key again, so that a revocation holds at once. A lookup gives the same object for the same key. */
+  #checkKnown(
+    known: VerifiedChain,
+    claim: Claim,
+    parts: CheckParts,
+    index: number,
+  ): MaybePromise<Grant | Fault> {
+    if (index === known.verifiers.length) return judge(known, claim)
+    const found = keyOf(known.grant.tokens[index]!, parts.findKey)
+    if (found === known.verifiers[index]) return this.#checkKnown(known, claim, parts, index + 1)
+    return andThen(found, (key) => {
+      if (key === known.verifiers[index]) return this.#checkKnown(known, claim, parts, index + 1)
+      return key instanceof Fault ? keyFault(index, key) : this.#checkAnew(claim, parts)
     })
   }
 
@@ -98,7 +106,7 @@ export class GrantChecker {
     const chain = readChain(text)
     if (chain instanceof Fault) return chain
     const digest = await digestOf(parts.crypto, encodeUtf8(text))
-    const fault = digestFault(claim, digest) ?? dateFault(chain.grant, parts)
+    const fault = digestFault(claim, digest) ?? dateFault(chain, parts)
     if (fault) return fault
     if (!this.#roots.has(chain.grant.root))
       return invalidGrant('The grant was not issued by one of the roots')

@@ -20,9 +20,11 @@ const isTime = (value: unknown): boolean => isCount(value) && (value as number) 
 const isOptionalCount = (value: unknown): boolean => value === undefined || isCount(value)
 
 /** Names the first member that is missing, wrong or unknown, without quoting a peer. */
-function wrongMember(value: unknown, shape: Shape): string | undefined {
-  if (!isRecord(value) || Object.keys(value).some((name) => !Object.hasOwn(shape, name))) return 'members'
-  return Object.keys(shape).find((name) => !shape[name]!(value[name]))
+export function shapeProblem(value: unknown, shape: Shape = TOKEN): string | undefined {
+  if (!isRecord(value)) return 'is not an object'
+  if (Object.keys(value).some((name) => !Object.hasOwn(shape, name))) return 'has an unknown member'
+  const wrong = Object.keys(shape).find((name) => !shape[name]!(value[name]))
+  return wrong && `has no valid ${wrong}`
 }
 
 const SCOPE: Shape = {
@@ -32,7 +34,7 @@ const SCOPE: Shape = {
   maxDelegations: isOptionalCount,
 }
 
-export const isScope = (value: unknown): value is GrantScope => !wrongMember(value, SCOPE)
+export const isScope = (value: unknown): value is GrantScope => !shapeProblem(value, SCOPE)
 
 const TOKEN: Shape = {
   version: (version) => version === TOKEN_VERSION,
@@ -48,8 +50,6 @@ const TOKEN: Shape = {
   keyId: isName,
   signature: isName,
 }
-
-export const wrongTokenMember = (value: unknown): string | undefined => wrongMember(value, TOKEN)
 
 /** Both a token's members and a scope's are signed in alphabetical order. */
 const SIGNED_MEMBERS = Object.keys({ ...TOKEN, ...SCOPE })
