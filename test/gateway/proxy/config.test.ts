@@ -1,6 +1,7 @@
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { checkProxy, startProxy } from 'sealwire/gateway'
+import { createKeyFiles } from 'sealwire/node'
 import { expect, test } from 'vitest'
 import { ROOT } from '../../support/programs.js'
 import { useProxies } from './support.js'
@@ -40,11 +41,12 @@ test('a check warns of what would stop RFC 9421', async () => {
 test('the files in the manual are good', async () => {
   const files = [...readFileSync(join(ROOT, 'docs/proxy.md'), 'utf8').matchAll(/```json\n([^]*?)```/g)]
   const modes = []
+  for (const name of ['owner', 'planner', 'worker']) await createKeyFiles(join(cwd, name))
   for (const [, text] of files) {
     writeFileSync(join(cwd, 'manual.json'), text)
     modes.push((await checkProxy(join(cwd, 'manual.json'))).mode)
   }
-  expect(modes).toEqual(['service', 'client', 'service'])
+  expect(modes).toEqual(['service', 'client', 'service', 'service'])
 })
 
 const refusal = (message: string) => ({ code: 'invalid_argument', message: expect.stringMatching(message) })
