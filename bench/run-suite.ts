@@ -12,6 +12,7 @@ const WARM_UP_MS: Record<string, number> = {
   mcp: 2000,
   proxy: 2500,
   http: 1200,
+  delegation: 1200,
   grpc: 600,
   streams: 600,
   stores: 400,
@@ -19,7 +20,7 @@ const WARM_UP_MS: Record<string, number> = {
   websocket: 300,
 }
 // Where two or three processes share the cores, single rounds differ by half.
-const ROUNDS: Record<string, number> = { stores: 21, proxy: 11 }
+const ROUNDS: Record<string, number> = { stores: 21, proxy: 11, delegation: 21 }
 const suite = positionals[0]!
 const effort = values.check
   ? ONCE

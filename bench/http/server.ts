@@ -6,6 +6,7 @@ import { type IncomingMessage, type RequestListener, type ServerResponse, create
 import type { AddressInfo } from 'node:net'
 import { type Backend, useBackend } from 'sealwire'
 import { expressMiddleware, honoMiddleware, nodeHandler, verifiedRequest } from 'sealwire/http'
+import { senderOf, service } from './grants.js'
 import { checkWithJose, readBody, signWithJose } from './jose-guard.js'
 import { party } from './parties.js'
 
@@ -53,6 +54,8 @@ const SERVERS = {
     readBody(request, (body) => void guardWithJose(request, response, body)),
   sealwire: () => nodeHandler(api, echoVerified),
   'sealwire-requests': () => nodeHandler({ ...api, signResponses: false }, echoVerified),
+  grants: () => nodeHandler({ ...service(true), sender: senderOf('api', 'HS256') }, echoVerified),
+  'no-grants': () => nodeHandler({ ...service(false), sender: senderOf('api', 'HS256') }, echoVerified),
   'plain-express': () => expressApp(false),
   'sealwire-express': () => expressApp(true),
   'plain-hono': () => honoApp(false),

@@ -4,7 +4,7 @@ import { toolCalls } from '../messages.js'
 import { type RunningServer, openSocket, sendAll, serialise } from './load.js'
 import { digest, party, signJwt } from './parties.js'
 
-type Signing = 'sealwire' | 'jose' | 'none'
+type Signing = 'sealwire' | 'jose' | 'none' | ((request: Request) => Promise<Request>)
 
 export const CONNECTIONS = 32
 export const TARGET = '/calls?trace=1'
@@ -18,6 +18,7 @@ export const post = (body: string): RequestInit => ({
 
 async function headersFor(signing: Signing, url: URL, body: string): Promise<Headers> {
   const request = new Request(url, post(body))
+  if (typeof signing === 'function') return (await signing(request)).headers
   if (signing === 'sealwire') return (await signRequest(client.sender, request, { recipient: 'api' })).headers
   if (signing === 'jose') {
     const claims = {

@@ -4,8 +4,6 @@ import { type Binding, createBinding } from './binding.js'
 
 export { accept, dateFault, hold, longestLifeMs, requirePolicy, useUp } from './other-signatures.js'
 
-export { refuseEncryption } from './parties.js'
-
 export const httpRequestBinding: Binding = /* @__PURE__ */ createBinding('http-request/1')
 export const httpResponseBinding: Binding = /* @__PURE__ */ createBinding('http-response/1')
 export const httpStreamBinding: Binding = /* @__PURE__ */ createBinding('http-stream/1')

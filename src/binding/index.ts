@@ -46,6 +46,7 @@ export {
   type SenderSettings,
   receiverSettings,
   refuse,
+  refuseEncryption,
   senderSettings,
 } from './parties.js'
 export type {

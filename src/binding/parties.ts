@@ -68,13 +68,12 @@ export function receiverSettings(receiver: Receiver): ReceiverSettings {
 
 /**
  * For the set-up of a transport whose content travels outside the envelope, where it cannot be encrypted. It throws if
- * the sender encrypts, or the receiver requires that.
+ * the sender encrypts, if the receiver requires that, or if either is wrapped.
  */
 export function refuseEncryption(transport: string, parties: { sender?: Sender; receiver?: Receiver }): void {
-  const { sender, receiver } = parties
   const isAsked =
-    (sender && senderSettings(sender).encrypts) ||
-    (receiver && pipelineOf(receiver).parts.rules.encryption?.isRequired)
+    ('sender' in parties && senderSettings(parties.sender!).encrypts) ||
+    ('receiver' in parties && pipelineOf(parties.receiver!).parts.rules.encryption?.isRequired)
   if (isAsked)
     throw invalidArgument(
       `${transport} carries content outside the envelope, where the encryption option cannot reach it. ` +

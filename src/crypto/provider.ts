@@ -50,5 +50,5 @@ export interface CryptoProvider {
   sha256(data: Uint8Array): MaybePromise<Bytes>
   aesGcm(key: Uint8Array): Cipher
   /** Without it, `sealwire/encryption` uses `@noble`. */
-  chaCha?: ChaChaSuite
+  chaCha?: ChaChaSuite | undefined
 }

@@ -1,4 +1,5 @@
 // The entry's public types. They name no type of the MCP SDK or of Node, which users may not have installed.
+import type { Grant } from '../internal/grant.js'
 import type { SigningKey, TrustedKey } from '../keys/types.js'
 import type { AuditHead } from '../protocols/audit/chain.js'
 import type { AllowedTools, GatewayConfig } from './config.js'
@@ -127,6 +128,10 @@ export interface ProxySummary extends Required<ProxyAddress> {
   forwardsTo: string
   /** Whose signatures are accepted: the callers, or the service. */
   peers: string[]
+  /** In front of a service that takes grants: who may issue them, and who is admitted only with one. */
+  grants?: { roots: string[]; delegates: string[] }
+  /** Beside a client that carries one. It is not verified. */
+  grant?: Grant
   /** Empty beside a client. */
   routes: ProxyRoute[]
   /** What is allowed, but is probably a mistake. */

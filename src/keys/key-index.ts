@@ -1,4 +1,5 @@
 import { type KeyAlgorithm, isHttpOnly } from '../crypto/keys.js'
+import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireId } from '../internal/options.js'
 import type { TrustedKey } from './types.js'
 
@@ -29,6 +30,9 @@ export class KeyIndex<Entry extends KeyLabel> extends Map<string, Entry[]> {
   }
 }
 
+// With a misspelt `keyId` the key would serve any label, and revoking its label would do nothing.
+const checkLabel = /* @__PURE__ */ optionChecker<Pick<TrustedKey, 'keyId'>>({ keyId: ['kid'] })
+
 /** Checks and indexes a user's list of keys. `toEntry` checks the key itself, and gives what to keep of it. */
 export function indexTrustedKeys<Entry extends KeyLabel>(
   keys: readonly TrustedKey[],
@@ -40,6 +44,7 @@ export function indexTrustedKeys<Entry extends KeyLabel>(
     requireId(`keys[${at}].sender`, key.sender)
     // Only the keyId says whose an RFC 9421 request is.
     if (key.keyId !== undefined || isHttpOnly(key.alg)) requireId(`keys[${at}].keyId`, key.keyId)
+    else checkLabel(key)
     const { status, notAfterMs } = key as { status?: unknown; notAfterMs?: unknown }
     if (status === 'revoked' || notAfterMs !== undefined)
       throw invalidArgument(

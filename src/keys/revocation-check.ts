@@ -5,7 +5,6 @@ import type { VerificationMaterial } from '../crypto/keys.js'
 import type { Verifier } from '../crypto/provider.js'
 import { webCrypto } from '../crypto/web-crypto.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
-import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument } from '../internal/options.js'
 import { fingerprintKey } from './fingerprint.js'
 import { groupOf, isGroup, namedIn } from './key-group.js'
@@ -31,16 +30,12 @@ interface KnownKey {
   lastLabels: Map<string, string>
 }
 
-// With a misspelt `keyId` the key would serve any label, and revoking its label would do nothing.
-const checkLabel = /* @__PURE__ */ optionChecker<Pick<TrustedKey, 'keyId'>>({ keyId: ['kid'] })
-
 function resolverOf(keys: readonly TrustedKey[]): KeyResolver {
   if (!Array.isArray(keys)) throw invalidArgument('withRevocationCheck takes a list of keys or a resolver')
   const importer = new HttpKeyImporter(webCrypto)
   const index = indexTrustedKeys(keys, (key) => {
     // Throws now for a key that is unfit, rather than at its first message.
     importer.verifier(key)
-    if (key.keyId === undefined) checkLabel(key)
     return { ...key }
   })
   const resolve: KeyResolver = keys.some(({ keyId }) => keyId === undefined)

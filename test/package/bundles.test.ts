@@ -14,6 +14,7 @@ const DEPENDENCIES: Record<string, string[]> = {
   'sealwire/advisory': ['@noble/hashes', 'zod'],
   'sealwire/audit': ['@noble/hashes'],
   'sealwire/cbor': ['cborg'],
+  'sealwire/encryption': ['@noble/ciphers', '@noble/hashes'],
   'sealwire/gateway': [
     '@hono/node-server',
     '@modelcontextprotocol/client',

@@ -48,6 +48,8 @@ export const ANSWERS: Record<string, unknown> = {
   './binding': ['wrong_capability', 'binding_mismatch', TEXT],
   './canonical': [canonicalJson, canonicalJson],
   './cbor': [cbor(), ENVELOPE],
+  './encryption': ['decrypt_failed', TEXT],
+  './delegation': [['léad', 'planner'], 'grant_denied'],
   './fetchproxy': sealed(),
   './frame': {
     crc32c: [0xe3069283, crc32c(TEXT.repeat(5000))],

@@ -6,7 +6,7 @@ import { evaluate, run } from '../package/run.js'
 import { NODE_FLAGS, expectedReport, stage, startEcho } from './rig.js'
 
 /** Node's own `Request` and `WebSocket` need WebAssembly. */
-const ON_NODE_HTTP = ['./http', './rfc9421', './vault', './websocket']
+const ON_NODE_HTTP = ['./7h3', './delegation', './http', './rfc9421', './vault', './websocket']
 
 const { consumer } = inject('packed')
 

@@ -6,6 +6,8 @@ import { createAuditLog, verifyAuditChain } from 'sealwire/audit'
 import { defineBinding } from 'sealwire/binding'
 import { canonicalize, canonicalizeJson } from 'sealwire/canonical'
 import { decodeEnvelopeCbor, encodeEnvelopeCbor } from 'sealwire/cbor'
+import { acceptGrants, delegateGrant, issueGrant } from 'sealwire/delegation'
+import { decryptWith, encryptTo, generateEncryptionKeyPair } from 'sealwire/encryption'
 import * as fetchproxy from 'sealwire/fetchproxy'
 import * as frame from 'sealwire/frame'
 import * as http from 'sealwire/http'
@@ -208,6 +210,31 @@ async function audit() {
   return [whole.ok, whole.length, edited.brokenAt]
 }
 
+async function encryption() {
+  const { publicKey, privateKey } = await generateEncryptionKeyPair()
+  const wire = await party('planner', 'worker', { encryption: encryptTo({ worker: publicKey }) }).sender.sign(
+    TASK,
+  )
+  const { receiver } = party('worker', 'planner', {}, { encryption: decryptWith([privateKey]) })
+  return [verdict(await worker.receiver.receive(wire)), verdict(await receiver.receive(wire))]
+}
+
+async function delegation() {
+  const key = { alg: 'ED25519', keyId: 'k2', ...ED25519 } as const
+  const [owner, lead] = ['owner', 'léad'].map((id) => sealwire.createSender({ id, key }))
+  const terms = { subject: 'léad', scopes: [{ pathGlob: '/é/**' }], ttlMs: 60_000, maxDelegations: 1 }
+  const grant = await delegateGrant(lead, await issueGrant(owner, terms), { subject: 'planner' })
+  const grants = acceptGrants({ roots: ['owner'], keys: () => key })
+  const verdicts = []
+  for (const path of ['/é/7', '/admin']) {
+    const request = new Request(`https://worker.example${path}`)
+    const signed = await http.signRequest(planner.sender, request, { recipient: 'worker', grant })
+    const result: any = await http.verifyRequest(worker.receiver, signed, { grants })
+    verdicts.push(result.code ?? result.grant.subjects)
+  }
+  return verdicts
+}
+
 function advisories() {
   const hash = advisory.computeDecisionHash('Sentinel', 'circular_logic', { b: 1, a: 2 }, 'WARN')
   const parsed = advisory.parseAdvisory(
@@ -263,6 +290,8 @@ const JOBS: Record<string, (echoUrl: string) => unknown> = {
   './binding': bindings,
   './canonical': () => [text(canonicalizeJson(utf8(JSON_TEXT))), canonicalize(JSON.parse(JSON_TEXT))],
   './cbor': () => [hex(encodeEnvelopeCbor(ENVELOPE)), decodeEnvelopeCbor(encodeEnvelopeCbor(ENVELOPE))],
+  './delegation': delegation,
+  './encryption': encryption,
   './fetchproxy': sealing,
   './frame': frames,
   './http': () => requests('sealwire'),

@@ -1,4 +1,4 @@
-import { type KeyResolver, type Sender, type TrustedKey, createSender } from '../../index.js'
+import { type Sender, type TrustedKey, createSender } from '../../index.js'
 import { readTextFile } from '../../internal/node-files.js'
 import { loadSigningKey, loadVerificationKey } from '../../platform/node/index.js'
 import { delegateGrant, inspectGrant, issueGrant, verifyGrant } from '../../protocols/delegation/index.js'
@@ -115,16 +115,9 @@ async function trustedKey(text: string): Promise<TrustedKey> {
   const key = await loadVerificationKey({ file, alg: 'ED25519' })
   const sender = id ?? key.sender
   if (sender === undefined) throw new UsageError('A key does not name its owner: give it as ID=FILE')
-  return { ...key, sender }
+  // A bare key has no id, and 7h3's tokens name one of their own.
+  return { ...key, sender, keyId: undefined }
 }
-
-/** A bare key has no id, and 7h3's tokens name one of their own. So an issuer's first key serves any other label. */
-const resolverOf =
-  (keys: TrustedKey[]): KeyResolver =>
-  ({ keyId }, issuer) => {
-    const own = keys.filter(({ sender }) => sender === issuer)
-    return own.find((key) => key.keyId === keyId) ?? own[0]
-  }
 
 const verify = defineCommand({
   summary: 'Check a chain, and that it allows one request',
@@ -151,7 +144,7 @@ const verify = defineCommand({
     const others = (await Promise.all(options.key.map(trustedKey))).filter(
       ({ sender }) => !roots.includes(sender),
     )
-    const keys = resolverOf([...rootKeys, ...others])
+    const keys = [...rootKeys, ...others]
     const result = await verifyGrant(await readTextFile(file), { keys, roots, subject, path, method, nowMs })
     report(
       options.json,

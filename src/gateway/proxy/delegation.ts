@@ -44,7 +44,9 @@ export async function loadServiceParties(config: ServiceConfig): Promise<Service
   const senderKeys = [...callerKeys, ...delegateKeys]
   // A root's other keys, such as the one for its own requests, issue nothing.
   const delegating = senderKeys.filter(({ sender, alg }) => alg === 'ED25519' && !roots.includes(sender))
-  return { ...parties, senderKeys, grants: { roots, delegates, issuerKeys: [...rootKeys, ...delegating] } }
+  // 7h3's tokens name a key id of their own.
+  const issuerKeys = [...rootKeys, ...delegating].map((issuer) => ({ ...issuer, keyId: undefined }))
+  return { ...parties, senderKeys, grants: { roots, delegates, issuerKeys } }
 }
 
 export interface Admission {
@@ -55,14 +57,19 @@ export interface Admission {
 
 /** All that a request's admission rested on. */
 function basisOf({ sender, keyId, grant }: Admission, parties: ServiceParties): unknown[] {
-  const find = (keys: TrustedKey[] | undefined, owner: string, label: string): unknown =>
-    keys?.filter((key) => key.sender === owner && key.keyId === label)
-  if (!grant) return [find(parties.callerKeys, sender, keyId)]
-  const { senderKeys, grants } = parties
-  const issuers = grant.tokens.map((token) => find(grants?.issuerKeys, token.issuer, token.keyId))
-  return [find(senderKeys, sender, keyId), grants?.roots.includes(grant.root), issuers]
+  const { callerKeys, senderKeys, grants } = parties
+  const own = (grant ? senderKeys : callerKeys).filter((key) => key.sender === sender && key.keyId === keyId)
+  if (!grant) return own
+  const issuers = grant.tokens.map(({ issuer }) => issuer)
+  return [
+    ...own,
+    grants?.roots.includes(grant.root),
+    ...(grants?.issuerKeys.filter((key) => issuers.includes(key.sender)) ?? []),
+  ]
 }
 
 /** Whether a request that was admitted before a reload would be admitted after it. */
-export const stillHolds = (admission: Admission, before: ServiceParties, after: ServiceParties): boolean =>
-  isDeepStrictEqual(basisOf(admission, before), basisOf(admission, after))
+export function stillHolds(admission: Admission, before: ServiceParties, after: ServiceParties): boolean {
+  const basis = basisOf(admission, after)
+  return basisOf(admission, before).every((part) => basis.some((kept) => isDeepStrictEqual(part, kept)))
+}

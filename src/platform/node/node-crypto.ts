@@ -133,5 +133,8 @@ export const nodeCrypto: CryptoProvider = {
     }
   },
 
-  chaCha: { deriveKey, ...authenticatedCipher('chacha20-poly1305') },
+  // Bun lacks this cipher.
+  chaCha: native.getCiphers().includes('chacha20-poly1305')
+    ? { deriveKey, ...authenticatedCipher('chacha20-poly1305') }
+    : undefined,
 }

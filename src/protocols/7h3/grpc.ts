@@ -5,6 +5,7 @@ import {
   type ReceiveResult,
   type Rejection,
   refuse,
+  refuseEncryption,
   unbound,
 } from '../../binding/index.js'
 import { viewBytes } from '../../internal/bytes.js'
@@ -61,7 +62,7 @@ const keyOf = ({ metadataKey }: KeyOption): string => optionalId('metadataKey', 
 
 function checkedKey(options: VerifyGrpcOptions): string {
   checkVerifyOptions(options)
-  checkVerifier(options)
+  checkVerifier('gRPC', options)
   return keyOf(options)
 }
 
@@ -69,6 +70,7 @@ function checkedKey(options: VerifyGrpcOptions): string {
 export async function signGrpcCall(options: SignGrpcOptions): Promise<Record<string, string>> {
   checkSignOptions(options)
   const ttlMs = ttlFor(options, 60_000)
+  refuseEncryption('gRPC', { sender: options.sender })
   const message = { intent: 'TASK', content: CONTENT, recipient: options.recipient, ttlMs } as const
   return { [keyOf(options)]: toAsciiJson(await unbound.sign(options.sender, message, { format: 'json' })) }
 }

@@ -1,4 +1,4 @@
-import { type Envelope, unbound } from '../../binding/index.js'
+import { type Envelope, senderSettings, unbound } from '../../binding/index.js'
 import { Fault, malformed } from '../../internal/fault.js'
 import { parseJson } from '../../internal/json.js'
 import type { MaybePromise } from '../../internal/maybe-promise.js'
@@ -64,6 +64,10 @@ export function wrapMcpServer(handler: McpHandler, options: McpServerOptions): M
   const { receiver, answerNotifications = false } = options
   requireBoolean('answerNotifications', answerNotifications)
   const peer = optionalId('peerAgentId', options.peerAgentId)
+  if (peer === undefined && senderSettings(options.sender).encrypts)
+    throw invalidArgument(
+      'A server that encrypts needs peerAgentId, since its refusals must have a recipient too',
+    )
   const onError = requireErrorHook(options.onError)
 
   async function run(request: JsonRpcRequest, envelope: Envelope): Promise<string> {
@@ -88,7 +92,7 @@ export function wrapMcpServer(handler: McpHandler, options: McpServerOptions): M
       return request instanceof Fault ? request : true
     }
     const result = await unbound.receive(receiver, wire, { check })
-    const recipient = header?.sender ?? peer
+    const recipient = peer ?? header?.sender
     if (result.ok) {
       const isAnswered = answerNotifications || (request as JsonRpcRequest).id !== undefined
       const content = await run(request as JsonRpcRequest, result.envelope)

@@ -5,7 +5,7 @@ import {
   type Receiver,
   type Sender,
   fixedAlgorithmOf,
-  receiverSettings,
+  refuseEncryption,
   senderSettings,
   unbound,
 } from '../../binding/index.js'
@@ -48,8 +48,11 @@ export function ttlFor(options: SignOptions, defaultMs: number): number {
   return requireTtl(options.ttlMs ?? settings.ttlMs ?? defaultMs)
 }
 
-export function checkVerifier(options: VerifyOptions & { sender?: unknown; publicKey?: unknown }): void {
-  receiverSettings(options?.receiver)
+export function checkVerifier(
+  transport: string,
+  options: VerifyOptions & { sender?: unknown; publicKey?: unknown },
+): void {
+  refuseEncryption(transport, { receiver: options?.receiver })
   // Passed over, these would let in senders that the caller meant to refuse.
   if (
     optionalId('peer', options.peer) === undefined &&

@@ -5,17 +5,17 @@ import {
   type Rejection,
   receiverSettings,
   refuse,
+  refuseEncryption,
   unbound,
 } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
-import { type BytesLike, viewBytes } from '../../internal/bytes.js'
-import { type Fault, malformed, mismatch, tooLarge } from '../../internal/fault.js'
-import { parseJson } from '../../internal/json.js'
+import type { BytesLike } from '../../internal/bytes.js'
+import { Fault, mismatch } from '../../internal/fault.js'
 import { DEFAULT_MAX_BYTES } from '../../internal/limits.js'
 import { optionChecker } from '../../internal/option-names.js'
-import { invalidArgument, isRecord, requireInteger } from '../../internal/options.js'
+import { invalidArgument, requireInteger } from '../../internal/options.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
-import { readBody } from '../../transports/queue/body.js'
+import { readBody, readWrapper } from '../../transports/queue/body.js'
 import {
   SIGN_OPTIONS,
   type SignOptions,
@@ -43,6 +43,8 @@ export type QueueResult<Payload = unknown> = (Accepted & { payload: Payload }) |
 export type QueueBatchResult<Payload = unknown> =
   (Accepted & { payload: Payload }) | (Rejection & { raw: QueueText; error: string })
 
+const TRANSPORT = "7h3's queue message"
+
 const checkSignOptions = /* @__PURE__ */ optionChecker<SignQueueOptions>({
   ...SIGN_OPTIONS,
   maxBytes: ['maxPayload'],
@@ -53,6 +55,7 @@ const checkVerifyOptions = /* @__PURE__ */ optionChecker<VerifyOptions>(VERIFY_O
 export async function signQueueMessage(payload: unknown, options: SignQueueOptions): Promise<string> {
   checkSignOptions(options)
   const ttlMs = ttlFor(options, 3_600_000)
+  refuseEncryption(TRANSPORT, { sender: options.sender })
   const { sender, recipient, maxBytes = DEFAULT_MAX_BYTES } = options
   requireInteger('maxBytes', maxBytes, { unit: 'bytes' })
   const [content, json] = [contentOf(payload), JSON.stringify(payload)]
@@ -81,16 +84,11 @@ export async function verifyQueueMessage<Payload = unknown>(
   options: VerifyOptions,
 ): Promise<QueueResult<Payload>> {
   checkVerifyOptions(options)
-  checkVerifier(options)
+  checkVerifier(TRANSPORT, options)
   const { receiver, peer } = options
   const { maxBytes } = receiverSettings(receiver)
-  const body = readBody(text, maxBytes)
-  const json = typeof body === 'string' ? body : viewBytes(body)!
-  if (typeof json === 'string' ? exceedsUtf8Length(json, maxBytes) : json.length > maxBytes)
-    return refuse(receiver, tooLarge(maxBytes))
-  const wrapper = parseJson(json)
-  if (!isRecord(wrapper) || !isRecord(wrapper.envelope))
-    return refuse(receiver, malformed('A queue message must be the JSON of { envelope, payload }'))
+  const wrapper = readWrapper(readBody(text, maxBytes), maxBytes)
+  if (wrapper instanceof Fault) return refuse(receiver, wrapper)
 
   let payload: unknown
   const check = (envelope: Envelope): true | Fault => {
@@ -98,7 +96,7 @@ export async function verifyQueueMessage<Payload = unknown>(
     const isSame = wrapper.payload === envelope.body.content || isSameJson(wrapper.payload, payload)
     return taskFault(envelope, peer) ?? (isSame || mismatch('The payload is not the one that was signed'))
   }
-  const result = await unbound.receive(receiver, wrapper.envelope as unknown as Envelope, { check })
+  const result = await unbound.receive(receiver, wrapper.envelope, { check })
   return result.ok ? { ...result, payload: payload as Payload } : result
 }
 

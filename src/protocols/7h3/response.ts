@@ -5,6 +5,7 @@ import {
   type Rejection,
   receiverSettings,
   refuse,
+  refuseEncryption,
   unbound,
 } from '../../binding/index.js'
 import { type RejectionCode, SealwireError } from '../../errors.js'
@@ -84,6 +85,7 @@ export async function signResponse(
 ): Promise<{ headers: { 'x-7h3-response': string } }> {
   checkSignOptions(options)
   const ttlMs = ttlFor(options, 60_000)
+  refuseEncryption('A signed response', { sender: options.sender })
   const { sender, recipient, correlationId, maxHeaderBytes = 12_288 } = options
   requireInteger('maxHeaderBytes', maxHeaderBytes, { unit: 'bytes' })
   const content = textOf(body)
@@ -106,7 +108,7 @@ export async function verifyResponse(
   options: VerifyResponseOptions,
 ): Promise<ResponseResult> {
   checkVerifyOptions(options)
-  checkVerifier(options)
+  checkVerifier('A signed response', options)
   const { receiver, peer, maxAgeMs } = options
   const correlationId = optionalId('correlationId', options.correlationId)
   if (maxAgeMs !== undefined) requireInteger('maxAgeMs', maxAgeMs, { unit: 'milliseconds' })

@@ -1,5 +1,5 @@
 // What is signed in a call, for both of its sides. docs/grpc.md specifies it.
-import { grpcBinding, refuseEncryption } from '../../binding/built-in.js'
+import { grpcBinding } from '../../binding/built-in.js'
 import {
   type CryptoProvider,
   type Format,
@@ -12,10 +12,9 @@ import {
   digestOf,
   encodeRecords,
   readRecord,
-  receiverSettings,
   recordSize,
   refuse,
-  senderSettings,
+  refuseEncryption,
 } from '../../binding/index.js'
 import { NO_BYTES } from '../../internal/bytes.js'
 import { Fault, malformed, mismatch } from '../../internal/fault.js'
@@ -46,10 +45,9 @@ const bodyFor = (message: Uint8Array | undefined): RecordBody => ({
 export function requireParty(grpc: GrpcModule, options: PartyOptions): Party {
   if (typeof grpc?.ServerInterceptingCall !== 'function')
     throw invalidArgument("The first argument must be the '@grpc/grpc-js' module, version 1.10 or later")
-  senderSettings(options?.sender)
-  receiverSettings(options.receiver)
-  refuseEncryption('gRPC', options)
-  return { grpc, sender: options.sender, receiver: options.receiver }
+  const party = { grpc, sender: options?.sender, receiver: options?.receiver }
+  refuseEncryption('gRPC', party)
+  return party
 }
 
 /** The content of the envelope that opens a call. A streamed request is not known yet. */

@@ -10,7 +10,7 @@ import {
   type Sender,
   digestOf,
   receiverSettings,
-  senderSettings,
+  refuseEncryption,
 } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 import { Fault, mismatch } from '../../internal/fault.js'
@@ -107,8 +107,7 @@ export function readBodyFacts(isVersion2: boolean, text: string): BodyFacts | un
 
 /** A response is addressed to whoever signed the request, and must be signed by whoever was addressed. */
 export function requireOneParty(sender: Sender, receiver: Receiver): void {
-  senderSettings(sender)
-  receiverSettings(receiver)
+  refuseEncryption('HTTP', { sender, receiver })
   if (sender.id !== receiver.id)
     throw invalidArgument('sender and receiver must have the same id: both stand for this side')
 }

@@ -1,4 +1,4 @@
-import { type Sender, senderSettings } from '../../binding/index.js'
+import { type Sender, refuseEncryption } from '../../binding/index.js'
 import { cloneUnread, retain } from '../../internal/http/body.js'
 import { type OptionNames, optionChecker } from '../../internal/option-names.js'
 import { acceptOnly } from './codings.js'
@@ -69,7 +69,7 @@ export async function signRequest(
   options: SignRequestOptions,
 ): Promise<Request> {
   checkOptions(options)
-  senderSettings(sender)
+  refuseEncryption('HTTP', { sender })
   const { recipient, ttlMs, scheme } = options ?? {}
   const body = await readWhole(cloneUnread(requireRequest(request)), request.signal)
   const task = { recipient, ttlMs, body, grant: await carry(sender, options?.grant) }
@@ -96,6 +96,7 @@ export async function signHeaders(
 ): Promise<Record<string, string>> {
   checkOptions(options)
   const { recipient, ttlMs, scheme } = options ?? {}
+  refuseEncryption('HTTP', { sender })
   const { method, url } = requireData(request)
   const header = (name: string): string | undefined => headerOf(request, name)
   const task = { recipient, ttlMs, body: bodyOf(request), grant: await carry(sender, options?.grant) }

@@ -6,6 +6,7 @@ import {
   type Rejection,
   receiverSettings,
   refuse,
+  refuseEncryption,
 } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 import { Fault, mismatch, tooLarge } from '../../internal/fault.js'
@@ -108,6 +109,7 @@ export class RequestVerifier implements EnvelopeRules {
   readonly #others: HttpScheme[]
 
   constructor(receiver: Receiver, options: VerifyRequestOptions, streamUploads: unknown = false) {
+    refuseEncryption('HTTP', { receiver })
     const { maxBytes } = receiverSettings(receiver)
     const { maxBodyBytes, allowedSenders, basePath } = options
     this.receiver = receiver

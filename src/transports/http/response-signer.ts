@@ -1,5 +1,5 @@
 // Decides whether a response is signed whole or streamed, and signs it, for every kind of server.
-import { type Sender, digestOf, senderSettings } from '../../binding/index.js'
+import { type Sender, digestOf, refuseEncryption, senderSettings } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { type Bytes, NO_BYTES } from '../../internal/bytes.js'
 import { requireBodyLimit } from '../../internal/http/body.js'
@@ -54,7 +54,7 @@ export interface SigningTerms extends ResponseLimits {
 }
 
 export function signingTerms(sender: Sender, options: ResponseOptions): SigningTerms {
-  senderSettings(sender)
+  refuseEncryption('HTTP', { sender })
   return { sender, ...responseLimits(options), keepAliveMs: requireKeepAlive(options.keepAliveMs) }
 }
 

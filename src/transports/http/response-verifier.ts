@@ -1,4 +1,4 @@
-import { type Receiver, type Rejection, receiverSettings, refuse } from '../../binding/index.js'
+import { type Receiver, type Rejection, refuse, refuseEncryption } from '../../binding/index.js'
 import { mismatch } from '../../internal/fault.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
@@ -57,7 +57,7 @@ export async function verifyResponse(
   // A server's options may be passed as they are.
   const { schemes, ...own } = options as VerifyResponseOptions & { schemes?: Scheme[] }
   checkOptions(typeof options === 'object' ? own : options)
-  receiverSettings(receiver)
+  refuseEncryption('HTTP', { receiver })
   const { method, url, headers } = requireRequest(request)
   const signedWith = signingOptionsOf(request)
   const scheme = signingScheme(

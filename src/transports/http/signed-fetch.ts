@@ -1,4 +1,4 @@
-import { type Receiver, type Sender, senderSettings } from '../../binding/index.js'
+import { type Receiver, type Sender, refuseEncryption } from '../../binding/index.js'
 import { retain } from '../../internal/http/body.js'
 import { optionChecker } from '../../internal/option-names.js'
 import {
@@ -84,7 +84,7 @@ function responseReceiver(
 /** A `fetch` that signs each request for one recipient, and throws unless that recipient signed the response. */
 export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
   checkOptions(options)
-  senderSettings(options?.sender)
+  refuseEncryption('HTTP', { sender: options?.sender })
   const { sender, ttlMs, grant: source } = options
   if (source !== undefined && typeof source !== 'function') requireGrantHeader(source)
   const ownFetch = optionalFunction('fetch', options.fetch) as Fetch | undefined

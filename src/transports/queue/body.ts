@@ -1,7 +1,11 @@
 // Brokers that store JSON hand back an object in place of the bytes or text that were published.
+import type { Envelope } from '../../binding/index.js'
 import { type BytesLike, viewBytes } from '../../internal/bytes.js'
+import { type Fault, malformed, tooLarge } from '../../internal/fault.js'
+import { parseJson } from '../../internal/json.js'
 import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
+import { exceedsUtf8Length } from '../../internal/utf8.js'
 
 export type QueueBody = string | BytesLike
 
@@ -48,4 +52,18 @@ export function readBody(body: unknown, maxBytes: number): QueueBody {
       "Pass the body itself, such as message.data, and not the broker's message or a promise",
     )
   return bytesFromJson(body) ?? toJson(body, maxBytes)
+}
+
+/** Reads 7h3's `{ envelope, payload }`. The payload beside the envelope is not signed. */
+export function readWrapper(
+  body: QueueBody,
+  maxBytes: number,
+): { envelope: Envelope; payload: unknown } | Fault {
+  const json = typeof body === 'string' ? body : viewBytes(body)!
+  if (typeof json === 'string' ? exceedsUtf8Length(json, maxBytes) : json.length > maxBytes)
+    return tooLarge(maxBytes)
+  const wrapper = parseJson(json)
+  if (!isRecord(wrapper) || !isRecord(wrapper.envelope))
+    return malformed('A queue message must be the JSON of { envelope, payload }')
+  return { envelope: wrapper.envelope as unknown as Envelope, payload: wrapper.payload }
 }

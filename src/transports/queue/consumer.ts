@@ -11,19 +11,11 @@ import {
   receiverSettings,
   unbound,
 } from '../../binding/index.js'
-import { viewBytes } from '../../internal/bytes.js'
-import { parseJson } from '../../internal/json.js'
+import { Fault } from '../../internal/fault.js'
 import { MAX_TTL_MS } from '../../internal/limits.js'
 import { optionChecker } from '../../internal/option-names.js'
-import {
-  invalidArgument,
-  requireBoolean,
-  isRecord,
-  requireFunction,
-  requireInteger,
-} from '../../internal/options.js'
-import { exceedsUtf8Length } from '../../internal/utf8.js'
-import { type QueueBody, readBody } from './body.js'
+import { invalidArgument, requireBoolean, requireFunction, requireInteger } from '../../internal/options.js'
+import { type QueueBody, readBody, readWrapper } from './body.js'
 import { bindingOf } from './message.js'
 import type { Attempt, DeadLetter, QueueOutcome, RecoveryOutcome } from './outcome.js'
 
@@ -90,16 +82,6 @@ function isLastAttempt(options: DeliveryOptions | undefined): boolean {
   return lastAttempt
 }
 
-/** The envelope in 7h3's `{ envelope, payload }`. The payload beside it is not signed, so it is never read. */
-function unwrap7h3(body: QueueBody, maxBytes: number): Envelope | undefined {
-  const json = typeof body === 'string' ? body : viewBytes(body)!
-  if (typeof json === 'string' ? exceedsUtf8Length(json, maxBytes) : json.length > maxBytes) return undefined
-  const wrapper = parseJson(json)
-  return isRecord(wrapper) && isRecord(wrapper.envelope)
-    ? (wrapper.envelope as unknown as Envelope)
-    : undefined
-}
-
 const handlerFailed = (): Rejection => ({
   ok: false,
   phase: 'rejected_validation',
@@ -154,7 +136,8 @@ export function createQueueConsumer<Context = void, Result = unknown>(
     context: Context,
     terms: LeaseJobOptions,
   ): Promise<RecoveryOutcome<Value>> {
-    const plain = acceptUnbound ? unwrap7h3(body, maxBytes) : undefined
+    const wrapper = acceptUnbound ? readWrapper(body, maxBytes) : undefined
+    const plain = wrapper instanceof Fault ? undefined : wrapper?.envelope
     const job = await leaseJob(plain ? unbound : binding, receiver, plain ?? body, terms)
     if (!job.ok) return afterRefusal(job)
     const { envelope } = job

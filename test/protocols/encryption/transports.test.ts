@@ -1,10 +1,13 @@
 import * as grpc from '@grpc/grpc-js'
 import { randomBytes } from 'node:crypto'
 import { createMemoryReplayStore } from 'sealwire'
+import * as peers from 'sealwire/7h3'
 import { defineBinding } from 'sealwire/binding'
 import { decryptWith, encryptTo } from 'sealwire/encryption'
 import { createClientInterceptor, createServerInterceptor } from 'sealwire/grpc'
+import * as http from 'sealwire/http'
 import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
+import { rfc9421 } from 'sealwire/rfc9421'
 import { describe, expect, test, vi } from 'vitest'
 import { endpoint, toolCall } from '../../mcp/support.js'
 import { PROVIDERS } from '../../support/matrix.js'
@@ -159,15 +162,53 @@ test('MCP shows only what routes a call', async () => {
   expect(reveals(JSON.stringify([carrier, reply]), 'launch')).toBe(false)
 })
 
-test('gRPC says at set-up that it cannot encrypt', () => {
+describe('where content travels outside the envelope, set-up says so', () => {
   const [secret, plain] = [secretParty('planner'), party('planner', 'worker')]
-  for (const parties of [
-    { ...plain, sender: secret.sender },
-    { ...plain, receiver: secret.receiver },
-  ]) {
-    expect(() => createClientInterceptor(grpc, { ...parties, peer: 'worker' })).toThrow(
-      'outside the envelope',
-    )
-    expect(() => createServerInterceptor(grpc, parties)).toThrow('outside the envelope')
+  const request = () => new Request('https://worker.invalid/', { method: 'POST', body: 'launch' })
+  const data = { method: 'POST', url: 'https://worker.invalid/', body: 'launch' }
+  const schemes = [rfc9421()]
+  const to = { recipient: 'worker' }
+  const both: Record<string, (parties: any) => unknown> = {
+    'a gRPC client': (parties) => createClientInterceptor(grpc, { ...parties, peer: 'worker' }),
+    'a gRPC server': (parties) => createServerInterceptor(grpc, parties),
+    'the signed fetch': (parties) => http.createSignedFetch({ ...parties, ...to }),
+    'the middleware': (parties) => http.nodeHandler({ ...parties, schemes }, () => {}),
   }
+  const sending: typeof both = {
+    ...both,
+    signRequest: ({ sender }) => http.signRequest(sender, request(), to),
+    signHeaders: ({ sender }) => http.signHeaders(sender, data, { ...to, scheme: schemes[0] }),
+    "7h3's response": ({ sender }) => peers.signResponse('launch', { sender, ...to }),
+    "7h3's gRPC": ({ sender }) => peers.signGrpcCall({ sender, ...to }),
+    "7h3's queue": ({ sender }) => peers.signQueueMessage('launch', { sender, ...to }),
+  }
+  const receiving: typeof both = {
+    ...both,
+    verifyRequest: ({ receiver }) => http.verifyRequest(receiver, request(), { schemes }),
+    "7h3's response": ({ receiver }) => peers.verifyResponse('', {}, { receiver }),
+    "7h3's gRPC": ({ receiver }) => peers.verifyGrpcCall({}, { receiver }),
+    "7h3's queue": ({ receiver }) => peers.verifyQueueMessage('', { receiver }),
+  }
+  test.each(Object.entries(sending))('%s, for a sender that encrypts', (_, setUp) =>
+    expect(async () => setUp({ ...plain, sender: secret.sender })).rejects.toThrow('outside the envelope'),
+  )
+  test.each(Object.entries(receiving))('%s, for a receiver that requires it', (_, setUp) =>
+    expect(async () => setUp({ ...plain, receiver: secret.receiver })).rejects.toThrow(
+      'outside the envelope',
+    ),
+  )
+})
+
+test("7h3's MCP wrapper carries encrypted calls, and a stranger does not make it throw", async () => {
+  const handler = ({ id, params }: any) => ({ jsonrpc: '2.0', id, result: params }) as const
+  expect(() => peers.wrapMcpServer(handler, secretParty('worker'))).toThrow('needs peerAgentId')
+  const handle = peers.wrapMcpServer(handler, { ...secretParty('worker'), peerAgentId: 'planner' })
+  const wires: any[] = []
+  const send = async (wire: any) => wires[wires.push(wire, await handle(wire)) - 1]
+  const call = peers.wrapMcpClient(send, { ...secretParty('planner'), peerAgentId: 'worker' })
+  expect((await call({ jsonrpc: '2.0', id: 1, method: 'echo', params: ['launch'] })).result).toEqual([
+    'launch',
+  ])
+  expect(reveals(wires.join(), 'launch')).toBe(false)
+  expect(await handle('junk')).toContain('ENCRYPTED')
 })
