@@ -1,10 +1,15 @@
 // Opens the replay store and the audit log that a configuration names. Each is closed at shutdown.
+import type { MaybePromise } from '../internal/maybe-promise.js'
 import { type ErrorHook, invalidArgument } from '../internal/options.js'
+import { type RateDecision, type RateLimiter, createRateLimiter } from '../internal/rate-limiter.js'
 import { openAuditLog } from '../platform/node/audit-file.js'
 import { loadSigningKey } from '../platform/node/key-files.js'
 import { createSqliteReplayStore } from '../platform/node/sqlite-replay-store.js'
-import { onlyNoteworthy } from '../platform/redis/failures.js'
-import { createRedisReplayStore } from '../platform/redis/replay-store.js'
+import { Connection, type RedisOptions } from '../platform/redis/connection.js'
+import { toStoreError } from '../platform/redis/failures.js'
+import { type Rate, rateLimiterOn } from '../platform/redis/rate-limiter.js'
+import { Readiness } from '../platform/redis/readiness.js'
+import { OWN_KEYS, REPLAY_PREFIX, replayStoreOn } from '../platform/redis/replay-store.js'
 import type { AuditHead } from '../protocols/audit/chain.js'
 import type { AuditLog } from '../protocols/audit/log.js'
 import { createMemoryReplayStore } from '../replay/memory-store.js'
@@ -14,31 +19,62 @@ import type { Shutdown } from './shutdown.js'
 
 export interface OpenStore {
   store: ReplayStore
-  /** False while a Redis is out of reach. */
+  /** False while a Redis cannot take claims. */
   isReady(): boolean
+  /**
+   * Each scope and rate has its own counts, which outlast the limiter. On Redis they are shared, and `consume`
+   * rejects with `store_unavailable` in an outage.
+   */
+  rateLimiter(scope: string, rate: Rate): { consume(key: string): MaybePromise<RateDecision> }
 }
 
 async function openRedis(url: string, shutdown: Shutdown, onError: ErrorHook): Promise<OpenStore> {
   const { Redis } = await import('ioredis')
   const settings = new URL(url).searchParams
+  const readiness = new Readiness(onError)
   const client = new Redis(url, { lazyConnect: true }).on('error', (cause) =>
-    onError(new Error(`Redis: ${cause.message}`, { cause })),
+    readiness.noteFailure(toStoreError(cause)),
   )
-  shutdown.add(() => client.disconnect())
+  shutdown.add(() => {
+    readiness.stop()
+    client.disconnect()
+  })
   let isOpen = false
-  const store = createRedisReplayStore(client, {
+  const options: RedisOptions = {
     trustWithoutInfo: settings.get('trustWithoutInfo') === 'true',
     waitForReplicas: settings.get('waitForReplicas') !== 'false',
     // What stops the start is thrown below, and would otherwise be told twice.
-    onDegraded: onlyNoteworthy((error) => (isOpen || error.code === 'store_lost_data') && onError(error)),
-  })
+    onDegraded: (error) => (isOpen || error.code === 'store_lost_data') && readiness.noteFailure(error),
+  }
+  const connection = new Connection(client, options, REPLAY_PREFIX)
+  const store = replayStoreOn(connection)
   try {
     await client.connect()
     await store.check()
-    isOpen = true
-    return { store, isReady: () => client.status === 'ready' }
   } catch (error) {
     throw invalidArgument(`Cannot use the Redis at ${new URL(url).host}: ${(error as Error).message}`)
+  }
+  isOpen = true
+  await readiness.watch(store)
+  return {
+    store,
+    isReady: () => readiness.isReady,
+    // Under the store's prefix, which an ACL already allows.
+    rateLimiter: (scope, rate) =>
+      rateLimiterOn(connection, `${REPLAY_PREFIX}${OWN_KEYS}rate:${encodeURIComponent(scope)}|`, rate),
+  }
+}
+
+function onThisMachine(store: ReplayStore): OpenStore {
+  const limiters = new Map<string, RateLimiter>()
+  return {
+    store,
+    isReady: () => true,
+    rateLimiter(scope, { limit, windowMs }) {
+      const name = `${limit}/${windowMs}|${scope}`
+      if (!limiters.has(name)) limiters.set(name, createRateLimiter({ limit, windowMs }))
+      return limiters.get(name)!
+    },
   }
 }
 
@@ -47,11 +83,11 @@ export async function openReplayStore(
   shutdown: Shutdown,
   onError: ErrorHook,
 ): Promise<OpenStore> {
-  if (location === 'memory') return { store: createMemoryReplayStore(), isReady: () => true }
+  if (location === 'memory') return onThisMachine(createMemoryReplayStore())
   if ('redisUrl' in location) return openRedis(location.redisUrl, shutdown, onError)
   const store = createSqliteReplayStore(location.file, { onDegraded: onError })
   shutdown.add(() => store.close())
-  return { store, isReady: () => true }
+  return onThisMachine(store)
 }
 
 /** A log that cannot be written asks for a shutdown, and closing it then throws the reason. */

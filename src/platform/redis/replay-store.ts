@@ -58,8 +58,9 @@ const checkStoreOptions = /* @__PURE__ */ optionChecker<RedisReplayStoreOptions>
   fenceAheadMs: [],
 })
 
+export const REPLAY_PREFIX = 'aip:replay:'
 /** No message's key starts with this, since `#` is escaped there. */
-const OWN_KEYS = '#sealwire:'
+export const OWN_KEYS = '#sealwire:'
 const ANY_EVICTION = /^(?!noeviction$)/
 
 function splitKey(key: string): string[] {
@@ -95,10 +96,17 @@ export function createRedisReplayStore(
   options: RedisReplayStoreOptions = {},
 ): RedisReplayStore {
   checkStoreOptions(options)
+  return replayStoreOn(new Connection(client, options, REPLAY_PREFIX), options)
+}
+
+/** The store moves the connection when the master changes, for all who share it. */
+export function replayStoreOn(
+  connection: Connection,
+  options: RedisReplayStoreOptions = {},
+): RedisReplayStore {
   const { onOutage = 'reject' } = options
   if (onOutage !== 'reject' && onOutage !== 'local')
     throw invalidArgument("onOutage must be 'reject' or 'local': there is no mode that accepts everything")
-  const connection = new Connection(client, options, 'aip:replay:')
   const fence = new Fence()
   const monitor = new Monitor(connection, {
     markerName: `${OWN_KEYS}claims`,
