@@ -6,7 +6,7 @@ import { describeValue, invalidArgument } from './options.js'
 export type OptionNames<Options> = Record<keyof Options, readonly string[]>
 
 const UNIT = /(in)?(ms|millis|(milli)?seconds|secs?|minutes|mins?|hours|days|bytes|[km]i?b|size|s)$/
-const RULES = ['policy', 'check']
+const SECRECY = /(en|de)crypt|^recipient.*key/i
 const NAMES_REMEMBERED = 64
 
 /** Drops letter case, separators and the unit: `ttl`, `TTL_SECONDS` and `ttlMs` all give `ttl`. */
@@ -22,6 +22,15 @@ function isTypo(given: string, option: string): boolean {
   const differing = Math.max(given.length, option.length) - start - end
   const isSwap = given[start] === option[start + 1] && given[start + 1] === option[start]
   return isSwap ? differing <= 2 : option.length > 3 && differing <= (option.length > 7 ? 2 : 1)
+}
+
+/** Where an option belongs, if ignoring it would let in what the user meant to refuse, or show what they meant to hide. */
+function placeOf(name: string, value: unknown, isParty: unknown): string | undefined {
+  if ((name === 'policy' || name === 'check') && typeof value === 'function')
+    return 'pass it as policy to createReceiver() or createSender()'
+  if (SECRECY.test(name) || (isParty && name === 'required'))
+    return 'pass encryption: encryptTo(keys) to createSender(), or decryptWith(keys, { required: true }) to createReceiver()'
+  return isParty && name === 'grants' ? 'pass it to the HTTP middleware' : undefined
 }
 
 /**
@@ -52,11 +61,16 @@ export function optionChecker<Options>(names: OptionNames<Options>): (options: u
       const option = guesses.get(name) ?? guess(name)
       if (option && !(option in options && known[option]!.includes(name)))
         throw invalidArgument(`Unknown option ${name}: did you mean ${option}?`)
-      // Ignoring a rule would let in what the user meant to refuse.
-      if (RULES.includes(name) && typeof options[name as keyof object] === 'function')
-        throw invalidArgument(
-          `${name} has no effect here: pass it as policy to createReceiver() or createSender()`,
-        )
+      const value = options[name as keyof object]
+      const place = value && placeOf(name, value, known.encryption)
+      if (place) throw invalidArgument(`${name} has no effect here: ${place}`)
     }
   }
+}
+
+const checkNone = /* @__PURE__ */ optionChecker<object>({})
+
+/** For the argument after a function's last, where users may put options. `list.map(call)` passes a number there. */
+export function checkNoOptions(extra: unknown): void {
+  if (typeof extra === 'object') checkNone(extra)
 }

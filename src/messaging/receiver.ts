@@ -2,7 +2,7 @@ import { KeyImporter } from '../crypto/keys.js'
 import type { CryptoProvider } from '../crypto/provider.js'
 import { requireProvider } from '../crypto/web-crypto.js'
 import { DECODE_OPTIONS, type DecodeOptions, type Wire, WireDecoder } from '../envelope/decode.js'
-import { type OptionNames, optionChecker } from '../internal/option-names.js'
+import { type OptionNames, checkNoOptions, optionChecker } from '../internal/option-names.js'
 import { type Clock, checkedClock, optionalFunction, requireId } from '../internal/options.js'
 import type { KeyResolver, TrustedKey } from '../keys/types.js'
 import type { ReplayStore } from '../replay/store.js'
@@ -68,11 +68,9 @@ const checkOptions = /* @__PURE__ */ optionChecker<ReceiverOptions>({
   now: ['clock'],
 })
 
-const checkNoOptions = /* @__PURE__ */ optionChecker<object>({})
-
-/** Unlike a binding's `receive`, a receiver's takes no `check`. `wires.map(receiver.receive)` passes a number. */
+/** Unlike a binding's `receive`, a receiver's takes no `check`. */
 function plainRules(extra: unknown): BindingRules {
-  if (typeof extra === 'object') checkNoOptions(extra)
+  checkNoOptions(extra)
   return PLAIN
 }
 

@@ -8,7 +8,7 @@ import type { ImportedSigningKey } from '../envelope/signature.js'
 import type { Dictionary } from '../frame/dictionary.js'
 import type { Bytes } from '../internal/bytes.js'
 import { andThen } from '../internal/maybe-promise.js'
-import { optionChecker } from '../internal/option-names.js'
+import { checkNoOptions, optionChecker } from '../internal/option-names.js'
 import {
   type Clock,
   checkedClock,
@@ -129,7 +129,10 @@ export function createSender<F extends Format = 'binary'>(options: SenderOptions
   return link<Sender<F>>(
     {
       id,
-      sign: async (message) => signer.sign(message, format),
+      async sign(message, extra?: unknown) {
+        checkNoOptions(extra)
+        return signer.sign(message, format)
+      },
       async signBatch(messages, batchOptions = {}) {
         checkBatch(messages, batchOptions)
         return signer.signBatch(messages, batchOptions)

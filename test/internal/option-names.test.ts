@@ -1,5 +1,6 @@
 import * as grpc from '@grpc/grpc-js'
 import * as sealwire from 'sealwire'
+import * as peers from 'sealwire/7h3'
 import { createReplayGuard, defineBinding } from 'sealwire/binding'
 import { createClientInterceptor, createServerInterceptor } from 'sealwire/grpc'
 import * as http from 'sealwire/http'
@@ -82,6 +83,44 @@ test.each<[string, string, (options: any) => unknown]>([
   ['authoriseMethod', 'authorizeMethod', createAipMcpGatewayRuntime],
 ])('%s is refused in favour of %s (%#)', async (given, option, call) => {
   await expect(async () => call({ [given]: 5 })).rejects.toMatchObject(nearMiss(given, option))
+})
+
+const job = { recipient: 'b', content: 'hello' }
+const sending = (more: object) => party('a', 'b', more)
+const receiving = (more: object) => party('a', 'b', {}, more)
+
+test.each<[string, (more: any) => unknown]>([
+  ['encryption', (more) => sender.sign({ ...task, ...more })],
+  ['encryption', (more) => (sender.sign as any)(task, more)],
+  ['encryption', (more) => sender.signBatch([task], more)],
+  ['encrypt', (more) => sender.signBatch([{ ...task, ...more }])],
+  ['encryption', (more) => binding.sign(sender, { ...task, recipient: 'b' }, more)],
+  ['encryption', (more) => signQueueMessage(sender, { ...job, ...more })],
+  ['encryption', (more) => (signQueueMessage as any)(sender, job, more)],
+  ['encryption', (more) => peers.signQueueMessage('hello', { sender, ...more })],
+  ['encryption', (more) => openChannel(nothing, more)],
+  ['encryption', (more) => signedTransport(nothing, more)],
+  ['encryption', (more) => createQueueConsumer(receiver, more)],
+  ['encrypted', sending],
+  ['encryptionKey', sending],
+  ['recipientPublicKey', sending],
+  ['required', receiving],
+  ['requireEncryption', receiving],
+  ['decryptionKeys', receiving],
+  ['required', (more) => receiving({ encryption: { decrypt() {} }, ...more })],
+])('a misplaced %s does not pass for secrecy (%#)', async (name, call) => {
+  await expect(async () => call({ [name]: true })).rejects.toThrow(
+    new RegExp(`^${name} has no effect here.*encryptTo.*required: true`),
+  )
+})
+
+test('a receiver does not ignore grants', () => {
+  expect(() => receiving({ grants: {} })).toThrow('HTTP middleware')
+})
+
+test('what asks for nothing may stand anywhere', async () => {
+  const messages = [{ ...task, encrypted: false, encryption: undefined, required: true }]
+  expect(await Promise.all(messages.map(sender.sign))).toHaveLength(1)
 })
 
 test('a spread party, a parsed key file and unrelated members are fine', async () => {

@@ -11,7 +11,7 @@ import {
   signJob,
 } from '../../binding/index.js'
 import { BoundedMap } from '../../internal/bounded-map.js'
-import { optionChecker } from '../../internal/option-names.js'
+import { checkNoOptions, optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireId } from '../../internal/options.js'
 
 export interface QueueMessage
@@ -55,10 +55,16 @@ export function bindingOf(topic: string | undefined): Binding {
 }
 
 /** Gives the body to publish, in the sender's format. Publishing the same body again is safe. */
+export function signQueueMessage<F extends Format>(
+  sender: Sender<F>,
+  message: QueueMessage,
+): Promise<Encoded<F>>
 export async function signQueueMessage<F extends Format>(
   sender: Sender<F>,
   message: QueueMessage,
+  extra?: unknown,
 ): Promise<Encoded<F>> {
+  checkNoOptions(extra)
   checkFields(message)
   const recipient = requireId('recipient', message?.recipient)
   const { content, correlationId, messageId, notBefore, maxBytes, intent = 'TASK' } = message
