@@ -1,3 +1,4 @@
+import { holdsAsymmetricKey } from '../crypto/foreign-keys.js'
 import type { VerificationMaterial } from '../crypto/keys.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
@@ -10,6 +11,7 @@ import {
   requireInteger,
 } from '../internal/options.js'
 import { ReadCache } from '../internal/read-cache.js'
+import { encodeUtf8 } from '../internal/utf8.js'
 import { fingerprintKey } from './fingerprint.js'
 import { requireKeyName } from './key-index.js'
 
@@ -111,6 +113,9 @@ function createStore(
       checkRevokeOptions(options)
       if (givenKey && options.key) throw invalidArgument('revoke takes one key: leave out the option key')
       const { untilMs = FOREVER, key = givenKey } = options
+      // As a label it would match nothing, and a private key would be written to the store.
+      if (key === undefined && holdsAsymmetricKey(encodeUtf8(keyId)))
+        throw invalidArgument('revoke takes text for a keyId: give the key itself as { alg, publicKey }')
       const lateMs = now() - requireInteger('untilMs', untilMs, { unit: 'milliseconds' })
       if (lateMs >= 0)
         throw invalidArgument(

@@ -142,6 +142,16 @@ describe('revocation', () => {
       expect(() => setUp([{ ...A, [name]: 'k1' }])).toThrow('did you mean keyId')
   })
 
+  test("a key's bare text does not pass for a label", async () => {
+    const { store } = setUp([A])
+    const pem = `-----BEGIN PUBLIC KEY-----\n${A.publicKey}\n-----END PUBLIC KEY-----`
+    for (const text of [A.publicKey, A.privateKey, pem])
+      await expect(store.revoke('planner', text)).rejects.toThrow('{ alg, publicKey }')
+    expect(await store.list('planner')).toEqual([])
+    await store.revoke('planner', A.publicKey, { key: A })
+    expect(await store.isRevoked('planner', A.publicKey)).toBe(true)
+  })
+
   test('refuses what is no key, and two keys', async () => {
     const { store } = setUp([A])
     await expect(store.revoke('planner', { publicKey: A.publicKey } as any)).rejects.toThrow('alg')
