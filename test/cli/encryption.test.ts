@@ -1,6 +1,9 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
+import { encryptTo } from 'sealwire/encryption'
+import { loadEncryptionKey } from 'sealwire/node'
 import { beforeAll, expect, test } from 'vitest'
+import { party } from '../support/parties.js'
 import { jsonLines, workspace } from './workspace.js'
 
 const { cwd, sealwire, read, write } = workspace()
@@ -25,6 +28,14 @@ test('keygen, sign and verify keep a message secret, across a rotation', async (
       stdout: '',
       stderr: expect.stringContaining('decrypt_failed'),
     })
+})
+
+test('encryptTo takes a key as it is loaded', async () => {
+  const encryption = encryptTo({ worker: await loadEncryptionKey({ file: join(cwd, 'worker.enc.pub') }) })
+  const key = JSON.parse(read('planner.key'))
+  const { sender } = party('planner', 'worker', { key, encryption, format: 'json' })
+  const wire = await sender.sign({ recipient: 'worker', intent: 'TASK', content: 'hello' })
+  expect((await sealwire(`${VERIFY} --decrypt-key worker.enc.key --raw`, `${wire}`)).stdout).toBe('hello\n')
 })
 
 test('bare keys work as an editor saves them', async () => {

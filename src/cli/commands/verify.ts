@@ -7,7 +7,7 @@ import {
   type VerifiedStream,
   createSqliteReplayStore,
   loadDecryptionKey,
-  loadVerificationKey,
+  loadTrustedKey,
   verifiedEnvelopeToJson,
   verifyStream,
 } from '../../platform/node/index.js'
@@ -39,7 +39,7 @@ function parseTime(time: string | undefined): number | 'any' | undefined {
 }
 
 async function trustedKey(source: KeySource, from: string | undefined): Promise<TrustedKey> {
-  const key = await loadVerificationKey(source)
+  const key = await loadTrustedKey(source)
   const sender = from ?? key.sender
   if (sender === undefined) throw new UsageError('The key does not name its sender: give --from')
   return { ...key, sender }
@@ -97,6 +97,7 @@ export default defineCommand({
   options: {
     ...KEY_OPTIONS,
     key: { ...KEY_OPTIONS.key, multiple: true, help: `${KEY_OPTIONS.key.help}; may be repeated` },
+    'key-id': { ...KEY_OPTIONS['key-id'], help: "The key's id (default: the key file's, else any)" },
     from: { value: 'ID', help: "The sender whose key it is (default: the key file's)" },
     id: { value: 'ID', help: 'The recipient. Without it, only unaddressed messages pass' },
     'decrypt-key': { value: 'FILE', multiple: true, help: 'Decrypt with this .enc.key; may be repeated' },

@@ -19,6 +19,7 @@ export {
   loadDecryptionKey,
   loadEncryptionKey,
   loadSigningKey,
+  loadTrustedKey,
   loadVerificationKey,
 } from './key-files.js'
 export { canonicalizeFile, canonicalizeStream } from './stream/canonicalize.js'

@@ -56,7 +56,7 @@ export interface KeySource {
 export type EncryptionKeySource = Pick<KeySource, 'file' | 'env'>
 
 /** `sender` is known only for a file from `createKeyFiles` or `sealwire keygen`. */
-export type LoadedKey<Material> = Material & { keyId: string; sender: string | undefined }
+export type LoadedKey<Material, KeyId = string> = Material & { keyId: KeyId; sender: string | undefined }
 
 export interface KeyFileOptions {
   /** The sender's id. Default: the last part of the name. */
@@ -132,7 +132,11 @@ function materialOf(fields: Fields, half: 'public' | 'private'): Fields {
   return { alg: 'ED25519', [`${half}Key`]: key }
 }
 
-async function loadKey(source: KeySource, half: 'public' | 'private'): Promise<unknown> {
+async function loadKey(
+  source: KeySource,
+  half: 'public' | 'private',
+  defaultKeyId?: string,
+): Promise<unknown> {
   checkSource(source)
   const { file, env = DEFAULT_VARIABLE } = source
   const label = labelOf(file, env)
@@ -141,7 +145,7 @@ async function loadKey(source: KeySource, half: 'public' | 'private'): Promise<u
   if (source.alg !== undefined && source.alg !== fields.alg)
     throw invalidArgument(`${label} does not hold an ${source.alg} key`)
   try {
-    const keyId = source.keyId ?? fields.keyId ?? DEFAULT_KEY_ID
+    const keyId = source.keyId ?? fields.keyId ?? defaultKeyId
     const material = materialOf(fields, half)
     if (half === 'private')
       await requireMatchingHalves({ ...fields, ...material } as SigningMaterial, new KeyImporter(nodeCrypto))
@@ -160,11 +164,17 @@ async function loadKey(source: KeySource, half: 'public' | 'private'): Promise<u
  * const sender = createSender({ id: 'planner', key: await loadSigningKey({ file: 'planner.key' }) })
  */
 export const loadSigningKey = (source: KeySource = {}): Promise<LoadedKey<SigningMaterial>> =>
-  loadKey(source, 'private') as Promise<LoadedKey<SigningMaterial>>
+  loadKey(source, 'private', DEFAULT_KEY_ID) as Promise<LoadedKey<SigningMaterial>>
 
 /** Like `loadSigningKey`, for a public key or secret. */
 export const loadVerificationKey = (source: KeySource = {}): Promise<LoadedKey<VerificationMaterial>> =>
-  loadKey(source, 'public') as Promise<LoadedKey<VerificationMaterial>>
+  loadKey(source, 'public', DEFAULT_KEY_ID) as Promise<LoadedKey<VerificationMaterial>>
+
+/** Like `loadVerificationKey`, but a key that has no `keyId` gets none, and so serves any label. */
+export const loadTrustedKey = (
+  source: KeySource = {},
+): Promise<LoadedKey<VerificationMaterial, string | undefined>> =>
+  loadKey(source, 'public') as Promise<LoadedKey<VerificationMaterial, string | undefined>>
 
 async function loadX25519Key(source: EncryptionKeySource, half: 'publicKey' | 'privateKey'): Promise<Fields> {
   checkSource(source)

@@ -15,11 +15,14 @@ import { type Box, SUITE, associatedData, writeAttachment, writeContent, writePl
 import { type EncryptionKey, readPublicKey } from './keys.js'
 import { SharedWork } from './shared-work.js'
 
+/** A public key, or what `loadEncryptionKey` gives. */
+type RecipientKey = EncryptionKey | { publicKey: EncryptionKey }
+
 /** Each recipient's public key, by its id. A function is asked again once a minute, and gives nothing for a stranger. */
 export type RecipientKeys =
-  | Readonly<Record<string, EncryptionKey>>
-  | ReadonlyMap<string, EncryptionKey>
-  | ((recipient: string) => MaybePromise<EncryptionKey | null | undefined>)
+  | Readonly<Record<string, RecipientKey>>
+  | ReadonlyMap<string, RecipientKey>
+  | ((recipient: string) => MaybePromise<RecipientKey | null | undefined>)
 
 interface Agreement {
   ephemeral: string
@@ -35,7 +38,7 @@ const MAX_PLAINTEXT_BYTES = (LARGEST_MESSAGE_BYTES / 16) * 9
 
 function finderOf(keys: RecipientKeys): (recipient: string) => MaybePromise<Bytes | undefined> {
   const read = (recipient: string, key: unknown): Bytes =>
-    readPublicKey(`The key of ${JSON.stringify(recipient)}`, key)
+    readPublicKey(`The key of ${JSON.stringify(recipient)}`, (isRecord(key) && key.publicKey) || key)
   if (typeof keys === 'function')
     return (recipient) => andThen(keys(recipient), (key) => (key == null ? undefined : read(recipient, key)))
   const entries = keys instanceof Map ? [...keys] : isRecord(keys) ? Object.entries(keys) : []
