@@ -12,7 +12,13 @@ import { viewBytes } from '../../internal/bytes.js'
 import { Fault, malformed, mismatch } from '../../internal/fault.js'
 import { toAsciiJson } from '../../internal/json.js'
 import { optionChecker } from '../../internal/option-names.js'
-import { invalidArgument, isRecord, requireFunction } from '../../internal/options.js'
+import {
+  type ErrorHook,
+  invalidArgument,
+  isRecord,
+  requireErrorHook,
+  requireFunction,
+} from '../../internal/options.js'
 import { METADATA_KEY } from '../../transports/grpc/seals.js'
 import { RejectionError, requestStatus } from '../../transports/grpc/status.js'
 import {
@@ -34,7 +40,10 @@ interface KeyOption {
 }
 
 export interface SignGrpcOptions extends SignOptions, KeyOption {}
-export interface VerifyGrpcOptions extends VerifyOptions, KeyOption {}
+export interface VerifyGrpcOptions extends VerifyOptions, KeyOption {
+  /** Gets what the handler of `withGrpcVerification` throws. Default `console.error`. */
+  onError?: ErrorHook
+}
 
 /** grpc-js's `Metadata`, or a plain object of text or bytes. */
 export type GrpcMetadata = { get(key: string): unknown } | Readonly<Record<string, unknown>>
@@ -48,6 +57,8 @@ interface GrpcCall {
 }
 
 const CONTENT = 'grpc-call'
+/** What grpc-js answers for a handler that throws. The error itself could hold a secret. */
+const HANDLER_FAILED = { code: 2, message: 'Unknown error' }
 
 const checkSignOptions = /* @__PURE__ */ optionChecker<SignGrpcOptions>({
   ...SIGN_OPTIONS,
@@ -56,6 +67,7 @@ const checkSignOptions = /* @__PURE__ */ optionChecker<SignGrpcOptions>({
 const checkVerifyOptions = /* @__PURE__ */ optionChecker<VerifyGrpcOptions>({
   ...VERIFY_OPTIONS,
   metadataKey: ['headerName'],
+  onError: [],
 })
 
 const keyOf = ({ metadataKey }: KeyOption): string => optionalId('metadataKey', metadataKey) ?? METADATA_KEY
@@ -104,6 +116,12 @@ export async function verifyGrpcCall(
   return { ok: false, code, message: details, rejection: result }
 }
 
+/** How to end a grpc-js call with a status. Any other call has no such way. */
+function enderOf(call: GrpcCall, callback: unknown): ErrorHook | undefined {
+  if (typeof callback === 'function') return callback as ErrorHook
+  return call.emit && 'write' in call ? (error) => call.emit!('error', error as Error) : undefined
+}
+
 /** Runs the handler only for a verified call, with its envelope as `call['7h3Envelope']`. */
 export function withGrpcVerification<Call extends GrpcCall, Rest extends unknown[], Result>(
   handler: (call: Call & { '7h3Envelope': Envelope }, ...rest: Rest) => Result,
@@ -111,14 +129,22 @@ export function withGrpcVerification<Call extends GrpcCall, Rest extends unknown
 ): (call: Call, ...rest: Rest) => Promise<Result | undefined> {
   requireFunction('handler', handler)
   checkedKey(options)
+  const onError = requireErrorHook(options.onError)
   return async (call, ...rest) => {
-    const result = await verifyGrpcCall(call.metadata, options)
-    if (result.ok) return handler(Object.assign(call, { '7h3Envelope': result.envelope }), ...rest)
-    const error = Object.assign(new Error(result.message), { code: result.code })
     // grpc-js ignores a handler's promise, so a throw would end the process.
-    if (typeof rest[0] === 'function') rest[0](error)
-    else if (call.emit && 'write' in call) call.emit('error', error)
-    else throw error
+    const end = enderOf(call, rest[0])
+    let status = HANDLER_FAILED
+    try {
+      const result = await verifyGrpcCall(call.metadata, options)
+      if (result.ok) return await handler(Object.assign(call, { '7h3Envelope': result.envelope }), ...rest)
+      status = result
+    } catch (error) {
+      if (!end) throw error
+      onError(error)
+    }
+    const error = Object.assign(new Error(status.message), { code: status.code })
+    if (!end) throw error
+    end(error)
     return undefined
   }
 }

@@ -10,6 +10,7 @@ import {
   unbound,
 } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
+import { viewBytes } from '../../internal/bytes.js'
 import { type Fault, mismatch } from '../../internal/fault.js'
 import { parseJson } from '../../internal/json.js'
 import type { OptionNames } from '../../internal/option-names.js'
@@ -98,6 +99,7 @@ export function taskFault(envelope: Envelope, peer: string | undefined): Fault |
 
 /** Text as it is, and anything else as JSON. */
 export function contentOf(payload: unknown): string {
+  if (viewBytes(payload)) throw invalidArgument('7h3 carries only text and JSON: send bytes as base64')
   const content = typeof payload === 'string' ? payload : (JSON.stringify(payload) as string | undefined)
   if (content === undefined) throw invalidArgument('The payload must be text, or a value that has JSON')
   // A value whose JSON is a string, such as a date, reaches the peer as text.

@@ -209,9 +209,34 @@ describe('gRPC', () => {
     }
     await expect(withGrpcVerification(() => 1, options)({ metadata: {} })).rejects.toMatchObject({ code: 16 })
   })
+
+  const error = new Error('/etc/secret')
+  const raise = () => {
+    throw error
+  }
+  test.each([
+    ['throws', raise],
+    ['rejects', async () => raise()],
+  ])('a handler that %s ends only its call', async (_, handler) => {
+    const errors: unknown[] = []
+    const guarded = withGrpcVerification(handler, { ...node(), onError: (seen) => errors.push(seen) })
+    const server = new grpc.Server()
+    server.addService(Notes.service, { Unary: guarded, Download: guarded })
+    const client = dial(await serve(server), [])
+    const metadata = () => metadataOf(json('grpc-call'))
+    const status = { code: grpc.status.UNKNOWN, details: 'Unknown error' }
+    await expect(promisify(client.Unary.bind(client))({}, metadata())).rejects.toMatchObject(status)
+    await expect(client.Download({}, metadata()).toArray()).rejects.toMatchObject(status)
+    expect(errors).toEqual([error, error])
+    await expect(guarded({ metadata: metadata() })).rejects.toBe(error)
+  })
 })
 
 describe('queues', () => {
+  test.each([Uint8Array.of(1), Buffer.of(1), new ArrayBuffer(1)])('bytes are no payload %#', (bytes) =>
+    expect(signQueueMessage(bytes, node())).rejects.toThrow('base64'),
+  )
+
   test('7h3 and Sealwire read whatever we write', () =>
     fc.assert(
       fc.asyncProperty(
