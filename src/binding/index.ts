@@ -47,6 +47,7 @@ export {
   receiverSettings,
   refuse,
   refuseEncryption,
+  refuseOneWayEncryption,
   senderSettings,
 } from './parties.js'
 export type {

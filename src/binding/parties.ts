@@ -81,5 +81,26 @@ export function refuseEncryption(transport: string, parties: { sender?: Sender; 
     )
 }
 
+/**
+ * For the set-up of a transport that carries replies. It throws if only one direction would be encrypted, or if either
+ * party is wrapped.
+ */
+export function refuseOneWayEncryption(
+  transport: string,
+  parties: { sender: Sender; receiver: Receiver },
+): void {
+  const { encrypts } = senderSettings(parties?.sender)
+  const decryption = pipelineOf(parties.receiver).parts.rules.encryption
+  if (encrypts && !decryption)
+    throw invalidArgument(
+      `Replies over ${transport} would come in the clear: give the receiver encryption: decryptWith([privateKey])`,
+    )
+  if (!encrypts && decryption && !decryption.allowsPlainReplies)
+    throw invalidArgument(
+      `Replies over ${transport} would go in the clear: give the sender encryption: encryptTo(keys). ` +
+        'Until its peers can decrypt, use decryptWith(keys, { allowPlainReplies: true })',
+    )
+}
+
 /** Refuses input that holds no envelope, such as a request without its header. The receiver's telemetry hears of it. */
 export const refuse = (receiver: Receiver, reason: Reason): Rejection => pipelineOf(receiver).refuse(reason)

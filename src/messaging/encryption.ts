@@ -24,6 +24,7 @@ export interface Encryption {
 /** From `decryptWith`. Only a receiver calls its members. */
 export interface Decryption {
   readonly isRequired: boolean
+  readonly allowsPlainReplies?: boolean
   /** Replaces the body of each verified message that is encrypted, and checks the new one. */
   decrypt(
     messages: Envelope[],

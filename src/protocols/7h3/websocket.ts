@@ -1,5 +1,5 @@
 // 7h3's WebSocket binding: each text frame is an envelope, whose `correlationId` counts from 1.
-import type { Envelope, Receiver } from '../../binding/index.js'
+import { type Envelope, type Receiver, refuseOneWayEncryption } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { requireDuration } from '../../internal/deadline.js'
 import { optionChecker } from '../../internal/option-names.js'
@@ -63,6 +63,7 @@ export function wrapWebSocket(
   checkOptions(options)
   const ttlMs = ttlFor(options, 30_000)
   const { sender, receiver, onVerifyFail, reorderMs = 1000, maxBacklogBytes = 16 * 1_048_576 } = options
+  refuseOneWayEncryption('WebSocket', options)
   requireEd25519(sender)
   const onError = requireErrorHook(options.onError)
   const socket = adoptSocket(given as WebSocketLike)

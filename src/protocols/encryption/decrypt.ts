@@ -19,6 +19,8 @@ import { SharedWork } from './shared-work.js'
 export interface DecryptOptions {
   /** Refuses messages that are not encrypted, as `encryption_required`. Default `false`. */
   required?: boolean
+  /** Lets WebSocket and MCP run with a sender that does not encrypt yet, and so answer in the clear. Default `false`. */
+  allowPlainReplies?: boolean
 }
 
 /** Gives the secret for a sender's one-time key, or nothing if that key is unfit. */
@@ -29,6 +31,7 @@ const AGREEMENTS_REMEMBERED = 10_000
 
 const checkOptions = /* @__PURE__ */ optionChecker<DecryptOptions>({
   required: ['require', 'requireEncryption', 'isRequired', 'mandatory', 'strict'],
+  allowPlainReplies: ['plainReplies'],
 })
 
 const unreadable = (): Fault => new Fault('malformed', "The message is not encrypted in 7h3's format")
@@ -89,6 +92,7 @@ export function decryptWith(privateKeys: readonly EncryptionKey[], options: Decr
 
   return {
     isRequired,
+    allowsPlainReplies: requireBoolean('allowPlainReplies', options.allowPlainReplies ?? false),
     decrypt: (messages, binding, crypto) =>
       runCheck((message) => openMessage(message, binding, crypto), messages, CHECK_FAILED),
     decryptBytes(bytes, at, crypto) {

@@ -4,6 +4,7 @@ import {
   type Receiver,
   type Sender,
   receiverSettings,
+  refuseOneWayEncryption,
   senderSettings,
 } from '../../binding/index.js'
 import type { SealwireError } from '../../errors.js'
@@ -74,7 +75,8 @@ const MIB = 1_048_576
 
 export function channelSettings(options: ChannelOptions): ChannelSettings {
   checkOptions(options)
-  const { encrypts } = senderSettings(options?.sender)
+  refuseOneWayEncryption('WebSocket', options)
+  const { encrypts } = senderSettings(options.sender)
   const { sender, receiver, peer, onMessage, batch = false, heartbeatMs = 10_000 } = options
   const { windowBytes = 4 * MIB, maxBacklogBytes = 64 * MIB, timeoutMs = 30_000 } = options
   requireBoolean('batch', batch)
