@@ -1,5 +1,6 @@
 import { Fault } from '../internal/fault.js'
 import { LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
+import { invalidArgument } from '../internal/options.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import { WireDecoder } from './decode.js'
 import { isWholeTime } from './validate.js'
@@ -21,6 +22,8 @@ export function copyRepresentable(value: unknown): Envelope | Fault {
 }
 
 export function requireRepresentable(value: unknown): Envelope {
+  if ((value as Envelope | undefined)?.encrypted)
+    throw invalidArgument('A decrypted envelope no longer fits its signature: keep the bytes that arrived')
   const envelope = copyRepresentable(value)
   if (envelope instanceof Fault) throw envelope.toError()
   return envelope
