@@ -2,8 +2,8 @@ import {
   type Receiver,
   type Rejection,
   type Sender,
-  receiverSettings,
   refuse,
+  refuseOneWayEncryption,
   senderSettings,
 } from '../binding/index.js'
 import { SealwireError } from '../errors.js'
@@ -22,7 +22,7 @@ import type {
   Transport,
   TransportSendOptions,
 } from './sdk-types.js'
-import { unverifiedAnswer } from './unverified-answer.js'
+import { unsignedFailure, unverifiedAnswer } from './unverified-answer.js'
 
 export interface SignedTransportOptions {
   sender: Sender
@@ -63,8 +63,7 @@ class SigningTransport implements SignedTransport {
 
   constructor(inner: Transport, { sender, receiver, peer }: SignedTransportOptions) {
     this.#inner = inner
-    senderSettings(sender)
-    receiverSettings(receiver)
+    refuseOneWayEncryption('MCP', { sender, receiver })
     this.#sender = sender
     this.#receiver = receiver
     this.#conversation = new Conversation(typeof peer === 'function' ? peer : requireId('peer', peer))
@@ -122,6 +121,9 @@ class SigningTransport implements SignedTransport {
       await delivery
     } catch (error) {
       if (isRequest(message)) this.#conversation.giveUp(message.id)
+      // The caller would otherwise wait for this answer until it times out.
+      else if (!isCall(message) && !delivery)
+        this.#inner.send(unsignedFailure(message.id), options).catch(this.#report)
       throw error
     }
   }

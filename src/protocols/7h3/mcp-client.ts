@@ -40,9 +40,12 @@ function readReply(envelope: Envelope, peer: string, messageId: string): JsonRpc
   if (!isRecord(response)) return malformed('The reply is not a JSON-RPC response')
   if (correlationId === messageId) return response
   const said: unknown = response.error?.message
-  return intent === 'ERROR' && typeof said === 'string'
-    ? mismatch(`The server refused a request, without saying which: ${said.slice(0, 200)}`)
-    : mismatch('The reply was signed for another request')
+  if (intent !== 'ERROR' || typeof said !== 'string')
+    return mismatch('The reply was signed for another request')
+  return new Fault(
+    said === '7h3: too_large' ? 'too_large' : 'binding_mismatch',
+    `The server refused a request, without saying which: ${said.slice(0, 200)}`,
+  )
 }
 
 /** Gives a function from a JSON-RPC request to its verified response. `send` carries the signed messages. */

@@ -1,4 +1,4 @@
-import { type Envelope, senderSettings, unbound } from '../../binding/index.js'
+import { type Envelope, refuse, senderSettings, unbound } from '../../binding/index.js'
 import { Fault, malformed } from '../../internal/fault.js'
 import { parseJson } from '../../internal/json.js'
 import type { MaybePromise } from '../../internal/maybe-promise.js'
@@ -18,6 +18,7 @@ import {
   MCP_OPTIONS,
   type McpHandle,
   type McpOptions,
+  OVERSIZED,
   errorText,
   internalErrorText,
   isRequest,
@@ -40,6 +41,7 @@ export interface McpServerOptions extends McpOptions {
 
 const NOT_JSON = /* @__PURE__ */ malformed('Parse error: the content is not JSON')
 const NOT_REQUEST = /* @__PURE__ */ malformed('The content is not a JSON-RPC request')
+const TOO_LONG = /* @__PURE__ */ new Fault('too_large', 'The line exceeds the maxBytes of serveMcpOverStdio')
 const NO_RECIPIENT = /* @__PURE__ */ new Fault('wrong_recipient', 'A request must name its recipient')
 
 const checkOptions = /* @__PURE__ */ optionChecker<McpServerOptions>({
@@ -91,7 +93,8 @@ export function wrapMcpServer(handler: McpHandler, options: McpServerOptions): M
       request = readRequest(envelope, peer)
       return request instanceof Fault ? request : true
     }
-    const result = await unbound.receive(receiver, wire, { check })
+    const result =
+      wire === OVERSIZED ? refuse(receiver, TOO_LONG) : await unbound.receive(receiver, wire, { check })
     const recipient = peer ?? header?.sender
     if (result.ok) {
       const isAnswered = answerNotifications || (request as JsonRpcRequest).id !== undefined

@@ -1,5 +1,6 @@
 // 7h3's MCP wrapper over a pair of streams, with one envelope on each line.
 import { SealwireError } from '../../errors.js'
+import { tooLarge } from '../../internal/fault.js'
 import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { LineSplitter } from '../../internal/lines.js'
 import { optionChecker } from '../../internal/option-names.js'
@@ -13,7 +14,7 @@ import {
 import { SerialQueue } from '../../internal/serial-queue.js'
 import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
 import { decodeEnvelope } from './codec.js'
-import { type McpHandle, type McpSend, type McpWire, internalErrorText } from './mcp-wire.js'
+import { type McpHandle, type McpSend, type McpWire, OVERSIZED, internalErrorText } from './mcp-wire.js'
 
 type Listener = (chunk: string | Uint8Array) => void
 
@@ -57,10 +58,10 @@ interface Lines {
   close(): void
 }
 
-/** `onLine` gets empty text for a line that is too long, or not UTF-8. */
+/** `onLine` gets `OVERSIZED` for a line that is too long, and empty text for one that is not UTF-8. */
 function openLines(
   options: Partial<StdioOptions>,
-  onLine: (line: string) => void,
+  onLine: (line: McpWire) => void,
   onEnd?: () => void,
 ): Lines {
   const { input, output, maxBytes = DEFAULT_MAX_BYTES } = options
@@ -71,7 +72,7 @@ function openLines(
   )
   const onData: Listener = (chunk) => {
     for (const line of splitter.push(typeof chunk === 'string' ? encodeUtf8(chunk) : chunk)) {
-      const text = line && decodeUtf8(line)?.trim()
+      const text = line ? decodeUtf8(line)?.trim() : OVERSIZED
       if (text !== '') onLine(text ?? '')
     }
   }
@@ -106,7 +107,7 @@ export function serveMcpOverStdio(handle: McpHandle, options: StdioServerOptions
   const queue = new SerialQueue(onError)
   let isClosed = false
 
-  async function answer(line: string): Promise<void> {
+  async function answer(line: McpWire): Promise<void> {
     try {
       const reply = await handle(line).catch((error: unknown) => (onError(error), internalErrorText()))
       if (reply !== undefined) await lines.write(reply)
@@ -114,7 +115,7 @@ export function serveMcpOverStdio(handle: McpHandle, options: StdioServerOptions
       if (queue.length === 1 && !isClosed) input!.resume()
     }
   }
-  function onLine(line: string): void {
+  function onLine(line: McpWire): void {
     // Nothing more is read until these lines are answered, so a peer cannot pile up work.
     input!.pause()
     queue.add(() => answer(line))
@@ -127,10 +128,21 @@ export function serveMcpOverStdio(handle: McpHandle, options: StdioServerOptions
 export function createStdioMcpClient(options: StdioOptions): { send: McpSend; close(): void } {
   checkClientOptions(options)
   /** By the request's `messageId`, oldest first. */
-  const calls = new Map<string, { resolve(line: string): void; reject(error: unknown): void }>()
+  const calls = new Map<string, { resolve(line: McpWire): void; reject(error: unknown): void }>()
   let isClosed = false
 
-  function onLine(line: string): void {
+  /** For a line that cannot say whose it is. Servers answer in order. */
+  function failOldest(error: SealwireError): void {
+    const [id = ''] = calls.keys()
+    calls.get(id)?.reject(error)
+    calls.delete(id)
+  }
+  function onLine(line: McpWire): void {
+    if (line === OVERSIZED) return failOldest(tooLarge(options.maxBytes ?? DEFAULT_MAX_BYTES).toError())
+    if (line === internalErrorText())
+      return failOldest(
+        new SealwireError('request_failed', 'The MCP server could not sign or encrypt a reply: see its log'),
+      )
     const body = decodeEnvelope(line, { maxBytes: LARGEST_MESSAGE_BYTES }).envelope?.body
     // A refusal may name no request. Servers answer in order, so it is taken for the oldest.
     const [id] = body && body.correlationId === undefined ? calls.keys() : [body?.correlationId]
@@ -147,7 +159,7 @@ export function createStdioMcpClient(options: StdioOptions): { send: McpSend; cl
     if (isClosed) throw closed()
     if (call?.isNotification) return lines.write(wire).then(() => undefined)
     const id = decodeEnvelope(wire, { maxBytes: LARGEST_MESSAGE_BYTES }).envelope?.header.messageId ?? ''
-    return new Promise<string>((resolve, reject) => {
+    return new Promise<McpWire>((resolve, reject) => {
       calls.set(id, { resolve, reject })
       call?.signal.addEventListener('abort', () => reject(closed()))
       lines.write(wire).catch(reject)

@@ -1,5 +1,5 @@
 // What both ends of 7h3's MCP wrapper share. An envelope's content is one whole JSON-RPC message.
-import { type Receiver, receiverSettings, unbound } from '../../binding/index.js'
+import { type Receiver, refuseOneWayEncryption, unbound } from '../../binding/index.js'
 import type { OptionNames } from '../../internal/option-names.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import type { Message } from '../../messaging/signer.js'
@@ -23,6 +23,9 @@ export interface JsonRpcResponse {
 }
 
 export type McpWire = string | Uint8Array
+
+/** Stands for a request that was too long to read. It is told by its identity, so that it passes a user's wrapper. */
+export const OVERSIZED: McpWire = /* @__PURE__ */ new Uint8Array()
 
 /** Gives the reply, or nothing for a notification. */
 export type McpHandle = (wire: McpWire) => Promise<McpWire | undefined>
@@ -54,8 +57,8 @@ export const MCP_OPTIONS: OptionNames<McpOptions> = {
 /** Checks the options, and gives the function that signs by them. */
 export function mcpSigner(options: McpOptions): (message: Message) => Promise<McpWire> {
   const ttlMs = ttlFor(options, 60_000)
-  const { sender, receiver, wireFormat: format = 'compact' } = options
-  receiverSettings(receiver)
+  const { sender, wireFormat: format = 'compact' } = options
+  refuseOneWayEncryption('MCP', options)
   if (!['compact', 'json', 'binary'].includes(format))
     throw invalidArgument("wireFormat must be 'compact', 'json' or 'binary': 7h3 reads no other")
   return (message) => unbound.sign(sender, { ...message, ttlMs }, { format })

@@ -218,6 +218,30 @@ describe('stdio', () => {
     await vi.waitFor(() => expect(handle).toHaveBeenCalledTimes(100), 30_000)
   })
 
+  function connected(handle: any) {
+    const [up, down] = [new PassThrough(), new PassThrough()]
+    serveMcpOverStdio(handle, { input: up, output: down, onError() {} })
+    return clientOf(createStdioMcpClient({ input: down, output: up }).send, { timeoutMs: 10_000 })
+  }
+
+  test.each([
+    ['request', ask('x'.repeat(1_100_000))],
+    ['reply', ask(1_100_000, 'repeat')],
+  ])('an oversized %s is too_large, and the next call works', async (_, request) => {
+    const handler = (call: any) =>
+      echo(call.method === 'repeat' ? { ...call, params: 'x'.repeat(call.params) } : call)
+    const call = connected(wrapMcpServer(handler, node('old')))
+    await expect(call(request)).rejects.toMatchObject({ code: 'too_large' })
+    expect((await call(ask(2))).result).toBe(2)
+  })
+
+  test('a server that cannot sign its reply fails the call at once', () =>
+    expect(
+      connected(wrapMcpServer(echo, node('old', {}, { policy: () => false })))(ask(1)),
+    ).rejects.toMatchObject({
+      code: 'request_failed',
+    }))
+
   test('a refusal reaches the client at once', async () => {
     const [up, down] = [new PassThrough(), new PassThrough()]
     serveMcpOverStdio(wrapMcpServer(echo, node('old', { policy: () => false })), { input: up, output: down })

@@ -1,19 +1,22 @@
 import * as grpc from '@grpc/grpc-js'
+import { InMemoryTransport, McpServer } from '@modelcontextprotocol/server'
 import { randomBytes } from 'node:crypto'
-import { createMemoryReplayStore } from 'sealwire'
+import { createMemoryReplayStore, encodeEnvelope } from 'sealwire'
 import * as peers from 'sealwire/7h3'
 import { defineBinding } from 'sealwire/binding'
 import { decryptWith, encryptTo } from 'sealwire/encryption'
 import { createClientInterceptor, createServerInterceptor } from 'sealwire/grpc'
 import * as http from 'sealwire/http'
+import { createAipMcpGatewayRuntime, signedTransport } from 'sealwire/mcp'
 import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
 import { rfc9421 } from 'sealwire/rfc9421'
+import { acceptChannel, openChannel } from 'sealwire/websocket'
 import { describe, expect, test, vi } from 'vitest'
-import { endpoint, toolCall } from '../../mcp/support.js'
+import { CLIENTS, INFO, endpoint, looseEnd, toolCall } from '../../mcp/support.js'
 import { PROVIDERS } from '../../support/matrix.js'
 import { SECRET, party } from '../../support/parties.js'
 import { connect, endedWith } from '../../transports/websocket/rig.js'
-import { PLANNER, SECRET_TEXT, WORKER, reveals, secretParty } from './support.js'
+import { PLANNER, SECRET_TEXT, TASK, WORKER, reveals, secretParty } from './support.js'
 
 describe('a queue', () => {
   const consumerOf = (receiver: any, topic = 'reports') =>
@@ -160,6 +163,80 @@ test('MCP shows only what routes a call', async () => {
   const reply = await server.sign(answer)
   expect(await client.take(reply)).toEqual(answer)
   expect(reveals(JSON.stringify([carrier, reply]), 'launch')).toBe(false)
+})
+
+describe('an MCP client is told why its call failed', () => {
+  const lacksKey = () => secretParty('worker', { encryption: encryptTo({ other: PLANNER.publicKey }) })
+  const wrongKey = () => secretParty('worker', {}, { encryption: decryptWith([PLANNER.privateKey]) })
+
+  test.each([
+    ['encryption key', lacksKey(), secretParty('planner')],
+    ['(decrypt_failed)', wrongKey(), secretParty('planner')],
+    ['(encryption_required)', secretParty('worker'), party('planner', 'worker')],
+  ])('%s', async (advice, server, client) => {
+    const [near, far] = InMemoryTransport.createLinkedPair()
+    await new McpServer(INFO).connect(signedTransport(far, { ...server, peer: 'planner' }))
+    const transport = signedTransport(near, { ...client, peer: 'worker' })
+    await expect(CLIENTS['version 2']().connect(transport, { timeout: 10_000 })).rejects.toThrow(advice)
+  })
+
+  test('by a gateway that lacks its key too', async () => {
+    function server() {
+      const [near, far] = InMemoryTransport.createLinkedPair()
+      void new McpServer(INFO).connect(far)
+      return near
+    }
+    const gateway = createAipMcpGatewayRuntime({
+      ...lacksKey(),
+      server,
+      allowedTools: ['fire'],
+      onError() {},
+    })
+    const client = endpoint('planner', 'worker', secretParty('planner'))
+    const reply = await gateway.handleLine(JSON.stringify(await client.sign(toolCall(1, 'fire'))))
+    await gateway.close()
+    expect((await client.take(JSON.parse(reply!))).error.message).toContain('encryption key')
+  })
+})
+
+describe('a two-way transport encrypts both ways', () => {
+  const plain = party('worker', 'planner')
+  const peerAgentId = 'planner'
+  describe.each(
+    Object.entries<(parties: any) => unknown>({
+      signedTransport: (parties) => signedTransport(looseEnd(), { ...parties, peer: 'planner' }),
+      openChannel: (parties) => openChannel(looseEnd(), { ...parties, peer: 'planner', onMessage() {} }),
+      acceptChannel: (parties) => acceptChannel(looseEnd(), { ...parties, onMessage() {} }),
+      wrapWebSocket: (parties) => peers.wrapWebSocket(looseEnd(), parties),
+      wrapMcpServer: (parties) => peers.wrapMcpServer(() => undefined, { ...parties, peerAgentId }),
+      wrapMcpClient: (parties) => peers.wrapMcpClient(async () => '', { ...parties, peerAgentId }),
+    }),
+  )('%s', (_, setUp) => {
+    const { sender, receiver } = secretParty('worker')
+    test('refuses to only decrypt', () =>
+      expect(async () => setUp({ ...plain, receiver })).rejects.toThrow(/encryptTo.*allowPlainReplies/))
+    test('refuses to only encrypt', () =>
+      expect(async () => setUp({ ...plain, sender })).rejects.toThrow('decryptWith'))
+  })
+
+  test('unless told otherwise, so that receivers can upgrade first', async () => {
+    const encryption = decryptWith([WORKER.privateKey], { allowPlainReplies: true })
+    const { client, server, atClient, atServer } = await connect({
+      client: {
+        ...secretParty('planner', {}, { encryption: decryptWith([PLANNER.privateKey]) }),
+        peer: 'worker',
+      },
+      server: party('worker', 'planner', {}, { encryption }),
+    })
+    await Promise.all([client.send('a'), server.send('b'), atServer.until(1), atClient.until(1)])
+    expect([atServer.envelopes[0].encrypted, atClient.envelopes[0].encrypted]).toEqual(['bound', undefined])
+  })
+})
+
+test('a decrypted envelope says why it cannot be encoded', async () => {
+  const wire = await secretParty('planner').sender.sign(TASK)
+  const { envelope }: any = await secretParty('worker').receiver.receive(wire)
+  expect(() => encodeEnvelope(envelope)).toThrow('decrypted')
 })
 
 describe('where content travels outside the envelope, set-up says so', () => {
