@@ -60,3 +60,19 @@ export function optionChecker<Options>(names: OptionNames<Options>): (options: u
     }
   }
 }
+
+/** Also throws on every other extra member. For options that restrict a right, where one ignored would widen it. */
+export function strictOptionChecker<Options>(
+  names: OptionNames<Options>,
+  advice = '',
+): (options: unknown) => void {
+  const checkNearMisses = optionChecker(names)
+  return (options) => {
+    checkNearMisses(options)
+    for (const name in options as object)
+      if (!Object.hasOwn(names, name))
+        throw invalidArgument(
+          `Unknown option ${name}: use only ${Object.keys(names).join(', ')}. ${advice}`.trim(),
+        )
+  }
+}

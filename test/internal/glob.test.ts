@@ -5,17 +5,17 @@ import { includesGlob, matchesGlob, toGlob } from '../../src/internal/http/glob.
 const SEEDED = { seed: 16, numRuns: 5000 }
 const textOf = (maxLength: number, ...pieces: string[]) =>
   fc.array(fc.constantFrom(...pieces), { maxLength }).map((list) => list.join(''))
-const globs = textOf(6, 'a', 'b', '/', '*', '**', '?')
+const globs = textOf(6, 'a', '😀', '/', '*', '**', '?')
 const SOURCES: Record<string, string> = { '**': '.*', '*': '[^/]*', '?': '[^/]' }
-const toRegExp = (glob: string) => new RegExp(`^${glob.replace(/\*\*?|\?/g, (mark) => SOURCES[mark])}$`)
+const toRegExp = (glob: string) => new RegExp(`^${glob.replace(/\*\*?|\?/g, (mark) => SOURCES[mark])}$`, 'u')
 
 test('a glob matches what the same regular expression does', () => {
   const agrees = (glob: string, path: string) => matchesGlob(toGlob(glob), path) === toRegExp(glob).test(path)
-  fc.assert(fc.property(globs, textOf(7, 'a', 'b', '/'), agrees), SEEDED)
+  fc.assert(fc.property(globs, textOf(7, 'a', '😀', '/'), agrees), SEEDED)
 })
 
 test('a glob that includes another matches every path that the other does', () => {
-  const longer = (paths: string[]) => ['', ...paths.flatMap((path) => [...'ab/'].map((unit) => path + unit))]
+  const longer = (paths: string[]) => ['', ...paths.flatMap((path) => [...'a😀/'].map((unit) => path + unit))]
   const paths = Array.from({ length: 6 }).reduce<string[]>(longer, [''])
   let included = 0
   function isSound(wide: string, narrow: string) {

@@ -20,7 +20,8 @@ function endsOf(piece: string, path: string, starts: number[]): number[] {
   let reached = -1
   for (const start of starts) {
     if (piece === '?') {
-      if (!endsName(path[start]) && path[start] !== ANY_NAME) ends.push(start + 1)
+      if (!endsName(path[start]) && path[start] !== ANY_NAME)
+        ends.push(start + (path.codePointAt(start)! > 0xffff ? 2 : 1))
     } else if (piece !== '*' && piece !== '**') {
       if (path.startsWith(piece, start)) ends.push(start + piece.length)
     } else if (start > reached) {

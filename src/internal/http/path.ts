@@ -61,11 +61,16 @@ function bareName(segment: string): string {
 /** Upper case first, because letters such as the long s have an ASCII capital. */
 export const foldCase = (text: string): string => text.toUpperCase().toLowerCase()
 
+/** The segments as a service that trims names would see them. */
+export function bareReadings(segments: string[]): string[][] {
+  // A service that decodes a URL before it parses it finds a query here.
+  const cut = segments.join('/').split(/[?#]/, 1)[0]!.split('/')
+  return [segments, cut].map((reading) => reading.map(bareName).filter(Boolean))
+}
+
 function lenientReadings(segments: string[]): string[][] {
   const folded = segments.map(foldCase)
-  // A service that decodes a URL before it parses it finds a query here.
-  const cut = folded.join('/').split(/[?#]/, 1)[0]!.split('/')
-  return [folded, ...[folded, cut].map((reading) => reading.map(bareName).filter(Boolean))]
+  return [folded, ...bareReadings(folded)]
 }
 
 /** Drops empty and dot segments, and needless escapes. Gives nothing for a path that has no one safe reading. */

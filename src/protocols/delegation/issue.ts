@@ -3,13 +3,14 @@ import { senderSettings, signingKeyOf } from '../../binding/index.js'
 import { SealwireError } from '../../errors.js'
 import { encodeBase64Url } from '../../internal/base64.js'
 import { Fault } from '../../internal/fault.js'
-import type { GrantScope, GrantToken } from '../../internal/grant.js'
+import { type GrantScope, type GrantToken, MAX_GRANT_LENGTH } from '../../internal/grant.js'
 import { toAsciiJson } from '../../internal/json.js'
-import { optionChecker } from '../../internal/option-names.js'
-import { invalidArgument, requireId, requireInteger } from '../../internal/options.js'
+import { strictOptionChecker } from '../../internal/option-names.js'
+import { invalidArgument, isRecord, requireId, requireInteger } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
 import type { Sender } from '../../messaging/sender.js'
-import { MAX_TOKENS, expiryFault, readChain } from './chain.js'
+import { MAX_TOKENS, expiryFault, invalidGrant, readChain } from './chain.js'
+import { whyNeverMatched } from './scopes.js'
 import { MAX_GLOB_LENGTH, MAX_SCOPES, TOKEN_VERSION, isScope, signedBytes } from './token.js'
 
 export interface IssueGrantOptions {
@@ -39,27 +40,39 @@ const MAX_TTL_MS = 366 * 86_400_000
 /** A path is matched decoded and normalised, and a route's parameters mean nothing here. */
 const MATCHES_NOTHING = /^(?!\/|\*\*)|\/\/|\/\.\.?(?:\/|$)|%[\da-f]{2}|\/:|[\\{}]/i
 
-const checkOptions = /* @__PURE__ */ optionChecker<IssueGrantOptions>({
-  subject: ['to', 'recipient', 'newSubject'],
-  scopes: ['paths', 'permissions', 'narrowedScopes'],
-  ttlMs: ['expiresIn', 'expiresAt', 'lifetimeMs'],
-  maxDelegations: ['maxDepth', 'depth', 'delegations'],
-})
-const checkScope = /* @__PURE__ */ optionChecker<GrantScope>({
+const checkOptions = /* @__PURE__ */ strictOptionChecker<IssueGrantOptions>(
+  {
+    subject: ['to', 'recipient', 'newSubject'],
+    scopes: ['paths', 'permissions', 'narrowedScopes'],
+    ttlMs: ['expiresIn', 'expiresAt', 'expiresAtMs', 'lifetimeMs'],
+    maxDelegations: ['maxDepth', 'depth', 'delegations'],
+  },
+  "Paths and methods go in scopes, as in [{ pathGlob: '/orders/*', methods: ['GET'] }]",
+)
+const checkScope = /* @__PURE__ */ strictOptionChecker<GrantScope>({
   pathGlob: ['path', 'glob'],
   methods: ['verbs'],
 })
 
+const isMethodList = (methods: unknown): boolean =>
+  Array.isArray(methods) &&
+  methods.length > 0 &&
+  methods.every((method) => typeof method === 'string' && /^[a-z][a-z_-]*$/i.test(method))
+
 function requireScope(scope: unknown): GrantScope {
-  if (typeof scope === 'object') checkScope(scope)
+  if (isRecord(scope)) {
+    checkScope(scope)
+    if (scope.methods !== undefined && !isMethodList(scope.methods))
+      throw invalidArgument("methods must be a list like ['GET', 'POST']: leave it out to allow every method")
+  }
   if (!isScope(scope) || MATCHES_NOTHING.test(scope.pathGlob))
     throw invalidArgument(
       `A scope must be like { pathGlob: '/orders/*', methods: ['GET'] }. Its glob is a plain path of at most ` +
         `${MAX_GLOB_LENGTH} characters, with no percent-escape, dot segment or named parameter`,
     )
-  const { methods } = scope
-  if (methods?.length === 0 || methods?.some((method) => !/^[a-z][a-z_-]*$/i.test(method)))
-    throw invalidArgument("methods must be like ['GET', 'POST']: leave it out to allow every method")
+  const { pathGlob, methods } = scope
+  const cause = whyNeverMatched(pathGlob)
+  if (cause) throw invalidArgument(`The glob ${pathGlob} would never match: ${cause}`)
   return { ...scope, methods: methods?.map((method) => method.toUpperCase()) }
 }
 
@@ -95,7 +108,11 @@ async function extend(sender: Sender, parents: readonly GrantToken[], terms: Ter
   }
   const signature = encodeBase64Url(await signer.sign(signedBytes(token)))
   const text = toAsciiJson(JSON.stringify([...parents, { ...token, signature }]))
-  // The rules and limits of a chain stand only where it is read.
+  if (text.length > MAX_GRANT_LENGTH)
+    throw invalidGrant(
+      `The grant would have ${text.length} characters, and the limit is ${MAX_GRANT_LENGTH}: give fewer or shorter scopes`,
+    ).toError()
+  // The other rules and limits of a chain stand only where it is read.
   const chain = readChain(text)
   if (chain instanceof Fault) throw chain.toError()
   return text

@@ -1,7 +1,7 @@
 // Which requests a token's scopes cover, and whether they lie within another token's.
 import type { GrantScope } from '../../internal/grant.js'
 import { type Glob, includesGlob, matchesGlob, toGlob } from '../../internal/http/glob.js'
-import { escapePath, foldCase, normalisePath } from '../../internal/http/path.js'
+import { bareReadings, escapePath, normalisePath } from '../../internal/http/path.js'
 
 export const MAX_PATH_LENGTH = 2048
 
@@ -12,11 +12,29 @@ export interface Scope {
 
 export const toScope = ({ pathGlob, methods }: GrantScope): Scope => ({ glob: toGlob(pathGlob), methods })
 
+const endsWithSlash = (text: string): boolean => text.length > 1 && text.endsWith('/')
+
+const spellsSlash = (glob: Glob): boolean => glob.at(-1)!.endsWith('/')
+
+/** Routers take `/a/` for `/a`. So a glob must match both, unless it spells out that slash. */
+const matchesPath = (glob: Glob, path: string): boolean =>
+  matchesGlob(glob, path) &&
+  (!endsWithSlash(path) || spellsSlash(glob) || matchesGlob(glob, path.slice(0, -1)))
+
+/** Without the second test, `/a/**` could be narrowed to `/a/`, which it does not cover. */
+function includes(wide: Glob, narrow: Glob): boolean {
+  const text = narrow.join('')
+  return (
+    includesGlob(wide, narrow) &&
+    (!endsWithSlash(text) || spellsSlash(wide) || includesGlob(wide, toGlob(text.slice(0, -1))))
+  )
+}
+
 export const isWithin = (parents: Scope[], { glob, methods }: Scope): boolean =>
   parents.some(
     (parent) =>
       (!parent.methods || !!methods?.every((method) => parent.methods!.includes(method))) &&
-      includesGlob(parent.glob, glob),
+      includes(parent.glob, glob),
   )
 
 /** Most paths: every server reads them as they are spelt. */
@@ -25,17 +43,26 @@ const HAS_ONE_READING = /^(?:\/[\w~-]+(?:\.[\w~-]+)*)*\/?$/
 /** Tells whether a glob matches the path however a router may read it. Gives nothing if no reading is safe. */
 function matcherFor(path: string): ((glob: Glob) => boolean) | undefined {
   if (path === '' || path.length > MAX_PATH_LENGTH) return undefined
-  if (HAS_ONE_READING.test(path)) return (glob) => matchesGlob(glob, path)
+  if (HAS_ONE_READING.test(path)) return (glob) => matchesPath(glob, path)
   const escaped = escapePath(path)
   const normal = normalisePath(escaped)
   if (!normal) return undefined
   // Express would send `/admin/../pay/1` to a route under `/admin`, so the path must also match as it is spelt.
   const exact = [normal.text, escaped].map(decodeURIComponent)
   const end = normal.text.endsWith('/') ? [''] : []
-  const lenient = normal.lenientReadings.map((segments) => `/${[...segments, ...end].join('/')}`)
-  return (glob) =>
-    exact.every((reading) => matchesGlob(glob, reading)) &&
-    lenient.every((reading) => matchesGlob(glob.map(foldCase), reading))
+  const bare = bareReadings(normal.segments).map((segments) => `/${[...segments, ...end].join('/')}`)
+  const readings = [...exact, ...bare]
+  return (glob) => readings.every((reading) => matchesPath(glob, reading))
+}
+
+/** Names what a glob spells out that some reading of every path lacks. */
+export function whyNeverMatched(pathGlob: string): string | undefined {
+  if (/[;#]/.test(pathGlob)) return 'some servers end a name at ; or #, so leave that part to a *'
+  if (/[.\s](?:\/|$)|\/\s/.test(pathGlob))
+    return 'some servers drop a dot or a space at the edge of a name, so leave it to a *'
+  if (escapePath(pathGlob).length > MAX_PATH_LENGTH)
+    return `a percent-encoded path has at most ${MAX_PATH_LENGTH} characters`
+  return undefined
 }
 
 /** A scope that lists methods covers nothing that has none. */

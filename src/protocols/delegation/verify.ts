@@ -8,7 +8,7 @@ import { Fault } from '../../internal/fault.js'
 import { type Grant, type GrantClaim, grantIn } from '../../internal/grant.js'
 import { escapePath, normaliseTarget } from '../../internal/http/path.js'
 import type { MaybePromise } from '../../internal/maybe-promise.js'
-import { type OptionNames, optionChecker } from '../../internal/option-names.js'
+import { type OptionNames, strictOptionChecker } from '../../internal/option-names.js'
 import { requireIds } from '../../internal/id-list.js'
 import { invalidArgument, requireInteger } from '../../internal/options.js'
 import type { Envelope } from '../../kernel/envelope-model.js'
@@ -39,7 +39,7 @@ export interface VerifyGrantOptions extends TrustOptions {
 }
 
 export interface AcceptGrantsOptions extends Omit<TrustOptions, 'keys'> {
-  /** The Ed25519 keys of the roots, and of everyone who delegates. Default: the receiver's. */
+  /** The Ed25519 keys of the roots, and of everyone who delegates. Default: the receiver's, with its revocations. */
   keys?: TrustOptions['keys']
   /** The senders who need no grant. Default: none. */
   directSenders?: readonly string[]
@@ -59,21 +59,24 @@ const TRUST_OPTIONS: OptionNames<TrustOptions> = {
   keys: ['keyRegistry', 'capabilityRegistry'],
   crypto: ['cryptoProvider'],
 }
-const checkVerifyOptions = /* @__PURE__ */ optionChecker<VerifyGrantOptions>({
+const checkVerifyOptions = /* @__PURE__ */ strictOptionChecker<VerifyGrantOptions>({
   ...TRUST_OPTIONS,
   subject: ['sender'],
   path: ['requiredPathGlob', 'url', 'target'],
   method: ['requiredMethod'],
   nowMs: ['clock'],
 })
-const checkAcceptOptions = /* @__PURE__ */ optionChecker<AcceptGrantsOptions>({
-  ...TRUST_OPTIONS,
-  directSenders: ['direct', 'callers', 'directCallers', 'allowedSenders'],
-})
+const checkAcceptOptions = /* @__PURE__ */ strictOptionChecker<AcceptGrantsOptions>(
+  {
+    ...TRUST_OPTIONS,
+    directSenders: ['direct', 'callers', 'directCallers', 'allowedSenders'],
+  },
+  'To count revocations, wrap keys in withRevocationCheck()',
+)
 
 const NO_GRANT = /* @__PURE__ */ new Fault(
   'grant_required',
-  'The request shows no grant, and its sender is not among directSenders',
+  'The request shows no grant, and its sender needs one',
 )
 
 /** Checks a whole chain, and that it lets this subject make this request. Nothing in `grant` makes it throw. */

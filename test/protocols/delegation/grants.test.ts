@@ -1,3 +1,4 @@
+import fc from 'fast-check'
 import { createSender, generateSecret } from 'sealwire'
 import { acceptGrants, delegateGrant, inspectGrant, issueGrant, verifyGrant } from 'sealwire/delegation'
 import { createKeyring, createMemoryRevocationStore, withRevocationCheck } from 'sealwire/keys'
@@ -44,10 +45,10 @@ describe.skipIf(!hasUpstreamVectors)("7h3's values", () => {
     expect(withoutRandom(JSON.stringify(JSON.parse(ours)))).toBe(withoutRandom(two))
   })
 
-  test('globs match alike, and paths are normalised alike or refused', async () => {
+  test('globs match alike but for a slash at the end, and paths are normalised alike or refused', async () => {
     const { glob, gatewayPathNormalization } = readVectors('7h3/upstream_test_values.json')
     for (const { pattern, path, match } of glob)
-      expect(await covers(pattern, path), `${pattern} ${path}`).toBe(match)
+      expect(await covers(pattern, path), `${pattern} ${path}`).toBe(match && path !== '/api/')
     const all = await rootGrant({ scopes: [{ pathGlob: '/**' }] })
     for (const { input, output } of gatewayPathNormalization) {
       const result = await verifyGrant(all, { keys, roots: ['owner'], subject: 'planner', path: input })
@@ -100,7 +101,18 @@ describe('verifyGrant', () => {
     ['/pay/**', `/pay/${'a'.repeat(2043)}`, true],
     ['/pay/**', `/pay/${'a'.repeat(2044)}`, false],
     ['/Pay/*', '/Pay/a@B.example', true],
-    ['/pay/?*', '/pay/', false],
+    ['/pay/*', '/pay/', false],
+    ['/pay/**', '/pay/7/..', false],
+    ['/pay/**', '/pay/7/', true],
+    ['/é/*', '/é/', false],
+    ['/pay/', '/pay/', true],
+    ['/*', '/', true],
+    ['/e/?', '/e/😀', true],
+    ['/e/??', '/e/😀', false],
+    ['/e/?', '/e/ß', true],
+    ['/ΟΣ*', '/ΟΣΟ', true],
+    ['/c/Acme Inc*/x', '/c/Acme Inc./x', true],
+    ['/m/a*', '/m/a;v=1', true],
     ['/é/*/', '/%C3%A9/a%20b/', true],
     ['/é/*', '/é/a b', true],
     ['/a/**/z', '/a/b/c/z', true],
@@ -118,6 +130,7 @@ describe('verifyGrant', () => {
     { scopes: [{ pathGlob: '/orders/*', methods: ['GET', 'DELETE'] }] },
     { scopes: [{ pathGlob: '/orders/*', methods: ['GET'], maxDelegations: '1' }] },
     { scopes: [{ pathGlob: `/orders/${'*a'.repeat(65)}`, methods: ['GET'] }] },
+    { scopes: [{ pathGlob: '/orders/', methods: ['GET'] }] },
     { expiresAt: rootToken.expiresAt + 1 },
     { maxDelegations: 1 },
     { maxDelegations: undefined },
@@ -180,6 +193,23 @@ describe('delegateGrant', () => {
     await expect(extend()).rejects.toMatchObject(coded('invalid_grant', /8 tokens/))
   })
 
+  test('keeps a slash at the end only where the parent covers it', async () => {
+    const parent = await rootGrant({
+      scopes: [{ pathGlob: '/*' }, { pathGlob: '/a/**' }, { pathGlob: '/b/*/' }],
+    })
+    const narrow = (pathGlob: string) =>
+      delegateGrant(senderOf('planner'), parent, { subject: 'worker', scopes: [{ pathGlob }] })
+    for (const path of ['/', '/a/7/', '/b/7/']) expect(await verdict(await narrow(path), { path })).toBe('ok')
+    await expect(narrow('/a/')).rejects.toThrow(/wider/)
+  })
+
+  test('says when the chain would be too long', async () => {
+    const parent = await rootGrant({ scopes: Array(10).fill({ pathGlob: '/a'.repeat(200) }) })
+    await expect(delegateGrant(senderOf('planner'), parent, { subject: 'worker' })).rejects.toThrow(
+      /would have \d+ characters.* 8000.*fewer or shorter scopes/,
+    )
+  })
+
   test('says why it cannot delegate', async () => {
     const to = { subject: 'eve' }
     const late = senderOf('planner', { now: () => Date.now() + 61_000 })
@@ -204,13 +234,43 @@ describe('mistakes', () => {
     [{ scopes: [{ path: '/a' }] }, /did you mean pathGlob/],
     [{ scopes: [{ pathGlob: '/a', method: 'GET' }] }, /did you mean methods/],
     [{ scopes: [{ pathGlob: '/a', methods: [] }] }, /leave it out/],
+    [{ scopes: [{ pathGlob: '/a', methods: 'GET' }] }, /methods must be a list/],
+    [{ scopes: [{ pathGlob: '/a', methods: [7] }] }, /methods must be a list/],
+    [{ scopes: [{ pathGlob: '/a', ttlMs: 5 }] }, /Unknown option ttlMs/],
+    [{ scopes: [{ pathGlob: '/a', maxDelegations: 0 }] }, /Unknown option maxDelegations/],
     ...['a', '/a/:id', '/a%20b', '/a/../b'].map((pathGlob): any => [
       { scopes: [{ pathGlob }] },
       /plain path/,
     ]),
-    [{ scopes: Array(20).fill({ pathGlob: '/a'.repeat(200) }) }, /8000 characters/],
+    [{ scopes: [{ pathGlob: '/c/Acme Inc./*' }] }, /never match.*dot or a space/],
+    [{ scopes: [{ pathGlob: '/m/a;v=1' }] }, /never match.*; or #/],
+    [{ scopes: [{ pathGlob: '/c/#general' }] }, /never match.*; or #/],
+    [{ scopes: [{ pathGlob: `/${'語'.repeat(300)}` }] }, /never match.*2048/],
+    [{ scopes: Array(20).fill({ pathGlob: '/a'.repeat(200) }) }, /would have \d+ characters/],
   ])('case %# in issueGrant', async (options, message) => {
     await expect(rootGrant(options)).rejects.toThrow(message)
+  })
+
+  test.each<[object, RegExp]>([
+    [{ methods: ['GET'] }, /Unknown option methods.*go in scopes/],
+    [{ pathGlob: '/orders/7' }, /Unknown option pathGlob.*go in scopes/],
+    [{ paths: ['/orders/7'] }, /Unknown option paths.*scopes/],
+    [{ expiresAtMs: 1 }, /Unknown option expiresAtMs.*ttlMs/],
+    [{ expiresAt: 1 }, /Unknown option expiresAt.*ttlMs/],
+    [{ audience: 'api' }, /Unknown option audience/],
+  ])('a restriction such as %j is never ignored', async (options, message) => {
+    await expect(rootGrant(options)).rejects.toThrow(message)
+    await expect(workerGrant(options)).rejects.toThrow(message)
+  })
+
+  test('every glob that is issued covers some path', async () => {
+    const pieces = fc.array(fc.constantFrom(...'aß😀/. ;#%*?\u00a0', '**'), { maxLength: 5 })
+    async function isOfUse(list: string[]) {
+      const glob = `/${list.join('')}`
+      const path = glob.replace(/[*?]/g, 'x').split('/').map(encodeURIComponent).join('/')
+      return covers(glob, path).catch(({ code }) => code === 'invalid_argument')
+    }
+    await fc.assert(fc.asyncProperty(pieces, isOfUse), { seed: 1, numRuns: 1000 })
   })
 
   test('an HMAC key issues nothing', async () => {
@@ -223,6 +283,8 @@ describe('mistakes', () => {
     await expect(verdict(grant, { roots: 'owner' })).rejects.toThrow(/roots must be a list/)
     await expect(verdict(grant, { subject: undefined })).rejects.toThrow(/subject must/)
     await expect(verdict(grant, { now: 1 })).rejects.toThrow(/did you mean nowMs/)
+    await expect(verdict(grant, { maxDepth: 1 })).rejects.toThrow(/Unknown option maxDepth/)
+    expect(() => acceptGrants({ roots: [], revocations: {} } as any)).toThrow(/withRevocationCheck/)
     expect(() => acceptGrants({ root: 'owner' } as any)).toThrow(/did you mean roots/)
     expect(() => acceptGrants({ roots: [], keys: [{ ...keyOf('eve'), publicKey: 'x' }] })).toThrow(
       /publicKey/,
