@@ -2,7 +2,15 @@
 // Each name is part of a wire format. gRPC's records share its capability, and their content tells them apart.
 import { type Binding, createBinding } from './binding.js'
 
-export { accept, dateFault, hold, longestLifeMs, requirePolicy, useUp } from './other-signatures.js'
+export {
+  accept,
+  dateFault,
+  hold,
+  longestLifeMs,
+  refuseVerified,
+  requirePolicy,
+  useUp,
+} from './other-signatures.js'
 
 export const httpRequestBinding: Binding = /* @__PURE__ */ createBinding('http-request/1')
 export const httpResponseBinding: Binding = /* @__PURE__ */ createBinding('http-response/1')

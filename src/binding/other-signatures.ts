@@ -2,7 +2,7 @@
 // that policies, telemetry, the audit log and the replay store need nothing new.
 import { expiryFault, skewFault } from '../envelope/validate.js'
 import { SealwireError } from '../errors.js'
-import { Fault } from '../internal/fault.js'
+import { Fault, type Reason } from '../internal/fault.js'
 import { isPending } from '../internal/maybe-promise.js'
 import type { Envelope, EnvelopeHeader } from '../kernel/envelope-model.js'
 import { POLICY_DENIED, runCheck } from '../messaging/checks.js'
@@ -10,7 +10,7 @@ import { claimEntry, leaseEntry, possiblyReplayed } from '../messaging/claim.js'
 import type { HeldLease } from '../messaging/held-lease.js'
 import { entryOf } from '../messaging/pipeline.js'
 import type { Receiver } from '../messaging/receiver.js'
-import type { ReceiveResult } from '../messaging/result.js'
+import type { ReceiveResult, Rejection } from '../messaging/result.js'
 import type { Sender } from '../messaging/sender.js'
 import { reportDecoded } from '../messaging/telemetry.js'
 import { pipelineOf, signerOf } from './parties.js'
@@ -28,6 +28,12 @@ export function dateFault(receiver: Receiver, header: EnvelopeHeader): Fault | u
   const { now, rules } = pipelineOf(receiver).parts
   const nowMs = now()
   return skewFault(header, nowMs, rules.maxClockSkewMs) ?? expiryFault(header, nowMs)
+}
+
+/** Refuses a message whose signature holds, so that telemetry and the audit log learn its sender. */
+export function refuseVerified(receiver: Receiver, reason: Reason, envelope: Envelope): Rejection {
+  const pipeline = pipelineOf(receiver)
+  return pipeline.reject(reason, envelope, pipeline.parts.now())
 }
 
 export interface AcceptOptions {

@@ -14,6 +14,9 @@ const errorAnswer = (status: number, error: string, headers?: Record<string, str
 
 export const internalError = (): Answer => errorAnswer(500, 'internal_error')
 
+/** Repeats a grant's code, so that a client need not wait for an unverified body. */
+export const REFUSAL_HEADER = 'x-sealwire-refusal'
+
 /** These come only after the request's own signature has held. */
 export const isGrantRefusal = (code: RejectionCode): boolean =>
   code === 'invalid_grant' || code.startsWith('grant_')
@@ -22,7 +25,7 @@ export const isGrantRefusal = (code: RejectionCode): boolean =>
 export function refusalAnswer({ code, retryable }: { code: RejectionCode; retryable: boolean }): Answer {
   if (retryable) return errorAnswer(503, 'unavailable', { 'retry-after': '1' })
   if (code === 'policy_denied') return errorAnswer(403, 'forbidden')
-  if (isGrantRefusal(code)) return errorAnswer(403, code)
+  if (isGrantRefusal(code)) return errorAnswer(403, code, { [REFUSAL_HEADER]: code })
   // Only a genuine message gets this far, and its sender must learn that it may have to sign again.
   if (code === 'possibly_replayed') return errorAnswer(409, code)
   if (code === 'nonce_required') return errorAnswer(429, code)

@@ -1,5 +1,5 @@
 // Verifies a request in whichever schemes a server takes, and uses up every signature of it that could pass.
-import { accept, hold, useUp } from '../../binding/built-in.js'
+import { accept, hold, refuseVerified, useUp } from '../../binding/built-in.js'
 import {
   type HeldLease,
   type Receiver,
@@ -158,7 +158,7 @@ export class RequestVerifier implements EnvelopeRules {
       (this.grants &&
         (await grantFault(this, grantText, { envelope, method, target, signedGrant: !!grantText }))) ??
       (isTooLarge ? tooLarge(this.#maxBodyBytes) : undefined)
-    return fault ? this.#advise(refuse(this.receiver, fault), request) : verified
+    return fault ? this.#advise(refuseVerified(this.receiver, fault, envelope), request) : verified
   }
 
   async #schemeFault(request: IncomingRequest, verified: VerifiedRequest): Promise<Fault | undefined> {
@@ -195,7 +195,7 @@ export class RequestVerifier implements EnvelopeRules {
       )
         return result
     }
-    let refusal: Fault | undefined
+    let refusal: [Fault, Proof['envelope']] | undefined
     for (const chosen of proofs) {
       const verdict = this.#proofFault(task, chosen[1])
       const fault = isPending(verdict) ? await verdict : verdict
@@ -204,9 +204,10 @@ export class RequestVerifier implements EnvelopeRules {
         if (others.length === 0) return this.#accept(task, chosen)
         return this.#holding(others, () => this.#accept(task, chosen))
       }
-      if (!refusal || DECISIVE.includes(fault.code)) refusal = fault
+      if (!refusal || DECISIVE.includes(fault.code)) refusal = [fault, chosen[1].envelope]
     }
-    return refuse(this.receiver, refusal ?? likeliest(faults, this.#whatIsMissing))
+    if (refusal) return refuseVerified(this.receiver, ...refusal)
+    return refuse(this.receiver, likeliest(faults, this.#whatIsMissing))
   }
 
   #proofFault(
@@ -250,7 +251,11 @@ export class RequestVerifier implements EnvelopeRules {
       for (const [, { envelope, signature, whenRepeated }] of proofs) {
         const held = signature.reusable ? undefined : await hold(this.receiver, envelope)
         if (held instanceof Fault)
-          return refuse(this.receiver, held.code === 'replayed' ? (whenRepeated ?? held) : held)
+          return refuseVerified(
+            this.receiver,
+            held.code === 'replayed' ? (whenRepeated ?? held) : held,
+            envelope,
+          )
         if (held) leases.push(held)
       }
       return (result = await verify())

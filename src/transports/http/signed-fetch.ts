@@ -1,4 +1,5 @@
 import { type Receiver, type Sender, refuseEncryption } from '../../binding/index.js'
+import { REFUSAL_HEADER } from '../../internal/http/answer.js'
 import { retain } from '../../internal/http/body.js'
 import { optionChecker } from '../../internal/option-names.js'
 import {
@@ -157,7 +158,7 @@ export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
     if (!result.ok) {
       discard(fetched.body)
       signal?.throwIfAborted()
-      throw new UnverifiedResponseError(result, fetched.status)
+      throw new UnverifiedResponseError(result, fetched.status, fetched.headers.get(REFUSAL_HEADER))
     }
     const next = nextCall(call, fetched)
     if (next) return exchange(next)

@@ -1,7 +1,7 @@
 import express from 'express'
 import { generateKeyPair } from 'sealwire'
 import { createAuditLog } from 'sealwire/audit'
-import { acceptGrants, grantOf } from 'sealwire/delegation'
+import { acceptGrants, grantOf, issueGrant } from 'sealwire/delegation'
 import {
   createSignedFetch,
   expressMiddleware,
@@ -10,9 +10,10 @@ import {
   verifiedRequest,
   verifyRequest,
 } from 'sealwire/http'
+import { createMemoryRevocationStore, withRevocationCheck } from 'sealwire/keys'
 import { rfc9421 } from 'sealwire/rfc9421'
 import { describe, expect, test } from 'vitest'
-import { keyOf, partyOf, rootGrant, senderOf, workerGrant } from '../../protocols/delegation/support.js'
+import { keyOf, keys, partyOf, rootGrant, senderOf, workerGrant } from '../../protocols/delegation/support.js'
 import { nginxPath, startNginx } from '../../support/nginx.js'
 import { type Route, SERVERS } from './servers.js'
 import { listen } from './support.js'
@@ -114,6 +115,54 @@ describe.each([
     expect((await log.verifyChain(publicKey)).ok).toBe(true)
   })
 
+  test('telemetry and the audit log name the sender of a refused request', async () => {
+    const log = createAuditLog((await generateKeyPair()).privateKey)
+    const refused: string[] = []
+    const telemetry = (event: any) => (
+      event.code && refused.push(`${event.sender} ${event.code}`),
+      log.telemetry(event)
+    )
+    const api = { ...partyOf('api', { telemetry }), schemes }
+    const app = express()
+      .use(expressMiddleware({ ...api, grants, allowedSenders: ['worker'] }))
+      .use(expressMiddleware({ ...api, grants: acceptGrants({ roots: ['eve'] }) }))
+    const origin = await listen(app)
+    const options = { scheme, verifyResponses: false }
+    await fetchAs('worker', options)(`${origin}/admin`)
+    await fetchAs('eve', options)(`${origin}/orders/7`)
+    await fetchAs('worker', options)(`${origin}/orders/7`)
+    expect(refused).toEqual(['worker grant_denied', 'eve policy_denied', 'worker invalid_grant'])
+    expect((await log.query()).map(({ sender }) => sender)).toEqual(['worker', 'eve', 'worker', 'worker'])
+  })
+
+  test("the signed fetch tells a grant's refusals apart", async () => {
+    const serve = (options: object) =>
+      listen(SERVERS['node:http']({ ...partyOf('api'), schemes, grants, ...options }, () => new Response()))
+    const url = `${await serve({ allowedSenders: ['worker'] })}/orders/7`
+    const codeOf = (id: string, grant?: string, method = 'GET') =>
+      fetchAs(id, { scheme, grant })(url, { method }).catch(({ code }) => code)
+    const expired = await issueGrant(senderOf('owner', { now: () => Date.now() - 1000 }), {
+      subject: 'worker',
+      scopes: [{ pathGlob: '/**' }],
+      ttlMs: 1,
+    })
+    expect(await codeOf('worker', expired)).toBe('grant_expired')
+    expect(await codeOf('worker', expired, 'HEAD')).toBe('grant_expired')
+    expect(await codeOf('worker')).toBe('grant_required')
+    expect(await codeOf('worker', await rootGrant({ subject: 'worker' }, 'eve'))).toBe('invalid_grant')
+    expect(await codeOf('eve', grant)).toBe('forbidden')
+  })
+
+  test('keys of its own follow the store that they are wrapped with', async () => {
+    const store = createMemoryRevocationStore()
+    const verify = service({
+      grants: acceptGrants({ roots: ['owner'], keys: withRevocationCheck(keys, store) }),
+    })
+    expect(await verify(await signed('worker', grant))).toBe('owner')
+    await store.revoke('owner', 'owner-1')
+    expect(await verify(await signed('worker', grant))).toBe('invalid_grant')
+  })
+
   test.each(Object.entries(SERVERS))(
     '%s admits what a grant covers, and answers 403 to the rest',
     async (_, build) => {
@@ -122,7 +171,7 @@ describe.each([
       )
       const fetch = fetchAs('worker', { scheme })
       expect(await (await fetch(`${origin}/orders/7`)).text()).toBe('done')
-      await expect(fetch(`${origin}/admin`)).rejects.toMatchObject({ code: 'forbidden', status: 403 })
+      await expect(fetch(`${origin}/admin`)).rejects.toMatchObject({ code: 'grant_denied', status: 403 })
       const refusal = await fetchAs('worker', { scheme, grant: undefined, verifyResponses: false })(origin)
       expect(await refusal.json()).toEqual({ error: 'grant_required' })
     },
@@ -158,6 +207,18 @@ test('a path must be covered as it is spelt too, since a router may not normalis
   expect(await admit('/orders/a/../7')).toMatchObject({ root: 'owner' })
   for (const path of ['/admin/../orders/7', '/orders/../admin', '//orders/7'])
     expect(await admit(path)).toMatchObject({ code: 'grant_denied' })
+})
+
+test.each(['/a/*', '/a/**'])("%s does not reach Express's route for /a", async (pathGlob) => {
+  const app = express()
+    .use(expressMiddleware({ ...partyOf('api'), grants }))
+    .get('/a', (_, response) => void response.send('all'))
+    .get('/a/:id', (_, response) => void response.send('one'))
+  const origin = await listen(app)
+  const fetch = fetchAs('worker', { grant: await rootGrant({ subject: 'worker', scopes: [{ pathGlob }] }) })
+  expect(await (await fetch(`${origin}/a/7`)).text()).toBe('one')
+  for (const path of ['/a', '/a/', '/a//', '/a/?id=7'])
+    await expect(fetch(origin + path), path).rejects.toMatchObject({ status: 403 })
 })
 
 test('a signature that leaves out the request cannot carry a grant', async () => {
@@ -215,6 +276,17 @@ describe('the signed fetch', () => {
     })
     const response = await fetchAs('worker', { grant: () => workerGrant() })(`${origin}/orders/1`)
     expect([response.headers.get('location'), new Set(shown).size, strangerCalls]).toEqual([stranger, 2, 0])
+  })
+
+  test.each([
+    [403, 'constructor', 'forbidden'],
+    [403, 'grant_other', 'forbidden'],
+    [200, 'grant_expired', 'missing_signature'],
+  ])('takes no hint from a %i that says %s', async (status, hint, code) => {
+    const origin = await listen((_: any, response: any) =>
+      response.writeHead(status, { 'x-sealwire-refusal': hint }).end(),
+    )
+    await expect(fetchAs('worker')(origin)).rejects.toMatchObject({ code })
   })
 
   test('streams an upload under a grant', async () => {
