@@ -89,7 +89,7 @@ const SERVICE_SETTINGS = z.strictObject({
   ...SHARED,
   upstream: origin,
   // Either list may be empty, or a reload could not remove the last entry.
-  callers: z.array(party.extend({ key: callerKey })),
+  callers: z.array(party.extend({ key: callerKey })).default([]),
   grants: z.strictObject({ roots: z.array(party), delegates: z.array(party).default([]) }).optional(),
   routes,
   schemes: z.array(scheme).min(1).default(scheme.options),
@@ -126,9 +126,10 @@ function isOwnAddress(origin: string, { host, port }: ProxyConfig): boolean {
   return Number(next.port) === port && port !== 0 && [host, `[${host}]`].includes(next.hostname)
 }
 
-function serviceConfig(json: unknown, path: string): ServiceConfig {
+function serviceConfig(json: object, path: string): ServiceConfig {
   const settings = checkSettings(SERVICE_SETTINGS, json, path)
   const { key, callers, grants, audit, replayStore } = settings
+  if (!grants && !('callers' in json)) throw invalidArgument(`${path}: set callers, grants or both`)
   const parties = [...callers, ...(grants?.roots ?? []), ...(grants?.delegates ?? [])]
   resolveFiles([key, ...parties.map((party) => party.key), audit, audit?.key], path)
   const location = replayStore === 'memory' ? replayStore : replayStoreLocation(replayStore, path)

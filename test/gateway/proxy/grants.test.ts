@@ -39,11 +39,13 @@ test.each(['sealwire', 'rfc9421'])(
       ['x-sealwire-grant-subjects', ['pl%C3%A4n%2C%20b,eve']],
       ['x-sealwire-grant-id', [id]],
     ])
-    expect((await send(client.url, '/admin')).status).toBe(403)
+    const refusal = await send(client.url, '/admin')
+    expect([refusal.status, refusal.json().error]).toEqual([403, 'grant_denied'])
+    expect(proxy.log).toContainEqual(expect.objectContaining({ code: 'grant_denied', sender: 'eve' }))
     await proxy.close()
     const { stdout } = await runCli(['audit', 'query', '--key', 'orders.pub', `${scheme}.jsonl`], { cwd })
     expect(stdout).toContain(`eve eve-1 GET /orders/7 200 for="admin,plän%2C b,eve" grant=${id}\n`)
-    expect(stdout).toContain('grant_denied')
+    expect(stdout).toMatch(/eve .*grant_denied/)
   },
 )
 
@@ -58,6 +60,15 @@ test('only callers pass without a grant, and nobody can forge its headers', asyn
     expect((await call(proxy.url, 'eve', '/orders/7', own)).json()).toEqual({ error: 'invalid_grant' })
   }
   expect(upstream.seen).toHaveLength(1)
+})
+
+test('a proxy with grants needs no callers, and its log cites no option of the library', async () => {
+  const { proxy } = await startService({ ...SETTINGS, callers: undefined })
+  expect((await call(proxy.url, 'eve', '/orders/7', grant)).status).toBe(200)
+  expect((await call(proxy.url, 'eve', '/orders/7')).status).toBe(403)
+  expect(JSON.stringify(proxy.log)).toMatch(/shows no grant(?!.*directSenders)/)
+  const { path } = serviceFile('http://127.0.0.1:1', { callers: undefined })
+  await expect(checkProxy(path)).rejects.toThrow(/set callers, grants or both/)
 })
 
 test("a caller's key issues nothing in the name of a root", async () => {
