@@ -1,11 +1,18 @@
 // Grants and scopes as people read and type them.
+import { METHODS } from 'node:http'
 import type { Grant, GrantScope, GrantToken } from '../protocols/delegation/index.js'
 import { column } from './column.js'
 import { UsageError } from './command.js'
 
+/** In lower case after a colon, it is more likely part of a path such as `/books:search`. */
+const LAST_WORD = /(?<=[ ,])[A-Za-z-]+$|(?<=:)[A-Z-]+$/
+
 export function parseScope(text: string): GrantScope {
   const [, methods, pathGlob] = /^(?:([a-z][a-z, -]*?)[: ] *)?((?:\/|\*\*).*)$/is.exec(text.trim()) ?? []
   if (!pathGlob) throw new UsageError("--scope must be like '/orders/**' or 'GET,POST /orders/*'")
+  // Taken as part of the path, the word would restrict no method.
+  if (!methods && METHODS.includes(LAST_WORD.exec(pathGlob)?.[0].toUpperCase() ?? ''))
+    throw new UsageError("--scope takes its methods first, as in 'GET,POST /orders/*'")
   return { pathGlob, methods: methods?.split(/[, ]+/).filter(Boolean) }
 }
 

@@ -72,3 +72,14 @@ test.each(['GET,POST /a b/*', 'GET, POST /a b/*', ' GET,POST: /a b/* '])(
     expect(parseScope(text)).toEqual({ pathGlob: '/a b/*', methods: ['GET', 'POST'] })
   },
 )
+
+test.each(['/orders/* GET', '/orders/* get, put', '/orders/*:GET,PUT', '/orders/*,GET'])(
+  'the methods of %j must come first',
+  (text) => {
+    expect(() => parseScope(text)).toThrow(/methods first/)
+  },
+)
+
+test.each(['/a b', '/books:search', 'GET /how to get'])('%j has no misplaced method', (text) => {
+  expect(text).toContain(parseScope(text).pathGlob)
+})
