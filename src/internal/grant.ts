@@ -53,6 +53,8 @@ export interface GrantClaim {
   /** It may have a query. */
   path: string
   method: string | undefined
+  /** Whether a router will read the path. Default `true`. */
+  isRouted?: boolean
 }
 
 /** Where an envelope keeps the grant that admitted it, for policies and telemetry. */

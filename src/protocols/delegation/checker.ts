@@ -62,9 +62,9 @@ function dateFault({ grant, issuedAtMs }: Chain, { nowMs, maxClockSkewMs }: Chec
   return new Fault('clock_skew', `The grant was issued ${aheadMs} ms ahead of this clock`)
 }
 
-function judge({ grant, scopes }: Chain, { subject, path, method }: Claim): Grant | Fault {
+function judge({ grant, scopes }: Chain, { subject, path, method, isRouted }: Claim): Grant | Fault {
   if (grant.subjects.at(-1) !== subject) return new Fault('grant_denied', 'The grant is for another subject')
-  if (covers(scopes, splitAt('?', path)[0], method)) return grant
+  if (covers(scopes, splitAt('?', path)[0], method, isRouted)) return grant
   return new Fault('grant_denied', 'The grant does not cover this method and path')
 }
 

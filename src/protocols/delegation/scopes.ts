@@ -17,7 +17,7 @@ const endsWithSlash = (text: string): boolean => text.length > 1 && text.endsWit
 const spellsSlash = (glob: Glob): boolean => glob.at(-1)!.endsWith('/')
 
 /** Routers take `/a/` for `/a`. So a glob must match both, unless it spells out that slash. */
-const matchesPath = (glob: Glob, path: string): boolean =>
+const matchesRouted = (glob: Glob, path: string): boolean =>
   matchesGlob(glob, path) &&
   (!endsWithSlash(path) || spellsSlash(glob) || matchesGlob(glob, path.slice(0, -1)))
 
@@ -41,9 +41,9 @@ export const isWithin = (parents: Scope[], { glob, methods }: Scope): boolean =>
 const HAS_ONE_READING = /^(?:\/[\w~-]+(?:\.[\w~-]+)*)*\/?$/
 
 /** Tells whether a glob matches the path however a router may read it. Gives nothing if no reading is safe. */
-function matcherFor(path: string): ((glob: Glob) => boolean) | undefined {
+function matcherFor(path: string, matches: typeof matchesGlob): ((glob: Glob) => boolean) | undefined {
   if (path === '' || path.length > MAX_PATH_LENGTH) return undefined
-  if (HAS_ONE_READING.test(path)) return (glob) => matchesPath(glob, path)
+  if (HAS_ONE_READING.test(path)) return (glob) => matches(glob, path)
   const escaped = escapePath(path)
   const normal = normalisePath(escaped)
   if (!normal) return undefined
@@ -52,7 +52,7 @@ function matcherFor(path: string): ((glob: Glob) => boolean) | undefined {
   const end = normal.text.endsWith('/') ? [''] : []
   const bare = bareReadings(normal.segments).map((segments) => `/${[...segments, ...end].join('/')}`)
   const readings = [...exact, ...bare]
-  return (glob) => readings.every((reading) => matchesPath(glob, reading))
+  return (glob) => readings.every((reading) => matches(glob, reading))
 }
 
 /** Names what a glob spells out that some reading of every path lacks. */
@@ -66,8 +66,8 @@ export function whyNeverMatched(pathGlob: string): string | undefined {
 }
 
 /** A scope that lists methods covers nothing that has none. */
-export function covers(scopes: Scope[], path: string, method: string | undefined): boolean {
-  const matches = matcherFor(path)
+export function covers(scopes: Scope[], path: string, method: string | undefined, isRouted = true): boolean {
+  const matches = matcherFor(path, isRouted ? matchesRouted : matchesGlob)
   const name = method?.toUpperCase() ?? ''
   return (
     !!matches && scopes.some(({ glob, methods }) => (!methods || methods.includes(name)) && matches(glob))

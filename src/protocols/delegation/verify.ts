@@ -93,7 +93,7 @@ export async function verifyGrant(grant: string, options: VerifyGrantOptions): P
   const path = normaliseTarget(escapePath(target))?.path.text ?? ''
   const parts = { findKey, crypto, nowMs, maxClockSkewMs: DEFAULT_MAX_CLOCK_SKEW_MS }
   const text = typeof grant === 'string' ? grant : ''
-  const result = await checker.check({ text, subject, path, method }, parts)
+  const result = await checker.check({ text, subject, path, method, isRouted: false }, parts)
   return result instanceof Fault ? toRejection(result) : { ok: true, grant: result, path }
 }
 

@@ -45,10 +45,10 @@ describe.skipIf(!hasUpstreamVectors)("7h3's values", () => {
     expect(withoutRandom(JSON.stringify(JSON.parse(ours)))).toBe(withoutRandom(two))
   })
 
-  test('globs match alike but for a slash at the end, and paths are normalised alike or refused', async () => {
+  test('globs match alike, and paths are normalised alike or refused', async () => {
     const { glob, gatewayPathNormalization } = readVectors('7h3/upstream_test_values.json')
     for (const { pattern, path, match } of glob)
-      expect(await covers(pattern, path), `${pattern} ${path}`).toBe(match && path !== '/api/')
+      expect(await covers(pattern, path), `${pattern} ${path}`).toBe(match)
     const all = await rootGrant({ scopes: [{ pathGlob: '/**' }] })
     for (const { input, output } of gatewayPathNormalization) {
       const result = await verifyGrant(all, { keys, roots: ['owner'], subject: 'planner', path: input })
@@ -101,10 +101,8 @@ describe('verifyGrant', () => {
     ['/pay/**', `/pay/${'a'.repeat(2043)}`, true],
     ['/pay/**', `/pay/${'a'.repeat(2044)}`, false],
     ['/Pay/*', '/Pay/a@B.example', true],
-    ['/pay/*', '/pay/', false],
-    ['/pay/**', '/pay/7/..', false],
+    ['/pay/?*', '/pay/', false],
     ['/pay/**', '/pay/7/', true],
-    ['/é/*', '/é/', false],
     ['/pay/', '/pay/', true],
     ['/*', '/', true],
     ['/e/?', '/e/😀', true],
