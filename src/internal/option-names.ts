@@ -74,3 +74,19 @@ const checkNone = /* @__PURE__ */ optionChecker<object>({})
 export function checkNoOptions(extra: unknown): void {
   if (typeof extra === 'object') checkNone(extra)
 }
+
+/** Also throws on every other extra member. For options that restrict a right, where one ignored would widen it. */
+export function strictOptionChecker<Options>(
+  names: OptionNames<Options>,
+  advice = '',
+): (options: unknown) => void {
+  const checkNearMisses = optionChecker(names)
+  return (options) => {
+    checkNearMisses(options)
+    for (const name in options as object)
+      if (!Object.hasOwn(names, name))
+        throw invalidArgument(
+          `Unknown option ${name}: use only ${Object.keys(names).join(', ')}. ${advice}`.trim(),
+        )
+  }
+}
