@@ -1,7 +1,7 @@
 // Walks a value, refusing what JSON cannot hold, and outlines its canonical form for the kernel.
 import type { ErrorCode } from '../errors.js'
 import { MAX_JSON_DEPTH } from '../kernel/json-reader.js'
-import { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET } from '../kernel/json-text.js'
+import { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET } from '../internal/json-text.js'
 import { CanonicalSerializationError, formatPath } from './error.js'
 import { shapeOf } from './shapes.js'
 import { TapeWriter, packText } from './tape-writer.js'

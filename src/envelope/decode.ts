@@ -10,11 +10,10 @@ import { kernel } from '../kernel/backend.js'
 import { BINARY_MAGIC, type DecodeFault, type Envelope, INVALID_JSON } from '../kernel/envelope-model.js'
 import { readEnvelopeObject } from '../kernel/envelope-object.js'
 import { FRAME_MAGIC, readUint32 } from '../kernel/frame-layout.js'
-import { OPEN_BRACKET, isJsonSpace } from '../kernel/json-text.js'
+import { OPEN_BRACKET, isJsonSpace, splitJson } from '../internal/json-text.js'
 import { type Decoded, MAX_BATCH_MESSAGES, batchCountFault, decodeBatch, startsAsBatch } from './batch.js'
 import { type EnvelopeCodec, isCodec } from './encode.js'
 import { BATCH_FRAME, requireDictionary, unwrapFrame } from './framing.js'
-import { splitJsonArray } from './json-formats.js'
 
 /** A message in any format: text, bytes, or an envelope that something else has parsed. */
 export type Wire = string | BytesLike | Envelope
@@ -119,7 +118,7 @@ export class WireDecoder {
     if (!allowList) return malformed('This is a JSON array: use receiveBatch for a batch')
 
     const text = typeof json === 'string' ? json : decodeUtf8(json)
-    const items = text === undefined ? undefined : splitJsonArray(text, MAX_BATCH_MESSAGES + 1)
+    const items = text === undefined ? undefined : splitJson(text, '[', MAX_BATCH_MESSAGES + 1)
     const countFault = items && batchCountFault(items.length)
     if (countFault) return countFault
     const decoded = items?.map((item) => kernel().decodeJsonEnvelope(item))

@@ -32,7 +32,12 @@ export class RefusalTally {
     const tally = this.#tallies.get(name) ?? { entries: 0, counts: new Map<string, number>() }
     this.#tallies.set(name, tally)
     if (mayWrite && name !== undefined && tally.entries++ < MAX_ENTRIES_PER_SENDER)
-      return { type: 'sender-denied', sender, ...call, failReason: code }
+      return {
+        type: code === 'rate_limited' ? 'rate-limited' : 'sender-denied',
+        sender,
+        ...call,
+        failReason: code,
+      }
     const { counts } = tally
     const shortCode = clip(code, MAX_CODE_LENGTH)
     const reason = counts.has(shortCode) || counts.size < MAX_CODES ? shortCode : 'other'

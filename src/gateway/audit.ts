@@ -1,4 +1,5 @@
 // The audit of a server that runs calls for others: no call starts before its entry is on disk.
+import { isDeepStrictEqual } from 'node:util'
 import { SealwireError } from '../errors.js'
 import { withDeadline } from '../internal/deadline.js'
 import type { Grant } from '../internal/grant.js'
@@ -29,14 +30,14 @@ export interface AuditedCall {
   sender: string
   keyId: string
   method: string
-  /** A path, a tool or a resource. A path's query is left out, since it can hold secrets. */
-  target?: string
+  /** A path, a tool or a resource. The query of a path or a URI is left out, since it can hold secrets. */
+  target?: string | undefined
   messageId: string
   grant?: Grant | undefined
 }
 
 export interface CallOutcome {
-  status?: number
+  status?: number | undefined
   /** True if a tool reported an error, or a response was cut short. */
   isError?: boolean | undefined
 }
@@ -50,6 +51,8 @@ export interface CallAudit {
    */
   begin(call: AuditedCall): Promise<(outcome: CallOutcome) => void>
   noteRefusal(refusal: RefusedCall): void
+  /** For a reload. It throws if these settings name the same file and another key, on which the next start would fail. */
+  requireSameKey(next: Pick<CallAuditOptions, 'file' | 'key'> | undefined): Promise<void>
   /** Call it after the last outcome. It rejects if entries could not be stored. */
   close(): Promise<void>
 }
@@ -91,7 +94,7 @@ export async function openCallAudit(options: CallAuditOptions): Promise<CallAudi
       return log.isHealthy
     },
     async begin({ sender, keyId, method, target, messageId: envelopeId, grant }) {
-      const path = target?.startsWith('/') ? splitAt('?', target)[0] : target
+      const path = target && /^(\/|\w[\w+.-]*:\/)/.test(target) ? splitAt('?', target)[0] : target
       const call = { sender, keyId, method, path, envelopeId, ...grantFields(grant) }
       const callId = await log.writeCall({ type: 'call-started', ...call })
       let hasEnded = false
@@ -104,6 +107,11 @@ export async function openCallAudit(options: CallAuditOptions): Promise<CallAudi
     noteRefusal(refusal) {
       const event = refusals.add(refusal, log.isHealthy)
       if (event) log.writeSoon(event)
+    },
+    async requireSameKey(next) {
+      const nextKey = next?.file === file ? await loadSigningKey(next.key) : key
+      if (nextKey.alg !== 'ED25519' || !isDeepStrictEqual(nextKey.privateKey, key.privateKey))
+        throw invalidArgument('An audit log keeps its first key: set audit.key to that one')
     },
     close: () => (closing ??= close()),
   }

@@ -11,12 +11,15 @@ import {
 } from '../internal/options.js'
 import { type GatewayConfig, checkConfig, requireAddress } from './config.js'
 import type {
+  ApprovedTools,
   ConnectOptions,
   FetchHandler,
   Gateway,
+  GatewayCommand,
   GatewaySummary,
   ListenOptions,
   Listener,
+  LogEntry,
   McpToolsOptions,
   ProxyAddress,
   ProxySummary,
@@ -25,11 +28,23 @@ import type {
   StartProxyOptions,
 } from './types.js'
 
-export type { AllowedTools, GatewayCaller, GatewayConfig, ReplayStoreLocation } from './config.js'
+export type {
+  AllowedTools,
+  CallerSettings,
+  CommandServer,
+  GatewayCaller,
+  GatewayConfig,
+  GatewayParty,
+  ReplayStoreLocation,
+  UrlServer,
+} from './config.js'
 export type * from './types.js'
 
+const COMMAND_OPTIONS: OptionNames<GatewayCommand> = { command: ['cmd', 'server'] }
+const checkCommandOptions = /* @__PURE__ */ optionChecker(COMMAND_OPTIONS)
 const checkStartOptions = /* @__PURE__ */ optionChecker<StartGatewayOptions>({
-  command: ['cmd', 'server'],
+  ...COMMAND_OPTIONS,
+  onLog: ['logger'],
   signal: ['abortSignal'],
   onAuditHead: [],
   onError: [],
@@ -38,6 +53,8 @@ const checkConnectOptions = /* @__PURE__ */ optionChecker<ConnectOptions>({
   id: ['sender'],
   key: ['privateKey', 'secret'],
   peerKey: ['gatewayKey', 'peer'],
+  grant: ['capability'],
+  signal: ['abortSignal'],
   onError: [],
 })
 const checkToolsOptions = /* @__PURE__ */ optionChecker<McpToolsOptions>({ onError: [] })
@@ -56,6 +73,16 @@ const checkProxyOptions = /* @__PURE__ */ optionChecker<StartProxyOptions>({
   onLog: ['onError', 'logger'],
 })
 
+function commandIn({ command }: GatewayCommand): readonly string[] | undefined {
+  const isProgram =
+    Array.isArray(command) && command.length > 0 && command.every((part) => typeof part === 'string')
+  if (isProgram || command === undefined) return command
+  throw invalidArgument("command must be a program and its arguments, such as ['node', 'server.js']")
+}
+
+const logHookIn = ({ onLog }: Pick<StartGatewayOptions, 'onLog'>): ((entry: LogEntry) => void) =>
+  optionalFunction('onLog', onLog) ?? ((entry) => console.error(JSON.stringify(entry)))
+
 function requireConfigPath(path: unknown): void {
   if (isBlank(path)) throw invalidArgument("path must be the name of the proxy's JSON file")
 }
@@ -66,15 +93,30 @@ export async function readGatewayConfig(path: string): Promise<GatewayConfig> {
   return readConfigFile(path)
 }
 
-/** Loads the keys, checks the policy, and says who may call what. It starts nothing and writes nothing. */
-export async function checkGateway(config: GatewayConfig): Promise<GatewaySummary> {
+/** Loads the keys, checks the policy, and says who may call what. It starts any servers only to read their tools. */
+export async function checkGateway(
+  config: GatewayConfig,
+  options: GatewayCommand = {},
+): Promise<GatewaySummary> {
   checkConfig(config)
-  const { summarise } = await import('./mcp/serve.js')
-  return summarise(config)
+  checkCommandOptions(options)
+  const { summarise } = await import('./mcp/review.js')
+  return summarise(config, commandIn(options))
+}
+
+/** Writes the servers' tools, as they are now, to the file that `pinnedTools` names. */
+export async function approveTools(
+  config: GatewayConfig,
+  options: GatewayCommand = {},
+): Promise<ApprovedTools> {
+  checkConfig(config)
+  checkCommandOptions(options)
+  const { approve } = await import('./mcp/review.js')
+  return approve(config, commandIn(options))
 }
 
 /**
- * Starts a stdio MCP server, and serves it over HTTP to the configured callers. It resolves once it is listening.
+ * Starts the MCP servers, and serves them over HTTP to the configured callers. It resolves once it is listening.
  * If a step fails, it closes what it has opened.
  *
  * @example
@@ -82,16 +124,17 @@ export async function checkGateway(config: GatewayConfig): Promise<GatewaySummar
  * process.once('SIGTERM', () => void gateway.close())
  * await gateway.closed
  */
-export async function startGateway(config: GatewayConfig, options: StartGatewayOptions): Promise<Gateway> {
+export async function startGateway(
+  config: GatewayConfig,
+  options: StartGatewayOptions = {},
+): Promise<Gateway> {
   checkConfig(config)
   checkStartOptions(options)
-  const command: unknown = options?.command
-  if (!Array.isArray(command) || command.length === 0 || command.some((part) => typeof part !== 'string'))
-    throw invalidArgument("command must be a program and its arguments, such as ['node', 'server.js']")
-  if (options.onAuditHead !== undefined) requireFunction('onAuditHead', options.onAuditHead)
-  const onError = requireErrorHook(options.onError)
+  commandIn(options)
+  optionalFunction('onAuditHead', options.onAuditHead)
+  optionalFunction('onError', options.onError)
   const { serve } = await import('./mcp/serve.js')
-  return serve(config, { ...options, onError })
+  return serve(config, { ...options, onLog: logHookIn(options) })
 }
 
 /**
@@ -103,10 +146,9 @@ export async function connectToGateway(url: string | URL, options: ConnectOption
   const address = URL.canParse(url) ? new URL(url) : undefined
   if (!address || !/^https?:$/.test(address.protocol) || address.username || address.password)
     throw invalidArgument('url must be like http://127.0.0.1:8080/mcp, with no user name or password')
-  if (requireId('id', options?.id) === requireId('peerKey.sender', options.peerKey?.sender))
-    throw invalidArgument("peerKey.sender must be the gateway's id, not this caller's")
+  requireId('id', options?.id)
   const onError = requireErrorHook(options.onError)
-  const { connect } = await import('./mcp/connect.js')
+  const { connect } = await import('./mcp/connect/bridge.js')
   await connect(address, { ...options, onError })
 }
 
@@ -139,9 +181,8 @@ export async function startProxy(path: string, options: StartProxyOptions = {}):
   requireConfigPath(path)
   checkProxyOptions(options)
   optionalFunction('onAuditHead', options.onAuditHead)
-  const onLog = optionalFunction('onLog', options.onLog) ?? ((entry) => console.error(JSON.stringify(entry)))
   const { serve } = await import('./proxy/serve.js')
-  return serve(path, { ...options, onLog })
+  return serve(path, { ...options, onLog: logHookIn(options) })
 }
 
 /**
@@ -154,6 +195,6 @@ export async function serveFetch(handler: FetchHandler, options: ListenOptions):
   requireFunction('handler', handler)
   checkListenOptions(options)
   requireAddress(options)
-  const { listen } = await import('./listener.js')
+  const { listen } = await import('./fetch-listener.js')
   return listen(handler, options)
 }

@@ -1,16 +1,16 @@
 import { once } from 'node:events'
 import { type IncomingMessage, type Server, type ServerResponse, createServer } from 'node:http'
 import { type AddressInfo, isIPv6 } from 'node:net'
-import { getRequestListener } from '@hono/node-server'
 import { withDeadline } from '../internal/deadline.js'
-import { linger } from '../internal/http/node-linger.js'
 import { invalidArgument } from '../internal/options.js'
 import { systemReason } from '../internal/node-files.js'
-import type { FetchHandler, ListenOptions, Listener } from './types.js'
+import type { ListenOptions, Listener } from './types.js'
 
 const DEFAULT_DRAIN_MS = 5000
 /** How long the answers from `failOpenRequests` get to reach their callers. */
 const FLUSH_MS = 1000
+/** Longer than the usual minute of a load balancer, which could otherwise reuse a connection just as we close it. */
+const KEEP_ALIVE_MS = 75_000
 
 async function createHttpsServer({ cert, key }: { cert: string; key: string }): Promise<Server> {
   const https = await import('node:https')
@@ -24,18 +24,18 @@ async function createHttpsServer({ cert, key }: { cert: string; key: string }): 
 export interface NodeListenOptions extends Omit<ListenOptions, 'overrideGlobalObjects'> {
   /** How long open requests may go on after `close`. */
   drainMs?: number
-  /** How long an idle connection stays open. Default: Node's five seconds. */
-  keepAliveMs?: number
   /** Runs at the end of that time, so that callers get an answer and not a cut connection. */
   failOpenRequests?: () => unknown
+  /** Keeps idle connections open for longer than a load balancer does. */
+  isBehindBalancer?: boolean
 }
 
 export async function listenOnNode(
   serve: (request: IncomingMessage, response: ServerResponse) => unknown,
-  { host, port, tls, drainMs = DEFAULT_DRAIN_MS, keepAliveMs, failOpenRequests }: NodeListenOptions,
+  { host, port, tls, drainMs = DEFAULT_DRAIN_MS, isBehindBalancer, failOpenRequests }: NodeListenOptions,
 ): Promise<Listener> {
   const server = tls ? await createHttpsServer(tls) : createServer()
-  if (keepAliveMs) server.keepAliveTimeout = keepAliveMs
+  if (isBehindBalancer) server.keepAliveTimeout = KEEP_ALIVE_MS
   server.on('request', (request, response) => {
     // During a shutdown, a kept-alive connection would otherwise stay for the whole drain time.
     response.once('close', () => server.listening || server.closeIdleConnections())
@@ -61,21 +61,4 @@ export async function listenOnNode(
   const authority = `${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`
   let closing: Promise<void> | undefined
   return { origin: `${tls ? 'https' : 'http'}://${authority}`, close: () => (closing ??= close()) }
-}
-
-/** As `listenOnNode`, for a function from `Request` to `Response`. */
-export function listen(
-  handler: FetchHandler,
-  { overrideGlobalObjects = false, ...options }: ListenOptions,
-  failOpenRequests?: () => Promise<void>,
-): Promise<Listener> {
-  const serve = getRequestListener(
-    async (request, { incoming, outgoing }) => {
-      const response = await handler(request, { remoteAddress: incoming.socket.remoteAddress })
-      if (response.status >= 400) linger(incoming, outgoing)
-      return response
-    },
-    { overrideGlobalObjects },
-  )
-  return listenOnNode(serve, { ...options, failOpenRequests })
 }

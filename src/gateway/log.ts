@@ -38,8 +38,8 @@ export class Log {
   }
 
   /** Names the cause and, where it is known, the fix. */
-  refusal(code: string, reason: string, sender: string | undefined): void {
-    const message = FIXES[code] ? `${reason}. ${FIXES[code]}` : reason
+  refusal(code: string, reason: string, sender: string | undefined, fix = FIXES[code]): void {
+    const message = fix ? `${reason}. ${fix}` : reason
     this.add({ level: 'warn', event: 'refused', code, sender: sender?.slice(0, MAX_SENDER_LENGTH), message })
   }
 

@@ -1,7 +1,6 @@
 import { Counter, Gauge, Registry } from 'prom-client'
 import type { Telemetry } from '../messaging/telemetry.js'
 import { createPrometheusMetrics } from '../metrics/index.js'
-import type { OpenCalls } from './open-calls.js'
 
 export interface ServerMetrics {
   telemetry: Telemetry
@@ -11,7 +10,7 @@ export interface ServerMetrics {
 }
 
 /** No label names a caller or a path, since anyone who reaches the port can read the metrics. */
-export function createServerMetrics(calls: OpenCalls): ServerMetrics {
+export function createServerMetrics(calls: { readonly size: number }): ServerMetrics {
   const register = new Registry()
   const responses = new Counter({
     name: 'sealwire_responses_total',

@@ -46,7 +46,7 @@ export function ownerOf(
 }
 
 /** Whoever can check an HMAC can also make one, so a secret may be known to one caller only. */
-function checkSecrets({ key, callerKeys }: Parties): void {
+export function checkSecrets({ key, callerKeys }: Parties): void {
   if (key.alg === 'HS256' && new Set(callerKeys.map(({ sender }) => sender)).size > 1)
     throw invalidArgument(
       "With several callers this server's key must be Ed25519, or each could answer in its name",

@@ -1,33 +1,32 @@
 import { isDeepStrictEqual } from 'node:util'
 import { SerialQueue } from '../internal/serial-queue.js'
 import type { Log } from './log.js'
-import type { OpenCalls } from './open-calls.js'
 
-export interface ReloadParts<Config> {
+export interface ReloadParts<Config, Source> {
   /** The configuration that the server started with. */
   first: Config
   /** The settings that only a restart can change. */
   fixed: readonly string[]
-  /** Reads the file and puts all of it in force, or throws and changes nothing. */
-  load(): Promise<Config>
-  calls: OpenCalls
+  /** Puts all of a configuration in force and ends what it forbids, or throws and changes nothing. */
+  load(source: Source): Promise<Config>
   log: Log
 }
 
 /** Gives the function that reloads a server. It tells whether the file was taken, and never rejects. */
-export function createReloader<Config extends Record<string, unknown>>(
-  parts: ReloadParts<Config>,
-): () => Promise<boolean> {
-  const { first, fixed, load, calls, log } = parts
+export function createReloader<Config extends object, Source = void>(
+  parts: ReloadParts<Config, Source>,
+): (source: Source) => Promise<boolean> {
+  const { first, fixed, load, log } = parts
   // One at a time, or an older file could overtake a newer one.
   const queue = new SerialQueue(log.error)
 
-  async function reload(): Promise<boolean> {
+  async function reload(source: Source): Promise<boolean> {
     try {
-      const config = await load()
-      calls.cutForbidden()
+      const config = await load(source)
       // These do not fail the reload, which may be removing a caller.
-      const changed = fixed.filter((name) => !isDeepStrictEqual(config[name], first[name]))
+      const changed = fixed.filter(
+        (name) => !isDeepStrictEqual(config[name as keyof Config], first[name as keyof Config]),
+      )
       if (changed.length > 0)
         log.add({
           level: 'warn',
@@ -43,5 +42,9 @@ export function createReloader<Config extends Record<string, unknown>>(
     }
   }
 
-  return () => queue.run(reload)
+  return (source) => {
+    // A source that fails is reported in its turn, and must not count as unhandled until then.
+    Promise.resolve(source).catch(() => {})
+    return queue.run(() => reload(source))
+  }
 }

@@ -26,7 +26,15 @@ export const rateLimit = z.strictObject({ limit: z.int().min(1), windowMs: z.int
 export const replayStore = z.union([name, z.strictObject({ env: variable })], {
   error: 'must be a file name, a Redis URL or { "env": VARIABLE }',
 })
-export const audit = z.strictObject({ file: name, key: key.optional() })
+export const audit = z.strictObject({
+  file: name,
+  key: key.optional(),
+  rotateBytes: z.int().min(65_536).optional(),
+})
+export const drainMs = z.int().min(0).max(3_600_000)
+
+export const party = z.strictObject({ id: name.optional(), key, revoked: z.boolean().optional() })
+export const grants = z.strictObject({ roots: z.array(party), delegates: z.array(party).default([]) })
 
 /** The file's format, and who the server is. */
 export const OWN_SETTINGS = {

@@ -1,20 +1,16 @@
-// Opens the replay store and the audit log that a configuration names. Each is closed at shutdown.
+// Opens the replay store that a configuration names. It is closed at shutdown.
 import type { MaybePromise } from '../internal/maybe-promise.js'
 import { type ErrorHook, invalidArgument } from '../internal/options.js'
 import { type RateDecision, type RateLimiter, createRateLimiter } from '../internal/rate-limiter.js'
-import { openAuditLog } from '../platform/node/audit-file.js'
-import { loadSigningKey } from '../platform/node/key-files.js'
 import { createSqliteReplayStore } from '../platform/node/sqlite-replay-store.js'
 import { Connection, type RedisOptions } from '../platform/redis/connection.js'
 import { toStoreError } from '../platform/redis/failures.js'
 import { type Rate, rateLimiterOn } from '../platform/redis/rate-limiter.js'
 import { Readiness } from '../platform/redis/readiness.js'
 import { OWN_KEYS, REPLAY_PREFIX, replayStoreOn } from '../platform/redis/replay-store.js'
-import type { AuditHead } from '../protocols/audit/chain.js'
-import type { AuditLog } from '../protocols/audit/log.js'
 import { createMemoryReplayStore } from '../replay/memory-store.js'
 import type { ReplayStore } from '../replay/store.js'
-import type { GatewayConfig, ReplayStoreLocation } from './config.js'
+import type { ReplayStoreLocation } from './config.js'
 import type { Shutdown } from './shutdown.js'
 
 export interface OpenStore {
@@ -88,21 +84,4 @@ export async function openReplayStore(
   const store = createSqliteReplayStore(location.file, { onDegraded: onError })
   shutdown.add(() => store.close())
   return onThisMachine(store)
-}
-
-/** A log that cannot be written asks for a shutdown, and closing it then throws the reason. */
-export async function openLog(
-  { audit, key: gatewayKey }: Pick<GatewayConfig, 'audit' | 'key'>,
-  shutdown: Shutdown,
-  onHead: ((head: AuditHead) => void) | undefined,
-): Promise<AuditLog | undefined> {
-  if (!audit) return undefined
-  const key = await loadSigningKey(audit.key ?? gatewayKey)
-  if (key.alg !== 'ED25519') throw invalidArgument('The audit log needs an Ed25519 key: set audit.key')
-  const log = await openAuditLog(audit.file, key.privateKey, { onError: shutdown.request })
-  shutdown.add(async () => {
-    const head = await log.close()
-    onHead?.(head)
-  })
-  return log
 }

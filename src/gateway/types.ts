@@ -2,16 +2,21 @@
 import type { Grant } from '../internal/grant.js'
 import type { SigningKey, TrustedKey } from '../keys/types.js'
 import type { AuditHead } from '../protocols/audit/chain.js'
-import type { AllowedTools, GatewayConfig } from './config.js'
+import type { AllowedTools, CallerSettings, GatewayConfig } from './config.js'
 
-export interface StartGatewayOptions {
-  /** The stdio MCP server: a program and its arguments. No shell reads them. */
-  command: readonly string[]
+export interface GatewayCommand {
+  /** The stdio MCP server: a program and its arguments. No shell reads them. Leave it out if the configuration has `servers`. */
+  command?: readonly string[] | undefined
+}
+
+export interface StartGatewayOptions extends GatewayCommand {
   /** Closes the gateway. If it is still starting, `startGateway` rejects with the signal's reason. */
   signal?: AbortSignal
   /** Gets the audit log's head when the log closes. Keep it elsewhere, so that a shortened log can be noticed. */
   onAuditHead?: (head: AuditHead) => void
-  /** Gets the errors that no caller would otherwise see. Default `console.error`. */
+  /** Default: a line of JSON on standard error. */
+  onLog?: (entry: LogEntry) => void
+  /** Gets the errors that no caller would otherwise see. Without it, they go to the log. */
   onError?: (error: unknown) => void
 }
 
@@ -19,26 +24,54 @@ export interface Gateway {
   readonly id: string
   /** Where MCP is served, with the actual port. */
   readonly url: string
-  /** Settles when everything is closed. It rejects if the audit log fails, which also stops the gateway. */
+  /** Settles when everything is closed. It rejects if the audit log could not store its last entries. */
   readonly closed: Promise<void>
-  /** Takes no more calls, gives open ones five seconds, and stops the server. Gives `closed`. */
+  /** Puts these callers, keys and rules in force. Gives `false` if they are bad: that is logged, and the old ones stay. */
+  reload(config: GatewayConfig | Promise<GatewayConfig>): Promise<boolean>
+  /** Takes no more calls, gives open ones `drainMs`, and stops the servers. Gives `closed`. */
   close(): Promise<void>
+}
+
+/** A member is missing if nothing is set for it. Without `allowedResources` or `allowedPrompts`, it may use none. */
+export interface CallerSummary extends Omit<CallerSettings, 'toolRules'> {
+  id: string
+  allowedTools: AllowedTools
+  /** The tools whose arguments have a rule. */
+  toolRules?: string[]
+  /** For a delegate: the roots. */
+  needsGrantFrom?: string[]
 }
 
 export interface GatewaySummary extends Pick<
   GatewayConfig,
-  'host' | 'port' | 'allowedMethods' | 'rateLimit'
+  'host' | 'port' | 'isolation' | 'allowedMethods' | 'rateLimit'
 > {
   id: string
-  callers: { id: string; allowedTools: AllowedTools }[]
+  callers: CallerSummary[]
+  /** What the servers offer, if there were any to ask. */
+  tools?: string[]
+  /** With `tools`: names that no server has, and tools that are withheld. */
+  warnings?: string[]
+}
+
+/** How the approved tools differ from those that were approved before. */
+export interface ApprovedTools {
+  file: string
+  added: string[]
+  changed: string[]
+  removed: string[]
 }
 
 export interface ConnectOptions {
   /** This caller's id. */
   id: string
   key: SigningKey
-  /** The gateway's key, with the gateway's id as `sender`. */
-  peerKey: TrustedKey
+  /** The gateway's key, or up to four, with the gateway's id as `sender`. A function is asked again every few seconds. */
+  peerKey: TrustedKey | TrustedKey[] | (() => Promise<TrustedKey[]>)
+  /** A grant whose subject is this caller. A function is asked again every few seconds. */
+  grant?: string | (() => string | Promise<string>) | undefined
+  /** Ends the session, as the end of standard input does. */
+  signal?: AbortSignal
   /** Gets the errors of both connections. Default `console.error`. */
   onError?: (error: unknown) => void
 }
@@ -75,7 +108,15 @@ export interface LogEntry {
   /** In ISO 8601. */
   time: string
   level: 'info' | 'warn' | 'error'
-  event: 'refused' | 'forward_failed' | 'reloaded' | 'reload_failed' | 'restart_needed' | 'error'
+  event:
+    | 'refused'
+    | 'forward_failed'
+    | 'reloaded'
+    | 'reload_failed'
+    | 'restart_needed'
+    | 'tool_withheld'
+    | 'previous_key'
+    | 'error'
   message: string
   code?: string
   /** For a request that failed verification, only what it claimed. */
@@ -91,11 +132,9 @@ export interface ProxyAddress {
   port?: number
 }
 
-export interface StartProxyOptions extends ProxyAddress, Pick<StartGatewayOptions, 'onAuditHead'> {
+export interface StartProxyOptions extends ProxyAddress, Pick<StartGatewayOptions, 'onAuditHead' | 'onLog'> {
   /** Closes the proxy. */
   signal?: AbortSignal
-  /** Default: a line of JSON on standard error. */
-  onLog?: (entry: LogEntry) => void
 }
 
 export interface RunningProxy {

@@ -50,8 +50,8 @@ export interface GrantClaim {
   digest?: string | undefined
   /** Who signed the request. */
   subject: string
-  /** It may have a query. */
-  path: string
+  /** It may have a query. With `null`, only the chain is checked, and the scopes are left to the caller. */
+  path: string | null
   method: string | undefined
   /** Whether a router will read the path. Default `true`. */
   isRouted?: boolean

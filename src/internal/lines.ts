@@ -9,9 +9,12 @@ export type Line = Uint8Array | undefined
 export class LineSplitter {
   readonly #maxBytes: number
   readonly #held: GrowingBuffer
+  readonly #onDropped: ((part: Uint8Array) => void) | undefined
   #isTooLong = false
 
-  constructor(maxBytes: number) {
+  /** `onDropped` gets each part of a line that is past the limit, from its first byte on. */
+  constructor(maxBytes: number, onDropped?: (part: Uint8Array) => void) {
+    this.#onDropped = onDropped
     this.#maxBytes = maxBytes
     this.#held = new GrowingBuffer(maxBytes)
   }
@@ -41,6 +44,12 @@ export class LineSplitter {
   }
 
   #hold(part: Uint8Array): void {
-    this.#isTooLong ||= !this.#held.append(part)
+    if (!this.#isTooLong) {
+      if (this.#held.append(part)) return
+      this.#isTooLong = true
+      const start = this.#held.take()
+      this.#onDropped?.(start)
+    }
+    this.#onDropped?.(part)
   }
 }

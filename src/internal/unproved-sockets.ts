@@ -2,6 +2,7 @@
 // 100 MiB and raises no event until it is whole, so the bytes are counted on the connection beneath it.
 import { SealwireError } from '../errors.js'
 import { type WebSocketLike, isOpen } from './socket.js'
+import { type Stranger, Strangers } from './strangers.js'
 
 interface Connection {
   on(type: 'data', listener: (chunk: Uint8Array) => void): void
@@ -16,11 +17,6 @@ interface WsSocket extends WebSocketLike {
   _socket?: Connection | null
   /** Private too. `_maxPayload` is how far a message may inflate, or 0 for no limit. */
   _extensions?: { 'permessage-deflate'?: { _maxPayload: number } }
-}
-
-interface Stranger {
-  heldBytes: number
-  drop(error: SealwireError): void
 }
 
 /** For all the sockets that this process has accepted. */
@@ -63,20 +59,7 @@ class FrameCounter {
   }
 }
 
-/** Oldest first. */
-const strangers = /* @__PURE__ */ new Set<Stranger>()
-let heldBytes = 0
-
-/** Drops the oldest to make room, since a genuine peer proves itself quickly. */
-function charge(stranger: Stranger, bytes: number): void {
-  if (!strangers.has(stranger)) return
-  stranger.heldBytes += bytes
-  heldBytes += bytes
-  for (const oldest of strangers) {
-    if (heldBytes <= MAX_HELD_BYTES) return
-    oldest.drop(new SealwireError('busy', 'Too many peers have yet to prove who they are'))
-  }
-}
+const strangers = /* @__PURE__ */ new Strangers(MAX_HELD_BYTES)
 
 /**
  * Cuts a `ws` socket that receives more than `maxBytes`, after telling `onDrop` why. Call the result once the peer is
@@ -93,14 +76,17 @@ export function limitUntilProved(
   let chunks = 0
   let isLifted = false
   let restoreInflation: (() => void) | undefined
-  const stranger: Stranger = { heldBytes: 0, drop }
+  const stranger: Stranger = {
+    heldBytes: 0,
+    drop: () => drop(new SealwireError('busy', 'Too many peers have yet to prove who they are')),
+  }
 
   function start(): void {
     if (isLifted || typeof socket._socket?.off !== 'function') return
     socket._socket.on('data', count)
     socket.addEventListener('close', lift)
     if (!socket.url) strangers.add(stranger)
-    charge(stranger, SOCKET_BYTES)
+    strangers.charge(stranger, SOCKET_BYTES)
     const deflate = socket._extensions?.['permessage-deflate']
     if (!deflate) return
     const maxPayload = deflate._maxPayload
@@ -117,7 +103,10 @@ export function limitUntilProved(
     if (frames.fragments > maxFragments) return dropAsOver(`${maxFragments} fragments`)
     const piecesBytes = ++chunks * CHUNK_BYTES + frames.fragments * FRAGMENT_BYTES
     const inflatedBytes = frames.hasCompressed ? maxBytes : 0
-    charge(stranger, SOCKET_BYTES + receivedBytes + piecesBytes + inflatedBytes - stranger.heldBytes)
+    strangers.charge(
+      stranger,
+      SOCKET_BYTES + receivedBytes + piecesBytes + inflatedBytes - stranger.heldBytes,
+    )
   }
 
   function dropAsOver(limit: string): void {
@@ -134,7 +123,7 @@ export function limitUntilProved(
     isLifted = true
     restoreInflation?.()
     socket._socket?.off?.('data', count)
-    if (strangers.delete(stranger)) heldBytes -= stranger.heldBytes
+    strangers.remove(stranger)
   }
 
   if (isOpen(socket)) start()

@@ -12,7 +12,7 @@ import {
   QUOTE,
   endOfString,
   isJsonSpace,
-} from './json-text.js'
+} from '../internal/json-text.js'
 
 export const MAX_JSON_DEPTH = 1000
 

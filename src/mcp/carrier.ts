@@ -11,10 +11,12 @@ import {
 } from '../binding/index.js'
 import { Fault, malformed, mismatch } from '../internal/fault.js'
 import { parseJson } from '../internal/json.js'
+import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { isRecord } from '../internal/options.js'
 import {
   type Call,
   INVALID_REQUEST,
+  RESERVED_PREFIX,
   claimedVersion,
   failure,
   idOf,
@@ -38,7 +40,7 @@ export interface Opened {
   envelope: Envelope
 }
 
-export type MessageCheck = (message: JSONRPCMessage, envelope: Envelope) => Fault | undefined
+export type MessageCheck = (message: JSONRPCMessage, envelope: Envelope) => MaybePromise<Fault | undefined>
 
 const intentOf = (message: JSONRPCMessage): 'TASK' | 'RESULT' => (isCall(message) ? 'TASK' : 'RESULT')
 const methodOf = (message: JSONRPCMessage): string | undefined => (message as Partial<Call>).method
@@ -53,7 +55,7 @@ function routingParams(call: Call): Call['params'] {
 
 /** What the protocol itself puts in `_meta`. The rest is the application's, and may be secret. */
 const protocolMeta = (meta: object = {}): object =>
-  Object.fromEntries(Object.entries(meta).filter(([key]) => key.startsWith('io.modelcontextprotocol/')))
+  Object.fromEntries(Object.entries(meta).filter(([key]) => key.startsWith(RESERVED_PREFIX)))
 
 function carry(message: JSONRPCMessage, envelope: Envelope, encrypts: boolean): JSONRPCMessage {
   const slot = { [ENVELOPE_KEY]: envelope }
@@ -77,20 +79,24 @@ function envelopeIn(carrier: JSONRPCMessage): unknown {
   return isRecord(slot) ? slot[ENVELOPE_KEY] : undefined
 }
 
-/** `correlationId` is the `messageId` of the request that the message answers or cancels. */
-export async function seal(
-  sender: Sender,
-  message: JSONRPCMessage,
-  recipient: string,
-  correlationId: string | undefined,
-): Promise<Sealed> {
-  const content = JSON.stringify(message)
+export interface SealOptions {
+  recipient: string
+  /** The `messageId` of the request that the message answers, cancels or belongs to. */
+  correlationId?: string | undefined
+  messageId?: string
+  /** The message as it was written. With it, `message` needs only what the carrier shows. */
+  content?: string
+}
+
+export async function seal(sender: Sender, message: JSONRPCMessage, options: SealOptions): Promise<Sealed> {
+  const { recipient, correlationId, messageId, content = JSON.stringify(message) } = options
   // The envelope stays an object: the transport serialises the carrier, and text inside it would be escaped twice.
   const envelope = await mcpBinding.signEnvelope(sender, {
     recipient,
     intent: intentOf(message),
     content,
     correlationId,
+    messageId,
   })
   const carrier = carry(message, envelope, senderSettings(sender).encrypts)
   return { carrier, messageId: envelope.header.messageId }
@@ -116,14 +122,14 @@ export async function open(
     )
 
   let message!: JSONRPCMessage
-  function checkContent(envelope: Envelope): true | Fault {
+  function checkContent(envelope: Envelope): MaybePromise<true | Fault> {
     const content = parseJson(envelope.body.content)
     if (!isMessage(content)) return malformed('The signed content is not a JSON-RPC message')
     message = content
     if (envelope.body.intent !== intentOf(message)) return mismatch('The intent does not fit the message')
     if (idOf(message) !== idOf(carrier) || methodOf(message) !== methodOf(carrier))
       return mismatch('The id or method differs from the signed one')
-    return check(message, envelope) ?? true
+    return andThen(check(message, envelope), (fault) => fault ?? true)
   }
   const result = await mcpBinding.receive(receiver, wire as unknown as Envelope, { check: checkContent })
   return result.ok ? { ok: true, message, envelope: result.envelope } : withoutQuote(result)

@@ -12,22 +12,26 @@ import type {
 export type Call = JSONRPCRequest | JSONRPCNotification
 export type RpcError = JSONRPCErrorResponse['error']
 export type Result = Record<string, unknown>
-/** A response, less its id. A relayed error is in the server's words, which may quote the call. */
-export type Outcome = { result: Result } | { error: RpcError; isRelayed?: true }
+/** A response, less its id. */
+export type Outcome = { result: Result } | { error: RpcError }
 
 export const PARSE_ERROR = -32700
 export const INVALID_REQUEST = -32600
 export const METHOD_NOT_FOUND = -32601
+export const INVALID_PARAMS = -32602
 export const INTERNAL_ERROR = -32603
 export const CONNECTION_CLOSED = -32000
 export const NOT_AUTHORIZED = -32001
 export const RATE_LIMITED = -32002
 export const HEADER_MISMATCH = -32020
+export const MISSING_CAPABILITY = -32021
 export const UNSUPPORTED_VERSION = -32022
 
 export const CANCELLED = 'notifications/cancelled'
 export const PROGRESS = 'notifications/progress'
-export const VERSION_KEY = 'io.modelcontextprotocol/protocolVersion'
+export const INITIALIZED = 'notifications/initialized'
+export const RESERVED_PREFIX = 'io.modelcontextprotocol/'
+export const VERSION_KEY = `${RESERVED_PREFIX}protocolVersion`
 
 export const isCall = (message: JSONRPCMessage): message is Call => 'method' in message
 export const isRequest = (message: JSONRPCMessage): message is JSONRPCRequest =>

@@ -110,8 +110,7 @@ class SigningTransport implements SignedTransport {
     let delivery: Promise<void> | undefined
     try {
       await this.#outgoing.run(async () => {
-        const { recipient, correlationId } = this.#conversation.address(message)
-        const { carrier, messageId } = await seal(this.#sender, message, recipient, correlationId)
+        const { carrier, messageId } = await seal(this.#sender, message, this.#conversation.address(message))
         if (isRequest(message)) this.#conversation.awaitAnswer(message.id, messageId)
         delivery = this.#inner.send(
           carrier,

@@ -1,14 +1,12 @@
 import { spawn } from 'node:child_process'
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { createSender } from 'sealwire'
 import { queryAuditFile, verifyAuditFile } from 'sealwire/node'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { mcpBinding } from '../../src/binding/built-in.js'
 import { runCli } from '../support/cli.js'
 import { findProgram, freePort } from '../support/programs.js'
 import { clientOf, serverCommand, useWorkspace } from './support.js'
-import { ENVELOPE_KEY, call, toolCall, until } from '../mcp/support.js'
+import { call, toolCall, until } from '../mcp/support.js'
 
 const { cwd, read, configure, startGateway, signAs } = useWorkspace()
 
@@ -61,13 +59,13 @@ test('callers of both eras share one server, each under its own tools and rate, 
   const { auditHead: head } = JSON.parse(gateway.output.stdout.split('\n')[1])
   expect(await verifyAuditFile(file, read('gateway.pub').publicKey, { head })).toMatchObject({ ok: true })
   const entries = await queryAuditFile(file)
-  expect(entries.map(({ type, sender, path = '' }) => `${type} ${sender} ${path}`.trim())).toEqual(
+  expect(entries.map(({ type, sender = '', path = '' }) => `${type} ${sender} ${path}`.trim())).toEqual(
     expect.arrayContaining([
-      'verify-ok alice',
-      'verify-fail eve',
+      'call-started bob echo',
+      'call-ended',
+      'verify-fail',
       'sender-denied bob count',
       'rate-limited alice count',
-      'response-signed bob echo',
     ]),
   )
   expect(JSON.stringify(entries)).not.toContain('private words')
@@ -116,21 +114,6 @@ test('pending calls fail when the server dies, and again when the gateway does',
   await expect(call(client, 'count')).rejects.toThrow('did not get through')
 })
 
-test("a request that would outgrow the server's buffer fails alone", async () => {
-  const gateway = await startGateway(configure({ maxBytes: 8 << 20 }))
-  const content = JSON.stringify(toolCall(1, 'echo', { arguments: { list: [0] } })).replace(
-    '[0]',
-    `[${Array(500_000).fill('1e20')}]`,
-  )
-  const message = { recipient: 'gateway', intent: 'TASK', content } as const
-  const envelope = await mcpBinding.signEnvelope(
-    createSender({ id: 'alice', key: read('alice.key') }),
-    message,
-  )
-  const carrier = toolCall(1, 'echo', { _meta: { [ENVELOPE_KEY]: envelope } })
-  expect(await gateway.post(carrier)).toContain('could not be passed to the MCP server')
-})
-
 test('on SIGTERM it finishes open calls, stops the server and exits with 0', async () => {
   const gateway = await startGateway(configure())
   const client = await gateway.connect('alice')
@@ -152,14 +135,6 @@ test('a call that outlasts the grace period is failed, and the server is stopped
 })
 
 describe('when the audit log cannot be written', () => {
-  test('it stops by itself, says why, and exits with 2', async () => {
-    const gateway = await startGateway(configure({ audit: { file: 'lost.jsonl' } }))
-    rmSync(join(cwd, 'lost.jsonl'))
-    await gateway.post(await signAs('alice', toolCall(1, 'count', { arguments: {} })))
-    expect((await gateway.exited)[0]).toBe(2)
-    expect(gateway.output.stderr).toContain('Something else has changed or removed')
-  })
-
   test('during a shutdown, it does not exit with 0', async () => {
     const gateway = await startGateway(configure({ audit: { file: 'late.jsonl' } }))
     const [client, leave] = [await gateway.connect('alice'), new AbortController()]

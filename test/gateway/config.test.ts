@@ -26,15 +26,12 @@ test('--check shows who may call what, also from a file saved on Windows', async
 })
 
 test.concurrent.each<[object, string]>([
-  [
-    { key: undefined, callers: [], port: '80' },
-    'key: must be a file name.*callers: Too small.*port: Invalid',
-  ],
+  [{ key: undefined, callers: [], port: '80' }, 'key: must be a file name.*port: Invalid'],
   [{ callers: [{ key: 'bob.pub', allowedTool: [] }] }, 'callers\\[0\\]: Unrecognized key: "allowedTool"'],
   [{ version: 2, future: true }, 'format version 2'],
   [{ key: 'missing.key' }, 'missing.key: no such file'],
   [{ allowedTools: ['*'] }, 'allowedTools.*"\\*"'],
-  [{ allowedMethods: ['resources/subscribe'] }, "each other's state"],
+  [{ allowedMethods: ['logging/setLevel'] }, "each other's state"],
   [{ replayStore: 'localhost:6379' }, 'not a Redis URL'],
   [{ callers: [{ key: secret }] }, 'callers\\[0\\].id is needed'],
   [{ callers: ['a', 'b'].map((id) => ({ id, key: secret })) }, 'share a secret'],

@@ -4,6 +4,7 @@ import { InMemoryTransport, McpServer } from '@modelcontextprotocol/server'
 import fc from 'fast-check'
 import { createAipMcpGatewayRuntime, createRateLimiter, signedTransport } from 'sealwire/mcp'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { createRig, sdkServer } from '../gateway/rig.js'
 import { SECRET, party } from '../support/parties.js'
 import { startWorker } from '../support/workerd.js'
 import { CLIENTS, INFO, call, cancellation, endpoint, text, toolCall, until } from './support.js'
@@ -67,13 +68,16 @@ describe('policy', () => {
     expect((await alice.ask(toolCall(2, 'hello'))).error).toEqual({
       code: -32601,
       message: "Tool 'hello' is not allowed",
+      data: { denied: 'tool_not_allowed' },
     })
     expect((await alice.ask(request(3, 'prompts/list'))).error).toEqual({
       code: -32601,
       message: "JSON-RPC method 'prompts/list' is not allowed",
+      data: { denied: 'method_not_allowed' },
     })
     expect(await alice.ask(toolCall(undefined, 'hello'))).toBeNull()
     expect(forwarded.map(({ method }) => method)).toEqual([
+      'server/discover',
       'initialize',
       'notifications/initialized',
       'tools/list',
@@ -93,7 +97,7 @@ describe('policy', () => {
 
   test('gives the server only what was judged, and the verified sender', async () => {
     const { alice, forwarded } = setUp()
-    const extras = { Name: 'secret', task: {}, _meta: { 'sealwire/sender': 'bob', trace: 't' } }
+    const extras = { task: {}, _meta: { 'sealwire/sender': 'bob', trace: 't' } }
     const carrier = await alice.sign(toolCall(1, 'hello', extras))
     carrier.params.name = 'secret'
     expect((await alice.submit(carrier)).result).toEqual(text('hello'))
@@ -148,7 +152,7 @@ describe('policy', () => {
     expect((await alice.ask(toolCall(8, 'hello'))).error).toEqual({
       code: -32002,
       message: "JSON-RPC method 'tools/call' is rate-limited",
-      data: { retryAfterMs: expect.any(Number) },
+      data: { denied: 'rate_limited', retryAfterMs: expect.any(Number) },
     })
     expect(steps(events)).toEqual([...admitted, 'rateLimit deny', 'request_error'])
     expect((await alice.ask(request(9, 'not allowed'))).error.code).toBe(-32001)
@@ -184,7 +188,7 @@ describe('policy', () => {
   })
 
   test.each([
-    [{ allowedMethods: ['tasks/list'] }, "each other's state"],
+    [{ allowedMethods: ['logging/setLevel'] }, "each other's state"],
     [{ allowedMethods: 'tools/call' }, 'allowedMethods must be a list'],
     [{ allowedTools: 'hello' }, 'allowedTools must be a list'],
     [{ rateLimiter: { limit: 5 } }, 'createRateLimiter'],
@@ -381,6 +385,36 @@ describe('over HTTP', () => {
     })
   })
 
+  test('an Mcp-Param header must agree with the signed argument', async () => {
+    const rig = await createRig(onTestFinished)
+    onTestFinished(rig.remove)
+    const { url } = await rig.urlServer(sdkServer())
+    const { gateway, alice } = setUp({
+      allowedTools: '*',
+      server: () => new StreamableHTTPClientTransport(new URL(url)),
+    })
+    const params = { arguments: { region: 'eu' }, ...modern('2026-07-28') }
+    const body = JSON.stringify(await alice.sign(toolCall(1, 'region-sdk', params)))
+    const from = (region: string) =>
+      gateway.fetch(post(body, { ...headersFor('2026-07-28', 'region-sdk'), 'Mcp-Param-Region': region }))
+    const refused = await from('us')
+    expect([refused.status, (await refused.json()).error.code]).toEqual([400, -32020])
+    expect((await alice.take(await eventOf(await from('eu')))).result).toMatchObject(text('eu'))
+  })
+
+  test.each([
+    ['2026-07-28', 'prompts/list', 404],
+    ['2099-01-01', 'tools/list', 400],
+  ])('revision %s and %s get the status %i', async (version, method, status) => {
+    const { gateway, alice } = setUp()
+    const body = JSON.stringify(await alice.sign(request(1, method, modern(version))))
+    const response = await gateway.fetch(
+      post(body, { 'mcp-protocol-version': version, 'mcp-method': method }),
+    )
+    expect(response.status).toBe(status)
+    expect(await alice.take(await response.json())).toHaveProperty('error')
+  })
+
   test('an unknown revision is refused with the known one', async () => {
     const { error } = await setUp().alice.ask(toolCall(1, 'hello', modern('2099-01-01')))
     expect(error).toMatchObject({ code: -32022, data: { supported: ['2026-07-28'] } })
@@ -403,6 +437,22 @@ describe('over HTTP', () => {
     onTestFinished(() => worker.dispose())
     expect(await call(await connect(CLIENTS['version 1'], await worker.ready), 'any')).toBe('from workerd')
   })
+
+  test.each(['v1-sessions', 'v2'])(
+    'in workerd, one gateway serves many requests from a %s URL server',
+    async (kind) => {
+      const rig = await createRig(onTestFinished)
+      onTestFinished(rig.remove)
+      const bindings = { SERVER_URL: (await rig.urlServer(sdkServer('--kind', kind))).url }
+      const worker = await startWorker(join(import.meta.dirname, 'fixtures/worker.ts'), { bindings })
+      onTestFinished(() => worker.dispose())
+      for (const create of Object.values(CLIENTS)) {
+        const client = await connect(create, await worker.ready)
+        expect((await client.listTools()).tools).not.toEqual([])
+        expect(await Promise.all([1, 2, 3].map(() => call(client, 'whoami')))).toEqual(['sdk', 'sdk', 'sdk'])
+      }
+    },
+  )
 })
 
 test('without onError, a server that cannot start is reported on the console', async () => {

@@ -1,63 +1,88 @@
 import {
+  type ApprovedTools,
+  type CallerSummary,
   type GatewayConfig,
   type GatewaySummary,
+  approveTools,
   checkGateway,
   readGatewayConfig,
   startGateway,
 } from '../../gateway/index.js'
 import { UsageError, defineCommand } from '../command.js'
-import { SERVER_OPTIONS, addressOf, reportAuditHead } from '../server.js'
-import { shutdownSignal } from '../signals.js'
-import { report, warn } from '../terminal.js'
+import { SERVER_OPTIONS, addressOf, serveUntilSignal } from '../server.js'
+import { report } from '../terminal.js'
+
+const list = (names: string[] | '*', none = 'none'): string =>
+  names === '*' ? 'all' : names.join(', ') || none
+
+function describeCaller(caller: CallerSummary): string[] {
+  const { id, allowedTools, allowedMethods, allowedResources = [], allowedPrompts = [] } = caller
+  const { toolRules, rateLimit, needsGrantFrom } = caller
+  const details = [
+    needsGrantFrom && `only what a grant covers, from: ${list(needsGrantFrom)}`,
+    toolRules && `with rules on the arguments of: ${list(toolRules)}`,
+    `resources: ${list(allowedResources)}`,
+    `prompts: ${list(allowedPrompts)}`,
+    `methods: ${allowedMethods ? list(allowedMethods) : 'those that the above need'}`,
+    `rate: ${rateLimit ? `each method ${rateLimit.limit} times in ${rateLimit.windowMs} ms` : 'no limit'}`,
+  ]
+  return [
+    `${id} may call: ${allowedTools === '*' ? 'all tools' : list(allowedTools, 'no tools')}`,
+    ...details.flatMap((line) => (line ? `  ${line}` : [])),
+  ]
+}
 
 function printSummary(summary: GatewaySummary, asJson: boolean): void {
-  const { id, host, port, callers, rateLimit } = summary
+  const { id, host, port, isolation, callers, tools, warnings = [] } = summary
   report(
     asJson,
     summary,
     `The configuration is good: ${id} would listen on ${host} port ${port}`,
-    ...callers.map(
-      ({ id, allowedTools }) => `${id} may call: ${[allowedTools].flat().join(', ') || 'no tools'}`,
-    ),
-    rateLimit
-      ? `Each may call a method ${rateLimit.limit} times in ${rateLimit.windowMs} ms`
-      : 'No rateLimit is set',
+    isolation === 'session' ? 'Each client gets servers of its own' : 'All callers share the servers',
+    tools
+      ? `Tools on offer: ${list(tools)}`
+      : "To check the tools' names too, give the server's command after --",
+    ...callers.flatMap(describeCaller),
+    ...warnings.map((warning) => `Warning: ${warning}`),
   )
 }
 
-async function serveUntilSignal(config: GatewayConfig, command: string[], asJson: boolean): Promise<void> {
-  const stop = new AbortController()
-  void shutdownSignal().then(() => stop.abort())
-  try {
-    const { id, url, closed } = await startGateway(config, {
-      command,
-      signal: stop.signal,
-      onAuditHead: (head) => reportAuditHead(head, asJson),
-      onError: (error) => warn(`sealwire gateway: ${(error as Error).message}`),
-    })
-    report(asJson, { url, id }, `${id} is listening on ${url}`)
-    await closed
-  } catch (error) {
-    // A signal during the start is no failure.
-    if (error !== stop.signal.reason) throw error
-  }
+function printApproved(approved: ApprovedTools, asJson: boolean): void {
+  const { file, added, changed, removed } = approved
+  const lines = [`Added: ${list(added)}`, `Changed: ${list(changed)}`, `Removed: ${list(removed)}`]
+  report(asJson, approved, ...lines, `Wrote ${file}. Read it, and then start or reload the gateway`)
 }
 
 export default defineCommand({
-  usage: '--config FILE [options] -- COMMAND...',
+  usage: '--config FILE [options] [-- COMMAND...]',
   details:
-    'Runs COMMAND, a stdio MCP server, and serves it at /mcp to the callers that FILE names.\n' +
-    'A small FILE: {"key": "gateway.key", "callers": [{"key": "planner.pub"}], "allowedTools": ["search"]}',
+    'Runs COMMAND, a stdio MCP server, or the servers in FILE, and serves them at /mcp to the callers in FILE.\n' +
+    'A small FILE: {"key": "gateway.key", "callers": [{"key": "planner.pub"}], "allowedTools": ["search"]}\n' +
+    'SIGHUP reloads FILE. With --json, the log is JSON lines too.',
   example: 'sealwire gateway --config gateway.json -- node server.js',
   operands: [0, Infinity],
-  options: SERVER_OPTIONS,
-  async run(options, command) {
-    if (command.length === 0 && !options.check) throw new UsageError("Give the server's command after --")
+  options: {
+    ...SERVER_OPTIONS,
+    approve: { help: "Write the servers' tools to the file in pinnedTools, and stop" },
+  },
+  async run(options, operands) {
+    if (options.check && options.approve) throw new UsageError('Give --check or --approve, not both')
     const { host, port } = addressOf(options)
-    const config = await readGatewayConfig(options.config)
-    config.host = host ?? config.host
-    config.port = port ?? config.port
-    if (options.check) printSummary(await checkGateway(config), options.json)
-    else await serveUntilSignal(config, command, options.json)
+    const read = (): Promise<GatewayConfig> =>
+      readGatewayConfig(options.config).then((file) => ({
+        ...file,
+        host: host ?? file.host,
+        port: port ?? file.port,
+      }))
+    const config = await read()
+    const command = operands.length > 0 ? operands : undefined
+    if (options.check) return printSummary(await checkGateway(config, { command }), options.json)
+    if (!command && !config.servers)
+      throw new UsageError("Give the server's command after --, or set servers")
+    if (options.approve) return printApproved(await approveTools(config, { command }), options.json)
+    await serveUntilSignal('gateway', options.json, async (hooks) => {
+      const gateway = await startGateway(config, { command, ...hooks })
+      return { ...gateway, reload: () => gateway.reload(read()) }
+    })
   },
 })

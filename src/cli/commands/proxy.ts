@@ -1,16 +1,8 @@
-import {
-  type LogEntry,
-  type ProxyAddress,
-  type ProxyRoute,
-  type ProxySummary,
-  checkProxy,
-  startProxy,
-} from '../../gateway/index.js'
+import { type ProxyRoute, type ProxySummary, checkProxy, startProxy } from '../../gateway/index.js'
 import { defineCommand } from '../command.js'
 import { describeGrant } from '../grant-text.js'
-import { SERVER_OPTIONS, addressOf, reportAuditHead } from '../server.js'
-import { onReloadSignal, shutdownSignal } from '../signals.js'
-import { report, warn } from '../terminal.js'
+import { SERVER_OPTIONS, addressOf, serveUntilSignal } from '../server.js'
+import { report } from '../terminal.js'
 
 function describeRoute({ path, methods, senders, rateLimit }: ProxyRoute): string {
   const who = senders ? senders.join(', ') || 'nobody' : 'every caller'
@@ -36,27 +28,6 @@ function printSummary(summary: ProxySummary, asJson: boolean): void {
   )
 }
 
-function describeEntry({ event, code, sender, message, skipped }: LogEntry): string {
-  const subject = [event, code, sender && `from ${sender}`].filter(Boolean).join(' ')
-  return `sealwire proxy: ${subject}: ${message}${skipped ? ` (and ${skipped} more before this)` : ''}`
-}
-
-async function serveUntilSignal(path: string, address: ProxyAddress, asJson: boolean): Promise<void> {
-  const stop = new AbortController()
-  void shutdownSignal().then(() => stop.abort())
-  const starting = startProxy(path, {
-    ...address,
-    signal: stop.signal,
-    onAuditHead: (head) => reportAuditHead(head, asJson),
-    onLog: (entry) => warn(asJson ? JSON.stringify(entry) : describeEntry(entry)),
-  })
-  // From the start, since the signal would otherwise end the process. A failed start is reported below.
-  onReloadSignal(() => void starting.then((proxy) => proxy.reload()).catch(() => {}))
-  const { id, url, closed } = await starting
-  report(asJson, { url, id }, `${id} is listening on ${url}`)
-  await closed
-}
-
 export default defineCommand({
   usage: '--config FILE [options]',
   details:
@@ -71,6 +42,9 @@ export default defineCommand({
   async run(options) {
     const address = addressOf(options)
     if (options.check) printSummary(await checkProxy(options.config, address), options.json)
-    else await serveUntilSignal(options.config, address, options.json)
+    else
+      await serveUntilSignal('proxy', options.json, (hooks) =>
+        startProxy(options.config, { ...address, ...hooks }),
+      )
   },
 })

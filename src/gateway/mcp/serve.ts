@@ -1,141 +1,158 @@
-// The MCP gateway: one server process behind the shared listener, keys and stores.
+// The MCP gateway as a service: its stores, its servers, its port, and its reload.
 import { type ErrorHook, invalidArgument } from '../../internal/options.js'
-import {
-  type GatewayAuditEvent,
-  type GatewayRuntime,
-  createAipMcpGatewayRuntime,
-  createRateLimiter,
-} from '../../mcp/index.js'
-import { createReceiver } from '../../messaging/receiver.js'
-import { createSender } from '../../messaging/sender.js'
-import { systemReason } from '../../internal/node-files.js'
-import { nodeCrypto } from '../../platform/node/node-crypto.js'
-import type { AuditEvent } from '../../protocols/audit/entry.js'
-import type { AuditLog } from '../../protocols/audit/log.js'
-import { createMemoryReplayStore } from '../../replay/memory-store.js'
-import type { ReplayStore } from '../../replay/store.js'
-import type { GatewayConfig } from '../config.js'
-import { listen } from '../listener.js'
-import { MAX_TTL_MS } from '../parties.js'
+import { Dispatcher } from '../../mcp/gateway/dispatcher.js'
+import { HttpServer } from '../../mcp/gateway/http.js'
+import { Hub } from '../../mcp/gateway/hub.js'
+import { hasSessions, readLimits } from '../../mcp/gateway/options.js'
+import { type CallAuditOptions, openCallAudit } from '../audit.js'
+import { type GatewayConfig, checkConfig } from '../config.js'
+import { listenOnNode } from '../listener.js'
+import { Log } from '../log.js'
+import { createReloader } from '../reload.js'
 import { Shutdown } from '../shutdown.js'
-import { openLog, openReplayStore } from '../stores.js'
-import type { FetchHandler, Gateway, GatewaySummary, StartGatewayOptions } from '../types.js'
-import { type McpParties, loadMcpParties } from './parties.js'
-import { ServerProcess } from './server-process.js'
+import { statusPages } from '../status-pages.js'
+import { openReplayStore } from '../stores.js'
+import type { Gateway, GatewayCommand, LogEntry, StartGatewayOptions } from '../types.js'
+import { type FileAuthority, loadAuthority } from './authority.js'
+import { createJournal, noteStrangers } from './journal.js'
+import { PATH, routeTo } from './routes.js'
+import { cannotStart, serversOf } from './servers.js'
 
-const PATH = '/mcp'
+const NEED_RESTART =
+  `host port replayStore audit metrics drainMs servers isolation passEnv callTimeoutMs maxCallMs
+  maxResultBytes maxBytesInFlight maxSessions sessionIdleMs`.split(/\s+/)
+/** How often a server that is down is started again, and open calls are held to their grants' expiry. */
+const UPKEEP_MS = 2000
 
-type ServeOptions = StartGatewayOptions & { onError: ErrorHook }
+type ServeOptions = StartGatewayOptions & { onLog: (entry: LogEntry) => void }
+type Opened = Pick<Gateway, 'id' | 'url' | 'reload'>
 
-interface RuntimeParts {
-  command: readonly string[]
-  replayCache: ReplayStore
-  log?: AuditLog
-  onError?: ErrorHook
+/** The log keeps its first key, which is the oldest of the gateway's own. */
+const auditOf = ({
+  audit,
+  key,
+  previousKeys,
+}: GatewayConfig): Pick<CallAuditOptions, 'file' | 'key'> | undefined =>
+  audit && { ...audit, key: audit.key ?? previousKeys?.at(-1) ?? key }
+
+/** Without it, a gateway that is not ready would get no call to start its server again. */
+function keepUp(
+  dispatcher: Dispatcher,
+  shutdown: Shutdown,
+  { command }: GatewayCommand,
+  onError: ErrorHook,
+): void {
+  let lastProblems = ''
+  let isStarting = false
+  const timer = setInterval(() => {
+    if ((dispatcher.authority as FileAuthority).parties.grants) dispatcher.review().catch(onError)
+    if (isStarting || !dispatcher.sharedHub?.stopped.length) return
+    isStarting = true
+    void dispatcher.sharedHub.start().then((failures) => {
+      const problems = [...failures].map((failure) => cannotStart(failure, command))
+      if (lastProblems !== (lastProblems = problems.join())) problems.forEach((problem) => onError(problem))
+      isStarting = false
+    })
+  }, UPKEEP_MS)
+  shutdown.add(() => clearInterval(timer))
 }
 
-/** Logs denials and outcomes. Verifications are logged through telemetry instead, which limits a flood of junk. */
-function auditEntryFor(event: GatewayAuditEvent): AuditEvent | undefined {
-  const { phase, sender, method, policy } = event
-  const call = { sender, method, path: event.tool, envelopeId: event.messageId }
-  if (policy?.decision === 'deny')
-    return {
-      type: policy.stage === 'rateLimit' ? 'rate-limited' : 'sender-denied',
-      ...call,
-      failReason: policy.reason,
-    }
-  if (event.id === undefined || (phase !== 'request_success' && phase !== 'request_error')) return undefined
-  return { type: 'response-signed', ...call, failReason: event.message, responseStatus: event.code }
-}
-
-/** Throws on a bad policy or key. It starts nothing. */
-function createRuntime(
-  config: GatewayConfig,
-  { id, key, callerKeys, toolsOf }: McpParties,
-  { command, replayCache, log, onError }: RuntimeParts,
-): GatewayRuntime {
-  const { allowedMethods, callTimeoutMs, maxBytes, rateLimit } = config
-  return createAipMcpGatewayRuntime({
-    sender: createSender({ id, key, crypto: nodeCrypto }),
-    receiver: createReceiver({
-      id,
-      keys: callerKeys,
-      replayCache,
-      maxBytes,
-      maxTtlMs: MAX_TTL_MS,
-      crypto: nodeCrypto,
-      telemetry: log?.telemetry,
-    }),
-    server: () => new ServerProcess(command, config.passEnv),
-    allowedMethods,
-    allowedTools(tool, { sender }) {
-      const tools = toolsOf.get(sender)!
-      return tools === '*' || tools.includes(tool)
+/** Gives nothing if a shutdown is requested before the servers have started. */
+async function open(
+  first: GatewayConfig,
+  options: ServeOptions,
+  log: Log,
+  shutdown: Shutdown,
+): Promise<Opened | undefined> {
+  const { command, onAuditHead, onError = log.error } = options
+  const settings = { servers: serversOf(first, command), limits: readLimits(first), onError }
+  if (settings.servers.size === 0)
+    throw invalidArgument('command must be a program and its arguments, unless the configuration has servers')
+  const replay = await openReplayStore(first.replayStore, shutdown, onError)
+  const auditSettings = auditOf(first)
+  const audit = auditSettings && (await openCallAudit({ ...auditSettings, onAuditHead, onError }))
+  shutdown.add(() => audit?.close())
+  const calls = {
+    get size(): number {
+      return dispatcher.calls.all.length
     },
-    rateLimiter: rateLimit && createRateLimiter(rateLimit),
-    callTimeoutMs,
-    onAuditEvent:
-      log &&
-      ((event) => {
-        const entry = auditEntryFor(event)
-        return entry && log.log(entry)
-      }),
+  }
+  const metrics = first.metrics ? (await import('../metrics.js')).createServerMetrics(calls) : undefined
+  const parts = {
+    replay,
+    log,
+    hasSessions: hasSessions(first.isolation),
+    telemetry: noteStrangers(log, audit, metrics?.telemetry),
+  }
+  let authority = await loadAuthority(first, parts)
+  const dispatcher: Dispatcher = new Dispatcher({
+    ...settings,
+    authority,
+    hasSessions: parts.hasSessions,
+    journal: createJournal(log, audit),
+  })
+  shutdown.add(() => dispatcher.close())
+
+  // With sessions, one start shows early that a server cannot start.
+  const hub = dispatcher.sharedHub ?? new Hub(settings)
+  shutdown.add(() => hub.close())
+  const failures = await Promise.race([hub.start(), shutdown.requested.then(() => undefined)])
+  if (!failures) return undefined
+  for (const failure of failures) {
+    // A remote server may come up later, but a command that fails is a mistake.
+    const mayJoin = failures.size < settings.servers.size && 'url' in first.servers![failure[0]]!
+    if (!mayJoin) throw cannotStart(failure, command)
+    onError(cannotStart(failure, command))
+  }
+  if (hub !== dispatcher.sharedHub) await hub.close()
+
+  const checks = {
+    replayStore: replay.isReady,
+    audit: () => audit?.isHealthy ?? true,
+    // While one of several is up, the gateway is of use.
+    servers: () => (dispatcher.sharedHub?.stopped.length ?? 0) < settings.servers.size,
+  }
+  const serve = routeTo({
+    mcp: new HttpServer(dispatcher),
+    pages: statusPages('', checks, metrics),
+    metrics,
+    allowsOrigin: (origin) => authority.config.allowedOrigins?.includes(origin) === true,
     onError,
   })
-}
+  const { host, port, drainMs } = first
+  const listener = await listenOnNode(serve, {
+    host,
+    port,
+    drainMs,
+    isBehindBalancer: true,
+    failOpenRequests: () => dispatcher.close(),
+  })
+  shutdown.add(() => (dispatcher.drain(), listener.close()))
+  keepUp(dispatcher, shutdown, options, onError)
 
-function routeTo(runtime: GatewayRuntime): FetchHandler {
-  return (request) => {
-    if (new URL(request.url).pathname !== PATH)
-      return new Response(`MCP is served at ${PATH}\n`, { status: 404 })
-    // MCP's rule against DNS rebinding. Only web pages send this header.
-    if (request.headers.has('origin'))
-      return new Response('Web pages may not call this gateway\n', { status: 403 })
-    return runtime.fetch(request)
+  async function load(given: GatewayConfig | Promise<GatewayConfig>): Promise<GatewayConfig> {
+    const config = await given
+    checkConfig(config)
+    const next = await loadAuthority(config, parts)
+    await audit?.requireSameKey(auditOf(config))
+    dispatcher.authority = authority = next
+    await dispatcher.review()
+    return config
   }
-}
-
-export async function summarise(config: GatewayConfig): Promise<GatewaySummary> {
-  const parties = await loadMcpParties(config)
-  // Only for its checks.
-  createRuntime(config, parties, { command: [], replayCache: createMemoryReplayStore() })
-  const { host, port, allowedMethods, rateLimit } = config
-  const callers = [...parties.toolsOf].map(([id, allowedTools]) => ({ id, allowedTools }))
-  return { id: parties.id, host, port, callers, allowedMethods, rateLimit }
-}
-
-/** Gives the URL that it listens on, or nothing if a shutdown is requested before the server has started. */
-async function open(
-  config: GatewayConfig,
-  parties: McpParties,
-  { command, onAuditHead, onError }: ServeOptions,
-  shutdown: Shutdown,
-): Promise<string | undefined> {
-  const { store: replayCache } = await openReplayStore(config.replayStore, shutdown, onError)
-  const log = await openLog(config, shutdown, onAuditHead)
-  const runtime = createRuntime(config, parties, { command, replayCache, log, onError })
-  shutdown.add(runtime.close)
-  const started = runtime.start().then(
-    () => true,
-    (error: unknown) => {
-      throw invalidArgument(`Cannot start ${command[0]}: ${systemReason(error)}`)
-    },
-  )
-  if (!(await Promise.race([started, shutdown.requested.then(() => false)]))) return undefined
-  const listener = await listen(routeTo(runtime), { host: config.host, port: config.port }, runtime.close)
-  shutdown.add(listener.close)
-  return listener.origin + PATH
+  return {
+    id: authority.parties.id,
+    url: listener.origin + PATH,
+    reload: createReloader({ first, fixed: NEED_RESTART, load, log }),
+  }
 }
 
 export async function serve(config: GatewayConfig, options: ServeOptions): Promise<Gateway> {
-  const parties = await loadMcpParties(config)
   options.signal?.throwIfAborted()
-  const shutdown = new Shutdown(options.signal, options.onError)
-  const url = await shutdown.closeOnFailure(open(config, parties, options, shutdown))
+  const log = new Log(options.onLog)
+  const shutdown = new Shutdown(options.signal, options.onError ?? log.error)
+  const opened = await shutdown.closeOnFailure(open(config, options, log, shutdown))
   const controls = shutdown.controls()
-  if (url === undefined) {
-    await controls.closed
-    throw await shutdown.requested
-  }
-  return { id: parties.id, url, ...controls }
+  if (opened) return { ...opened, ...controls }
+  await controls.closed
+  throw await shutdown.requested
 }

@@ -1,36 +1,124 @@
+// An MCP server on stdio, in a process group of its own, so that whatever it starts ends with it.
 import type { ChildProcess } from 'node:child_process'
-import { type JSONRPCMessage, STDIO_DEFAULT_MAX_BUFFER_SIZE } from '@modelcontextprotocol/client'
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
-import { tooLarge } from '../../internal/fault.js'
-import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
-import { exceedsUtf8Length } from '../../internal/utf8.js'
+import { once } from 'node:events'
+import spawn from 'cross-spawn'
+import { SealwireError } from '../../errors.js'
+import { sleep, withDeadline } from '../../internal/deadline.js'
+import { Watchdog } from '../../internal/watchdog.js'
+import type { ServerEvents, TextTransport } from '../../mcp/gateway/text-transport.js'
+import type { CommandServer } from '../config.js'
+import { readMessageLines } from './message-lines.js'
 
-/** How long the output of a server that has exited is still read. */
+export interface ProcessLimits {
+  maxResultBytes: number
+  /** How long it may leave its input unread while it says nothing. */
+  stallMs: number
+}
+
+const IS_WINDOWS = process.platform === 'win32'
+/** What a server gets of the environment unasked. */
+const HARMLESS_VARIABLES = (
+  IS_WINDOWS
+    ? 'APPDATA HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE'
+    : 'HOME LOGNAME PATH SHELL TERM USER'
+).split(' ')
+
+/** How long the output of a server that has exited is still read. Its children can keep that open for ever. */
 const LAST_OUTPUT_MS = 250
-/** A server whose read buffer overflows hangs up on every caller. That buffer holds a line and one more chunk. */
-const MAX_LINE_BYTES = STDIO_DEFAULT_MAX_BUFFER_SIZE - 131_072
+/** How long it gets after the end of its input, and again after SIGTERM. */
+const EXIT_MS = 2000
+const MAX_UNWRITTEN_BYTES = 32 * 1_048_576
 
-/** The server gets the SDK's short list of harmless variables and those in `passEnv`, and no others. */
-export class ServerProcess extends StdioClientTransport {
-  constructor([command, ...args]: readonly string[], passEnv: string[]) {
-    const passed = passEnv
-      .filter((name) => name in process.env)
-      .map((name) => [name, process.env[name]!] as const)
-    super({ command: command!, args, env: Object.fromEntries(passed), maxBufferSize: LARGEST_MESSAGE_BYTES })
+export class ServerProcess implements TextTransport {
+  readonly #server: CommandServer
+  readonly #limits: ProcessLimits
+  #child: ChildProcess | undefined
+  #events: ServerEvents | undefined
+  #exited: Promise<unknown> | undefined
+  #stall: Watchdog | undefined
+
+  constructor(server: CommandServer, limits: ProcessLimits) {
+    this.#server = server
+    this.#limits = limits
   }
 
-  // A request can grow after its size was checked: 1e20 is written out in 21 digits.
-  override async send(message: JSONRPCMessage): Promise<void> {
-    if (exceedsUtf8Length(JSON.stringify(message), MAX_LINE_BYTES)) throw tooLarge(MAX_LINE_BYTES).toError()
-    await super.send(message)
+  async start(events: ServerEvents): Promise<void> {
+    const { command, args = [], cwd, env, passEnv = [] } = this.#server
+    const { maxResultBytes } = this.#limits
+    const passed = [...HARMLESS_VARIABLES, ...passEnv].map((name) => [name, process.env[name]] as const)
+    const child = spawn(command, args, {
+      cwd,
+      env: { ...Object.fromEntries(passed), ...env },
+      stdio: ['pipe', 'pipe', 'inherit'],
+      detached: !IS_WINDOWS,
+      windowsHide: true,
+    })
+    this.#child = child
+    this.#events = events
+    this.#exited = new Promise((resolve) => child.once('exit', resolve).on('error', resolve))
+    await once(child, 'spawn')
+    const read = readMessageLines(maxResultBytes, {
+      onText: events.onText,
+      onOversized: (id, isCall) => events.onOversized(isCall ? undefined : id, maxResultBytes),
+    })
+    child.stdout!.on('data', (chunk: Buffer) => {
+      this.#stall?.reset()
+      read(chunk)
+    })
+    child.stdout!.once('close', () => events.onClose())
+    // It has closed its input, which happens a moment before most exits.
+    child.stdin!.on('error', () => setTimeout(events.onClose, LAST_OUTPUT_MS).unref())
+    child.stdin!.on('drain', () => this.#stopWatching())
+    child.once('exit', () => setTimeout(() => child.stdout!.destroy(), LAST_OUTPUT_MS).unref())
   }
 
-  // The SDK reports a dead server only when its output ends, and a child of the server can keep that open for ever.
-  // No public API tells of the exit, so this reads the private `_process`. A test fails if that field goes.
-  override start(): Promise<void> {
-    const started = super.start()
-    const child = Reflect.get(this, '_process') as ChildProcess | undefined
-    child?.once('exit', () => setTimeout(() => child.stdout?.destroy(), LAST_OUTPUT_MS).unref())
-    return started
+  async send(text: string): Promise<void> {
+    const input = this.#child!.stdin!
+    if (input.writableLength > MAX_UNWRITTEN_BYTES)
+      throw new SealwireError('busy', 'The MCP server is behind with its input')
+    // What is sent in one tick goes out in one write.
+    if (!input.writableCorked) {
+      input.cork()
+      process.nextTick(() => input.uncork())
+    }
+    if (!input.write(`${text}\n`, () => this.#stall?.reset())) this.#stall ??= this.#watch()
+  }
+
+  async close(): Promise<void> {
+    this.#stopWatching()
+    const child = this.#child
+    if (child?.pid === undefined) return
+    const waitForExit = (): Promise<unknown> =>
+      withDeadline(this.#exited!, EXIT_MS, 'Exiting').catch(() => {})
+    child.stdin!.end()
+    await waitForExit()
+    if (this.#signal('SIGTERM')) await this.#waitForGroup()
+    this.#signal('SIGKILL')
+    await waitForExit()
+    child.stdin!.destroy()
+    child.stdout!.destroy()
+  }
+
+  async #waitForGroup(): Promise<void> {
+    for (let waitedMs = 0; waitedMs < EXIT_MS && this.#signal(0); waitedMs += 25) await sleep(25)
+  }
+
+  /** Gives `false` if nobody is left to get it. */
+  #signal(signal: NodeJS.Signals | 0): boolean {
+    try {
+      return IS_WINDOWS ? this.#child!.kill(signal) : process.kill(-this.#child!.pid!, signal)
+    } catch {
+      return false
+    }
+  }
+
+  #watch(): Watchdog {
+    const onExpiry = (): void => this.#events!.onClose('has stopped reading its input')
+    return new Watchdog({ intervalMs: this.#limits.stallMs / 4, intervals: 4, onExpiry }).start()
+  }
+
+  #stopWatching(): void {
+    this.#stall?.stop()
+    this.#stall = undefined
   }
 }

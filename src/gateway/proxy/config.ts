@@ -11,8 +11,11 @@ import {
   OWN_SETTINGS,
   audit,
   checkSettings,
+  drainMs,
+  grants,
   key,
   name,
+  party,
   rateLimit,
   readSettingsFile,
   replayStore,
@@ -47,8 +50,6 @@ const callerKey = z.union([key, rfc9421Key], {
     'must be a file name, { "file": NAME } or { "env": VARIABLE }. ES256 and PS512 need file, alg and keyId',
 })
 
-const party = z.strictObject({ id: name.optional(), key, revoked: z.boolean().optional() })
-
 const route = z.strictObject({
   path: name.superRefine((text, context) => {
     const pattern = parsePattern(text)
@@ -82,7 +83,7 @@ const SHARED = {
     .string()
     .regex(/^(\/[\w.~-]+)*$/, 'must be like /_proxy')
     .default(''),
-  drainMs: z.int().min(0).max(HOUR_MS).optional(),
+  drainMs: drainMs.optional(),
 }
 
 const SERVICE_SETTINGS = z.strictObject({
@@ -90,7 +91,7 @@ const SERVICE_SETTINGS = z.strictObject({
   upstream: origin,
   // Either list may be empty, or a reload could not remove the last entry.
   callers: z.array(party.extend({ key: callerKey })).default([]),
-  grants: z.strictObject({ roots: z.array(party), delegates: z.array(party).default([]) }).optional(),
+  grants: grants.optional(),
   routes,
   schemes: z.array(scheme).min(1).default(scheme.options),
   origin: z.union([origin, z.array(origin).min(1)], { error: ORIGIN_FORM }).optional(),

@@ -1,10 +1,8 @@
 // The proxy: one of its two sides behind the shared listener, status pages and reload.
 import type { RequestListener } from 'node:http'
-import { isDeepStrictEqual } from 'node:util'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import { splitAt } from '../../internal/http/path.js'
 import { invalidArgument } from '../../internal/options.js'
-import { loadSigningKey } from '../../platform/node/key-files.js'
 import { openCallAudit } from '../audit.js'
 import { listenOnNode } from '../listener.js'
 import { Log } from '../log.js'
@@ -18,14 +16,12 @@ import type { LogEntry, ProxyAddress, ProxySummary, RunningProxy, StartProxyOpti
 import { ClientSide } from './client-side.js'
 import { loadSigner, summariseClient } from './client-signer.js'
 import { type ProxyConfig, type ServiceConfig, readProxyConfig } from './config.js'
-import { loadServiceParties } from './delegation.js'
+import { loadServiceParties } from '../delegation.js'
 import { summariseService } from './service-guard.js'
 import { ServiceSide } from './service-side.js'
 import type { Operation, Side } from './side.js'
 
 const NEED_RESTART = ['host', 'port', 'replayStore', 'audit', 'metrics', 'statusPrefix', 'drainMs']
-/** Longer than the usual minute of a load balancer, which could otherwise reuse a connection just as we close it. */
-const KEEP_ALIVE_MS = 75_000
 
 type ServeOptions = StartProxyOptions & { onLog: (entry: LogEntry) => void }
 
@@ -53,12 +49,6 @@ async function openServiceSide(
   return side
 }
 
-async function auditKeyOf(config: ProxyConfig): Promise<{ file: string; privateKey: unknown } | undefined> {
-  if (config.mode === 'client' || !config.audit) return undefined
-  const key = await loadSigningKey(config.audit.key ?? config.key)
-  return { file: config.audit.file, privateKey: 'privateKey' in key && key.privateKey }
-}
-
 function routeTo(
   side: Side<ProxyConfig>,
   config: ProxyConfig,
@@ -82,7 +72,6 @@ async function open(
   shutdown: Shutdown,
 ): Promise<Pick<RunningProxy, 'id' | 'url' | 'reload'>> {
   const first = await readProxyConfig(path, options)
-  const firstAuditKey = await auditKeyOf(first)
   const calls = new OpenCalls()
   const metrics = first.metrics ? (await import('../metrics.js')).createServerMetrics(calls) : undefined
   const operation = { log, calls, telemetry: metrics?.telemetry }
@@ -96,7 +85,7 @@ async function open(
     host,
     port,
     drainMs,
-    keepAliveMs: KEEP_ALIVE_MS,
+    isBehindBalancer: true,
     failOpenRequests,
   })
   shutdown.add(listener.close)
@@ -104,14 +93,11 @@ async function open(
   async function load(): Promise<ProxyConfig> {
     const config = await readProxyConfig(path, options)
     if (config.mode !== first.mode) throw invalidArgument('Restart to change between upstream and service')
-    // The next start would fail on the log.
-    const auditKey = await auditKeyOf(config)
-    if (auditKey?.file === firstAuditKey?.file && !isDeepStrictEqual(auditKey, firstAuditKey))
-      throw invalidArgument('An audit log keeps its first key: set audit.key to that one')
     await side.reload(config)
+    calls.cutForbidden()
     return config
   }
-  const reload = createReloader({ first, fixed: NEED_RESTART, load, calls, log })
+  const reload = createReloader({ first, fixed: NEED_RESTART, load, log })
   return { id: side.id, url: listener.origin, reload }
 }
 

@@ -13,7 +13,7 @@ import { nodeHandler } from '../../transports/http/index.js'
 import { rfc9421 } from '../../transports/http/rfc9421/index.js'
 import { MAX_TTL_MS } from '../parties.js'
 import type { ServiceConfig } from './config.js'
-import { type ServiceParties, loadServiceParties, ownersOf } from './delegation.js'
+import { type ServiceParties, loadServiceParties, ownersOf } from '../delegation.js'
 import type { SideSummary } from './side.js'
 
 interface GuardParts {

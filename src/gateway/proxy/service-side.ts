@@ -12,7 +12,7 @@ import type { ReadinessChecks } from '../status-pages.js'
 import type { OpenStore } from '../stores.js'
 import { type Failure, failure, sendFailure } from './answers.js'
 import type { ServiceConfig } from './config.js'
-import { type ServiceParties, loadServiceParties, stillHolds } from './delegation.js'
+import { type ServiceParties, loadServiceParties, stillHolds } from '../delegation.js'
 import { SENDER_HEADER, grantHeaders, requestHeaders, senderHeaderValue } from './headers.js'
 import { Routes, type Rule, consumeRate } from './routes.js'
 import { createGuard } from './service-guard.js'
@@ -72,6 +72,7 @@ export class ServiceSide implements Side<ServiceConfig> {
   }
 
   async reload(config: ServiceConfig): Promise<void> {
+    await this.#parts.audit?.requireSameKey(config.audit && { key: config.key, ...config.audit })
     this.#policy = this.#apply(config, await loadServiceParties(config), this.#policy.routes)
   }
 

@@ -3,7 +3,7 @@ import { isRecord } from '../../internal/options.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
 import { type DecodeFault, type Envelope, INVALID_JSON, INVALID_UTF8 } from '../envelope-model.js'
 import { readEnvelopeObject } from '../envelope-object.js'
-import { COLON, QUOTE, endOfString } from '../json-text.js'
+import { COLON, QUOTE, endOfString } from '../../internal/json-text.js'
 
 function countWrittenMembers(json: string): number {
   let count = 0

@@ -1,4 +1,4 @@
-import { quoteString } from '../json-text.js'
+import { quoteString } from '../../internal/json-text.js'
 import type { Kernel } from '../kernel.js'
 import { crc32c } from './crc32c.js'
 import { decodeBinaryEnvelope, encodeBinaryEnvelope } from './envelope-binary.js'

@@ -1,6 +1,6 @@
 import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
 import { type JsonBuilder, JsonTextError, readJson } from '../json-reader.js'
-import { quoteString } from '../json-text.js'
+import { quoteString } from '../../internal/json-text.js'
 import type { Scratch } from '../kernel.js'
 
 /** ECMAScript's spelling of a JSON number, unless it overflows or is an integer that would become another. */

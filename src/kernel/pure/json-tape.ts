@@ -1,6 +1,6 @@
 import { decodeUtf8, writeUtf8 } from '../../internal/utf8.js'
 import { type JsonTape, MAX_TAPE_GROWTH, NUMBER_MARKER, STRING_MARKER } from '../json-tape.js'
-import { quoteString } from '../json-text.js'
+import { quoteString } from '../../internal/json-text.js'
 import type { Scratch } from '../kernel.js'
 import { scratch } from './scratch.js'
 

@@ -1,4 +1,4 @@
-import { quoteString } from '../json-text.js'
+import { quoteString } from '../../internal/json-text.js'
 import type { Kernel } from '../kernel.js'
 import { type SpanDecoder, decodeInSpans } from '../texts.js'
 import { type Core, after } from './core.js'

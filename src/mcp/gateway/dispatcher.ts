@@ -1,232 +1,329 @@
-// A caller's message, from verification through the policy to the server and back.
-import {
-  type Envelope,
-  type Receiver,
-  type Sender,
-  receiverSettings,
-  senderSettings,
-} from '../../binding/index.js'
-import type { Fault } from '../../internal/fault.js'
-import { parseJson } from '../../internal/json.js'
-import { invalidArgument, requireErrorHook, requireInteger } from '../../internal/options.js'
-import { SerialQueue } from '../../internal/serial-queue.js'
-import { open, refusal, seal } from '../carrier.js'
+// A caller's verified message, through the policy to the servers and back.
+import { type Envelope, type Sender, receiverSettings } from '../../binding/index.js'
+import type { Grant } from '../../internal/grant.js'
+import { Members } from '../../internal/json-members.js'
+import type { ErrorHook } from '../../internal/options.js'
 import {
   CANCELLED,
+  CONNECTION_CLOSED,
   type Call,
   INTERNAL_ERROR,
-  INVALID_REQUEST,
-  type Outcome,
-  PARSE_ERROR,
-  PROGRESS,
+  NOT_AUTHORIZED,
   RATE_LIMITED,
-  failure,
   idOf,
   isCall,
-  isMessage,
   isRequest,
-  respond,
 } from '../json-rpc.js'
-import type { JSONRPCMessage } from '../sdk-types.js'
-import { type Audit, createAudit, describeCall, describeOutcome } from './audit.js'
+import { END, GRANT_KEY, LISTEN, sessionIdOf } from '../sessions.js'
+import { ambiguityOf } from './ambiguity.js'
 import {
-  HANDSHAKE_METHODS,
-  answerHandshake,
-  paramsForServer,
-  resultForCaller,
-  versionFailure,
-} from './eras.js'
-import { MAX_OPEN_CALLS, OpenCalls } from './open-calls.js'
-import type { GatewayOptions } from './options.js'
-import { Policy, type PolicyContext, clip } from './policy.js'
-import { SharedServer } from './shared-server.js'
-import { CALL_CANCELLED, type RequestOptions, SERVER_GONE } from './upstream.js'
+  type Answer,
+  CALL_CANCELLED,
+  EMPTY,
+  INTERNAL,
+  SERVER_GONE,
+  clip,
+  denialIn,
+  deny,
+  fail,
+  noSession,
+} from './answer.js'
+import { type Audit, type Journal, describeCall, describeOutcome, journalEntry } from './audit.js'
+import type { Access, Authority, Identity, Rights } from './authority.js'
+import { versionFailure } from './eras.js'
+import { Hub, type HubSettings } from './hub.js'
+import { SUBSCRIPTIONS } from './listen.js'
+import { MAX_OPEN_CALLS, type OpenCall, OpenCalls } from './open-calls.js'
+import type { Limits } from './options.js'
+import { MESSAGE_BYTES, Outlet, type ReturnPath } from './outlet.js'
+import { type Judged, type PolicyContext, isHandshake } from './policy.js'
+import { SessionTable } from './session-table.js'
+import type { Session } from './session.js'
+import { Stop } from './stop.js'
+import { callText } from './upstream.js'
+import type { Verified, Verifier } from './verify.js'
 
-const MAX_UNSIGNED_PROGRESS = 1024
 const CARRIER_ALLOWANCE_BYTES = 65_536
 
-export interface Verified {
-  ok: true
-  call: Call
+const BUSY = /* @__PURE__ */ deny(
+  'busy',
+  RATE_LIMITED,
+  `Too much is in flight: a caller may have ${MAX_OPEN_CALLS} calls open, and half of maxBytesInFlight`,
+)
+const STOPPING = /* @__PURE__ */ deny('busy', CONNECTION_CLOSED, 'The gateway is shutting down')
+const UNRECORDED = /* @__PURE__ */ deny(
+  'audit_unavailable',
+  INTERNAL_ERROR,
+  'The gateway cannot write its audit log',
+)
+const WITHDRAWN = /* @__PURE__ */ fail(NOT_AUTHORIZED, 'The caller is no longer allowed this')
+
+export interface DispatcherParts {
+  authority: Authority
+  servers: HubSettings['servers']
+  /** Whether each session gets servers of its own. */
+  hasSessions: boolean
+  limits: Limits
+  audit?: Audit | undefined
+  journal?: Journal
+  onError: ErrorHook
+}
+
+/** One call on its way. */
+interface Passage extends Judged {
   envelope: Envelope
+  identity: Identity
+  authority: Authority
+  stop: Stop
+  /** Where its notifications and its answer go. */
+  outlet: Outlet
+  sessionId: string | undefined
+  session: Session | undefined
+  grant?: Grant | undefined
 }
 
-export interface Refused {
-  ok: false
-  answers: 'request' | 'notification' | 'unreadable'
-  /** An unsigned JSON-RPC error. */
-  response: object
+function contextOf(call: Call, { header }: Envelope): PolicyContext {
+  return {
+    intent: 'TASK',
+    sender: header.sender,
+    recipient: header.recipient!,
+    capability: `mcp.${clip(call.method)}`,
+    correlationId: clip(String(idOf(call) ?? '')),
+    createdAtMs: header.timestampMs,
+  }
 }
 
-/** The way back to one caller, for one call. */
-export interface ReturnPath {
-  /** Aborted when the caller has gone. */
-  signal?: AbortSignal
-  onProgress?(carrier: JSONRPCMessage): void
+function identityOf(call: Call, { header, signature }: Envelope): Identity {
+  return {
+    sender: header.sender,
+    alg: signature!.alg,
+    keyId: signature!.keyId,
+    grant: call.params?._meta?.[GRANT_KEY],
+  }
 }
 
-export class Dispatcher {
-  readonly server: SharedServer
-  /** The largest carrier. Escaping can double the signed content. */
-  readonly maxCarrierBytes: number
-  readonly #sender: Sender
-  readonly #receiver: Receiver
-  readonly #policy: Policy
-  readonly #audit: Audit
-  readonly #onError: (error: unknown) => void
-  readonly #calls = new OpenCalls()
+export class Dispatcher implements Verifier {
+  /** After replacing it, call `review`. */
+  authority: Authority
+  readonly audit: Audit | undefined
+  readonly calls: OpenCalls
+  readonly sessions: SessionTable
+  /** There is none if each session has its own. */
+  readonly sharedHub: Hub | undefined
+  readonly #journal: Journal | undefined
+  readonly #onError: ErrorHook
+  #isStopping = false
 
-  constructor(options: GatewayOptions) {
-    const { callTimeoutMs = 300_000 } = options
-    const onError = requireErrorHook(options.onError)
-    senderSettings(options.sender)
-    const { maxBytes, now } = receiverSettings(options.receiver)
-    this.#sender = options.sender
-    this.#receiver = options.receiver
-    if (typeof options.server !== 'function')
-      throw invalidArgument(
-        'server must be a function that makes a transport: () => new StdioClientTransport(...)',
-      )
-    requireInteger('callTimeoutMs', callTimeoutMs, { max: 86_400_000, unit: 'milliseconds' })
-    this.#policy = new Policy(options)
+  constructor({ authority, servers, hasSessions, limits, audit, journal, onError }: DispatcherParts) {
+    const settings = { servers, limits, onError }
+    this.authority = authority
+    this.audit = audit
+    this.#journal = journal
     this.#onError = onError
-    this.#audit = createAudit(options.onAuditEvent, now, onError)
-    this.server = new SharedServer(options.server, callTimeoutMs, onError)
-    this.maxCarrierBytes = 2 * maxBytes + CARRIER_ALLOWANCE_BYTES
+    this.calls = new OpenCalls(limits.maxBytesInFlight)
+    this.sharedHub = hasSessions ? undefined : new Hub(settings)
+    this.sessions = new SessionTable(settings, limits, this.sharedHub)
   }
 
-  refuseOversized(): Refused {
-    return this.#refuseUnread(
-      INVALID_REQUEST,
-      `The message exceeds the limit of ${this.maxCarrierBytes} bytes`,
-    )
+  /** The largest carrier. Escaping can double the signed content. */
+  get maxCarrierBytes(): number {
+    return 2 * receiverSettings(this.authority.receiver).maxBytes + CARRIER_ALLOWANCE_BYTES
   }
 
-  /** `text` is absent if the bytes were not UTF-8. */
-  async verify(
-    text: string | undefined,
-    check?: (call: Call) => Fault | undefined,
-  ): Promise<Verified | Refused> {
-    const carrier = parseJson(text)
-    if (carrier === undefined) return this.#refuseUnread(PARSE_ERROR, 'Parse error')
-    if (!isMessage(carrier) || !isCall(carrier)) return this.#refuseUnread(INVALID_REQUEST, 'Invalid Request')
-    const opened = await open(this.#receiver, carrier, (message) => check?.(message as Call))
-    if (opened.ok) return { ok: true, call: opened.message as Call, envelope: opened.envelope }
-    this.#audit({ phase: 'request_received' })
-    this.#audit({
-      phase: 'verification_failed',
-      code: INVALID_REQUEST,
-      message: opened.message,
-      rejection: opened.code,
-    })
-    return {
-      ok: false,
-      answers: isRequest(carrier) ? 'request' : 'notification',
-      response: refusal(idOf(carrier), opened),
-    }
-  }
-
-  /** Gives the signed response, or nothing for a notification or a cancelled call. Never rejects. */
-  async serve(verified: Verified, { signal, onProgress }: ReturnPath): Promise<JSONRPCMessage | undefined> {
-    const { call, envelope } = verified
+  /** Resolves when the path has been given all that it gets, with `true` if it was owed no answer. Never rejects. */
+  async serve({ message, envelope, authority }: Verified, path: ReturnPath): Promise<boolean> {
     const { sender, messageId } = envelope.header
-    const subject = describeCall(call, envelope)
-    const replies = new SerialQueue(this.#onError)
-    const send = <T>(message: JSONRPCMessage, deliver: (carrier: JSONRPCMessage) => T): Promise<T> =>
-      replies.run(async () => deliver((await seal(this.#sender, message, sender, messageId)).carrier))
-
-    const progressToken = call.params?._meta?.progressToken
-    const relayProgress = (update: object): void => {
-      if (!onProgress || replies.length >= MAX_UNSIGNED_PROGRESS) return
-      send({ jsonrpc: '2.0', method: PROGRESS, params: { ...update, progressToken } }, onProgress).catch(
-        this.#onError,
-      )
+    const { content, correlationId } = envelope.body
+    const sessionId = sessionIdOf(messageId)
+    const session = sessionId === undefined ? undefined : this.sessions.find(sender, sessionId)
+    if (!isCall(message) || message.method === END) {
+      if (isCall(message)) session?.end(EMPTY)
+      else await session?.takeResponse(message.id, content)
+      return true
     }
 
-    this.#audit({ phase: 'request_received', ...subject })
-    const outcome = await this.#admit(verified, {
-      signal,
-      onProgress: progressToken === undefined ? undefined : relayProgress,
-    })
-    this.#audit({ ...subject, ...describeOutcome(outcome) })
-    if (!isRequest(call)) return undefined
-    // Progress that is still being signed goes out before the caller's stream is closed.
-    if (outcome === CALL_CANCELLED) return replies.run(() => undefined)
-    return send(respond(call.id, outcome), (carrier) => carrier).catch((error: unknown) =>
-      respond(call.id, this.#conceal(error)),
-    )
+    const sessionOutlet =
+      session?.kind === 'isolated' && message.method !== LISTEN ? session.outlet : undefined
+    const signer = (): Sender => this.authority.senderFor(sender, path.trustedKeys)
+    const outlet =
+      sessionOutlet ??
+      new Outlet({
+        path,
+        sender: signer,
+        recipient: sender,
+        messageId,
+        calls: this.calls,
+        onError: this.#onError,
+      })
+    const passage: Passage = {
+      call: message,
+      params: Members.of(content).get('params'),
+      context: contextOf(message, envelope),
+      identity: identityOf(message, envelope),
+      isIsolated: sessionOutlet !== undefined,
+      stop: new Stop(),
+      envelope,
+      authority,
+      outlet,
+      sessionId,
+      session,
+    }
+    if (message.method === CANCELLED && correlationId) this.calls.cancel(sender, correlationId)
+    const answered = this.#answer(passage, sessionOutlet && messageId)
+    // Its answer goes on the session's stream, behind what its server has said before.
+    if (sessionOutlet && isRequest(message)) return true
+    void path.gone?.then(() => passage.stop.request(CALL_CANCELLED))
+    await answered
+    if (!sessionOutlet) await outlet.flush()
+    return !isRequest(message)
   }
 
-  /** Counts the call as open, so that it can be cancelled, for as long as it is judged and forwarded. */
-  async #admit(verified: Verified, { signal, onProgress }: RequestOptions): Promise<Outcome> {
-    const { header, body } = verified.envelope
-    if (verified.call.method === CANCELLED) {
-      if (body.correlationId) this.#calls.cancel(header.sender, body.correlationId)
-      return { result: {} }
+  /** The definition of the tool that a verified call names, if its server gives one. */
+  async definitionOf(call: Call, envelope: Envelope): Promise<string | undefined> {
+    const [identity, context] = [identityOf(call, envelope), contextOf(call, envelope)]
+    const rights = await this.authority.rightsOf(identity)
+    const tool = call.params?.name
+    if (!('policy' in rights) || this.#isStopping || !rights.policy.allows('tool', tool, context))
+      return undefined
+    const hub =
+      this.sharedHub ?? (await this.sessions.implicit({ identity, rights, context }).hubFor(call, undefined))
+    return hub?.definitionOf(tool)
+  }
+
+  /** Ends each open call and session that the authority would not admit now. */
+  async review(): Promise<void> {
+    // A session's stream goes by the session, whose grant may have been renewed since.
+    const calls = this.calls.all.filter(({ method }) => method !== LISTEN)
+    await Promise.all([...this.sessions.all, ...calls].map((access) => this.#review(access)))
+  }
+
+  /** Takes no more calls, and ends what would never end by itself. */
+  drain(): void {
+    this.#isStopping = true
+    for (const { method, stop } of this.calls.all) if (method === SUBSCRIPTIONS) stop.request(EMPTY)
+    for (const session of this.sessions.all) session.drain()
+  }
+
+  /** Fails the open calls and stops the servers. */
+  async close(): Promise<void> {
+    this.#isStopping = true
+    for (const { stop } of this.calls.all) stop.request(SERVER_GONE)
+    await Promise.all([this.sessions.close(SERVER_GONE), this.sharedHub?.close()])
+  }
+
+  async #review(access: Access): Promise<void> {
+    const rights = await this.authority.rightsOf(access.identity)
+    const isSameKey = 'policy' in rights && rights.credential === access.rights.credential
+    if (isSameKey && access.isAllowedBy(rights)) access.rights = rights
+    else access.withdraw(WITHDRAWN)
+  }
+
+  /** `messageId` is given if the outlet is not the call's own. */
+  async #answer(passage: Passage, messageId: string | undefined): Promise<void> {
+    const { call, envelope, outlet, session, stop, isIsolated } = passage
+    if (isIsolated) session!.enter(stop)
+    this.audit?.({ phase: 'request_received', ...describeCall(call, envelope) })
+    const answer = await this.#admit(passage).catch((error: unknown) => {
+      this.#onError(error)
+      return INTERNAL
+    })
+    this.audit?.({ ...describeCall(call, envelope), ...describeOutcome(answer) })
+    const denial = denialIn(answer)
+    if (denial)
+      this.#journal?.noteDenial(journalEntry(call, envelope, passage.grant), denial, answer.error!.message)
+    if (isRequest(call) && answer !== CALL_CANCELLED) outlet.answer(call.id, answer, messageId)
+    if (isIsolated) session!.leave(stop)
+  }
+
+  /** Counts the call as open for as long as it is judged and served. */
+  async #admit(passage: Passage): Promise<Answer> {
+    const { call, envelope, identity, context, authority, stop } = passage
+    if (call.method === CANCELLED) return EMPTY
+    const rights = await authority.rightsOf(identity)
+    if (!('policy' in rights)) return rights
+    const grant = (passage.grant = rights.grant)
+    if (grant) context.onBehalfOf = [grant.root, ...grant.subjects.slice(0, -1)]
+    const open: OpenCall = {
+      identity,
+      rights,
+      stop,
+      method: call.method,
+      messageId: envelope.header.messageId,
+      isAllowedBy: ({ policy }) => !policy.allowlistDenial(passage),
+      withdraw: (answer) => stop.request(answer),
     }
-    const call = this.#calls.add(header.sender, header.messageId)
-    if (!call) return failure(RATE_LIMITED, `A caller may have ${MAX_OPEN_CALLS} calls open`)
-    const abort = (): void => call.abort()
-    if (signal?.aborted) abort()
-    signal?.addEventListener('abort', abort)
+    const bytes = envelope.body.content.length + MESSAGE_BYTES
+    if (this.#isStopping) return STOPPING
+    if (!this.calls.add(open, bytes)) return BUSY
     try {
-      return await this.#forward(verified, { signal: call.signal, onProgress })
-    } catch (error) {
-      return this.#conceal(error)
+      if (authority !== this.authority) await this.#review(open)
+      return stop.answer ?? (await this.#judge(passage, rights)) ?? (await this.#record(passage, open))
     } finally {
-      signal?.removeEventListener('abort', abort)
-      this.#calls.remove(header.sender, call)
+      this.calls.remove(open, bytes)
     }
   }
 
   // The policy runs after the replay claim. So a denied request cannot run later, and a replay uses none of the rate limit.
-  async #forward({ call, envelope }: Verified, options: RequestOptions): Promise<Outcome> {
-    const { method } = call
-    const { sender, recipient, timestampMs } = envelope.header
-    const context: PolicyContext = {
-      intent: 'TASK',
-      sender,
-      recipient: recipient!,
-      capability: `mcp.${clip(method)}`,
-      correlationId: clip(String(idOf(call) ?? '')),
-      createdAtMs: timestampMs,
-    }
-    const denial = await this.#policy.judge(call, context, (policy) =>
-      this.#audit({ phase: 'policy', ...describeCall(call, envelope), policy }),
+  async #judge(passage: Passage, { policy }: Rights): Promise<Answer | undefined> {
+    const { call, envelope, isIsolated, sessionId } = passage
+    const { audit } = this
+    if (!this.sharedHub && !isIsolated && sessionId !== undefined && call.method !== LISTEN)
+      return noSession(sessionId)
+    return (
+      ambiguityOf(call, envelope.body.content) ??
+      versionFailure(call) ??
+      policy.judge(
+        passage,
+        audit && ((policy) => audit({ phase: 'policy', ...describeCall(call, envelope), policy })),
+      )
     )
-    const refused = denial ? { error: denial } : versionFailure(call)
-    if (refused) return refused
-
-    const connection = await this.server.connection().catch(this.#onError)
-    if (!connection) return SERVER_GONE
-    const { upstream, profile } = connection
-    if (HANDSHAKE_METHODS.includes(method)) {
-      const answer = answerHandshake(call, profile, (family) => this.#policy.allowsFamily(family))
-      return resultForCaller(call, answer, profile)
-    }
-    const params = paramsForServer(call, sender, profile)
-    if (!isRequest(call)) {
-      upstream.notify(method, params)
-      return { result: {} }
-    }
-    const outcome = await upstream.request(method, params, options)
-    if ('error' in outcome) return outcome
-    const visible =
-      method === 'tools/list' ? this.#policy.filterTools(outcome.result, context) : outcome.result
-    return resultForCaller(call, visible, profile)
   }
 
-  #conceal(error: unknown): Outcome {
-    this.#onError(error)
-    return failure(INTERNAL_ERROR, 'Internal error')
+  async #record(passage: Passage, open: OpenCall): Promise<Answer> {
+    const { call, envelope, grant } = passage
+    const begin = this.#journal?.begin
+    if (!begin || isHandshake(call.method)) return this.#run(passage, open)
+    const end = await begin(journalEntry(call, envelope, grant)).catch(() => undefined)
+    if (!end) return UNRECORDED
+    let answer = INTERNAL
+    try {
+      return (answer = await this.#run(passage, open))
+    } finally {
+      end(answer)
+    }
   }
 
-  #refuseUnread(code: number, message: string): Refused {
-    this.#audit({ phase: 'request_error', code, message })
-    return {
-      ok: false,
-      answers: 'unreadable',
-      response: { jsonrpc: '2.0', id: null, ...failure(code, message) },
+  async #run(passage: Passage, open: OpenCall): Promise<Answer> {
+    const { call, params, context, identity, outlet, stop, isIsolated, sessionId } = passage
+    const opener = { identity, context, rights: open.rights }
+    if (call.method === LISTEN) {
+      const opened =
+        sessionId === undefined ? noSession(sessionId) : await this.sessions.open(sessionId, opener)
+      return 'listen' in opened ? opened.renew(opener).listen(outlet, stop) : opened
+    }
+    const session = (passage.session ?? (this.sharedHub ? undefined : this.sessions.implicit(opener)))?.renew(
+      opener,
+    )
+    const isImplicit = session?.kind === 'implicit'
+    if (isImplicit) session.enter(stop)
+    try {
+      const hub = this.sharedHub ?? (await session!.hubFor(call, params))
+      const answer = await hub?.serve({
+        call,
+        params,
+        context,
+        stop,
+        isIsolated,
+        get policy() {
+          return open.rights.policy
+        },
+        sessionId,
+        watcher: isImplicit ? undefined : session,
+        notify: (method, told) => outlet.tell(method, callText(method, String(told))),
+      })
+      return stop.answer?.error ? stop.answer : (answer ?? SERVER_GONE)
+    } finally {
+      if (isImplicit) session.leave(stop)
     }
   }
 }

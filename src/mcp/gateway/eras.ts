@@ -1,117 +1,82 @@
 // MCP has two eras: up to 2025-11-25 a connection opens with `initialize`, and from 2026-07-28 each request
-// describes itself. A stdio server keeps to one, so the gateway shakes hands itself and translates for the other.
+// describes itself. A stdio server keeps to one, so the gateway translates for callers of the other.
+import { Members } from '../../internal/json-members.js'
 import { isRecord } from '../../internal/options.js'
 import {
   type Call,
   INTERNAL_ERROR,
-  type Outcome,
-  type Result,
+  RESERVED_PREFIX,
   UNSUPPORTED_VERSION,
   VERSION_KEY,
   claimedVersion,
-  failure,
 } from '../json-rpc.js'
+import { type Answer, editResult, fail } from './answer.js'
 
-const MODERN_VERSION = '2026-07-28'
-const LEGACY_VERSIONS = ['2025-11-25', '2025-06-18', '2025-03-26', '2024-11-05']
-const RESERVED_PREFIX = 'io.modelcontextprotocol/'
-const SERVER_INFO_KEY = `${RESERVED_PREFIX}serverInfo`
-const SENDER_KEY = 'sealwire/sender'
-const GATEWAY_INFO = { name: 'sealwire-gateway', version: '1' }
+export const MODERN_VERSION = '2026-07-28'
+export const LEGACY_VERSIONS = ['2025-11-25', '2025-06-18', '2025-03-26', '2024-11-05']
+export const SERVER_INFO_KEY = `${RESERVED_PREFIX}serverInfo`
+export const GATEWAY_INFO = { name: 'sealwire-gateway', version: '1' }
 const CACHEABLE = /\/(list|read|discover)$/
 
-/** Each capability that callers can share, and the family of methods that it announces. */
-const FAMILIES = { tools: 'tools', prompts: 'prompts', resources: 'resources', completions: 'completion' }
-
-const MODERN_META = {
+/** What the gateway says of itself in a request of the later era. */
+export const MODERN_META = {
   [VERSION_KEY]: MODERN_VERSION,
   [`${RESERVED_PREFIX}clientInfo`]: GATEWAY_INFO,
   [`${RESERVED_PREFIX}clientCapabilities`]: {},
 }
 
-/** The gateway answers these itself, for every verified caller. */
-export const HANDSHAKE_METHODS = ['initialize', 'notifications/initialized', 'server/discover', 'ping']
+export const isModern = (call: Call): boolean => claimedVersion(call) !== undefined
 
-export const INITIALIZE_PARAMS = {
-  protocolVersion: LEGACY_VERSIONS[0],
-  capabilities: {},
-  clientInfo: GATEWAY_INFO,
-}
-export const DISCOVER_PARAMS = { _meta: MODERN_META }
-
-/** What the server said of itself. */
-export interface ServerProfile {
-  isModern: boolean
-  capabilities: Record<string, unknown>
-  serverInfo: unknown
-  instructions: unknown
-}
-
-const recordOr = (value: unknown): Record<string, unknown> => (isRecord(value) ? value : {})
-
-export function readProfile(result: Result, isModern: boolean): ServerProfile {
-  const serverInfo = result.serverInfo ?? recordOr(result._meta)[SERVER_INFO_KEY] ?? GATEWAY_INFO
-  return {
-    isModern,
-    serverInfo,
-    capabilities: recordOr(result.capabilities),
-    instructions: result.instructions,
-  }
-}
-
-export function versionFailure(request: Call): Outcome | undefined {
-  const requested = claimedVersion(request)
+export function versionFailure(call: Call): Answer | undefined {
+  const requested = claimedVersion(call)
   if (requested === undefined || requested === MODERN_VERSION) return undefined
-  return failure(UNSUPPORTED_VERSION, 'Unsupported protocol version', {
-    supported: [MODERN_VERSION],
-    requested,
+  return fail(UNSUPPORTED_VERSION, 'Unsupported protocol version', { supported: [MODERN_VERSION], requested })
+}
+
+/** Gives a result what the later era requires. */
+export function toModernResult(method: string, answer: Answer, serverInfo: string): Answer {
+  return editResult(answer, (result) => {
+    const { resultType = 'complete', _meta } = answer.result!
+    if (!result.has('resultType')) result.put('resultType', resultType)
+    // What one caller may see, a shared cache must not show to another.
+    if (resultType === 'complete' && CACHEABLE.test(method))
+      result.set('ttlMs', result.get('ttlMs') ?? '0').put('cacheScope', 'private')
+    if (!isRecord(_meta) || !(SERVER_INFO_KEY in _meta))
+      result.put('_meta', result.child('_meta').set(SERVER_INFO_KEY, serverInfo))
   })
 }
 
-export function answerHandshake(
-  { method, params }: Call,
-  { capabilities: offered, serverInfo, instructions }: ServerProfile,
-  allowsFamily: (family: string) => boolean,
-): Result {
-  const capabilities = Object.fromEntries(
-    Object.entries(FAMILIES)
-      .filter(([name, family]) => offered[name] && allowsFamily(family))
-      .map(([name]) => [name, {}]),
+/** Takes a result of the later era. `isWrapped` says that the tool's `outputSchema` was wrapped for this caller. */
+export function toLegacyResult(answer: Answer, isWrapped = false): Answer {
+  const { resultType = 'complete', structuredContent } = answer.result ?? {}
+  if (resultType !== 'complete')
+    return fail(
+      INTERNAL_ERROR,
+      `The server asks for input, which needs a client of revision ${MODERN_VERSION}`,
+    )
+  return editResult(answer, (result) => {
+    const meta = result.child('_meta')
+    if (meta.delete(SERVER_INFO_KEY)) result.put('_meta', meta.size > 0 ? meta : undefined)
+    for (const name of ['resultType', 'ttlMs', 'cacheScope']) result.delete(name)
+    if (structuredContent !== undefined && (isWrapped || !isRecord(structuredContent)))
+      result.set('structuredContent', `{"result":${result.get('structuredContent')}}`)
+  })
+}
+
+/** The earlier era takes only objects as structured content, so the SDK's servers put anything else under `result`. */
+export const needsWrapping = (tool: Members): boolean =>
+  tool.has('outputSchema') && tool.child('outputSchema').get('type') !== '"object"'
+
+export function toLegacyTool(text: string): string {
+  const tool = Members.of(text)
+  if (!needsWrapping(tool)) return text
+  const schema = tool.child('outputSchema')
+  // A reference within the schema must follow it down, unless the schema is a document of its own.
+  const moved = schema.has('$id')
+    ? String(schema)
+    : String(schema).replace(/(?<!\\)"\$(?:ref|dynamicRef)"\s*:\s*"#(?=[/"])/g, '$&/properties/result')
+  const wrapper = new Members().put('$schema', schema.value('$schema')).put('type', 'object')
+  return String(
+    tool.put('outputSchema', wrapper.set('properties', `{"result":${moved}}`).put('required', ['result'])),
   )
-  if (method === 'server/discover') return { supportedVersions: [MODERN_VERSION], capabilities, instructions }
-  if (method !== 'initialize') return {}
-  const protocolVersion =
-    LEGACY_VERSIONS.find((known) => known === params?.protocolVersion) ?? LEGACY_VERSIONS[0]
-  return { protocolVersion, capabilities, serverInfo, instructions }
-}
-
-/** A caller's parameters as the server gets them. */
-export function paramsForServer(request: Call, sender: string, server: ServerProfile): Call['params'] {
-  const { _meta = {}, task: _task, ...params } = request.params ?? {}
-  const keepsReserved = server.isModern && claimedVersion(request) !== undefined
-  const kept = Object.entries(_meta).filter(([key]) => keepsReserved || !key.startsWith(RESERVED_PREFIX))
-  const meta = { ...(server.isModern && MODERN_META), ...Object.fromEntries(kept), [SENDER_KEY]: sender }
-  if (request.method !== 'tools/call') return { ...params, _meta: meta }
-  // Known members only: a server that ignores letter case would run a `Name` that the policy never saw.
-  const { name, arguments: toolArguments, inputResponses, requestState } = params
-  return { name, arguments: toolArguments, inputResponses, requestState, _meta: meta }
-}
-
-/** A result as the caller's era spells it. */
-export function resultForCaller(request: Call, result: Result, server: ServerProfile): Outcome {
-  const { resultType = 'complete', ttlMs = 0, cacheScope: _cacheScope, ...plain } = result
-  if (claimedVersion(request) === undefined) {
-    if (!server.isModern) return { result }
-    return resultType === 'complete'
-      ? { result: plain }
-      : failure(
-          INTERNAL_ERROR,
-          `The server asks for input, which needs a client of revision ${MODERN_VERSION}`,
-        )
-  }
-  // What one caller may see, a shared cache must not show to another.
-  const caching = resultType === 'complete' &&
-    CACHEABLE.test(request.method) && { ttlMs, cacheScope: 'private' }
-  const _meta = { [SERVER_INFO_KEY]: server.serverInfo, ...recordOr(result._meta) }
-  return { result: { ...plain, ...caching, resultType, _meta } }
 }

@@ -1,80 +1,219 @@
-// Streamable HTTP without sessions: each POST stands on its own signature.
-import { encodeBase64 } from '../../internal/base64.js'
-import { mismatch } from '../../internal/fault.js'
-import { readAtMost } from '../../internal/read-stream.js'
-import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
-import { type Call, HEADER_MISMATCH, claimedVersion, failure, idOf, isRequest, respond } from '../json-rpc.js'
-import type { JSONRPCMessage } from '../sdk-types.js'
-import type { Dispatcher, Verified } from './dispatcher.js'
+// Streamable HTTP. Each POST stands on its own signature.
+import type { Bytes } from '../../internal/bytes.js'
+import type { Timer } from '../../internal/deadline.js'
+import { Fault, mismatch, tooLarge } from '../../internal/fault.js'
+import { GrowingBuffer } from '../../internal/growing-buffer.js'
+import { type Stranger, Strangers } from '../../internal/strangers.js'
+import { decodeUtf8 } from '../../internal/utf8.js'
+import type { MessageCheck } from '../carrier.js'
+import {
+  HEADER_MISMATCH,
+  METHOD_NOT_FOUND,
+  MISSING_CAPABILITY,
+  UNSUPPORTED_VERSION,
+  failure,
+  isRequest,
+  respond,
+} from '../json-rpc.js'
+import type { JSONRPCRequest } from '../sdk-types.js'
+import { TRUSTED_KEYS_HEADER } from '../sessions.js'
+import { type Answer, denialIn } from './answer.js'
+import type { Dispatcher } from './dispatcher.js'
+import { LEGACY_VERSIONS, isModern } from './eras.js'
+import {
+  type HeaderValues,
+  VERSION_HEADER,
+  hasParamHeaders,
+  headersAgree,
+  paramHeadersAgree,
+} from './headers.js'
+import type { ReturnPath } from './outlet.js'
+import { type Verified, refuseUnread, verify } from './verify.js'
 
+/** One request and its response, on any runtime. */
+export interface Exchange {
+  method: string
+  headers: HeaderValues
+  /** Resolves when the caller has gone before the response's end. */
+  gone: Promise<void>
+  /** Gives `take` each chunk of the body, until that gives `false`. Resolves at the end, or if the body breaks off. */
+  read(take: (chunk: Uint8Array) => boolean): Promise<void>
+  start(status: number, headers: Record<string, string>): void
+  /** Resolves once the text is no longer held. With `isLast`, it ends the response. */
+  write(text: string, isLast: boolean): Promise<void>
+}
+
+/** For all bodies that have yet to be verified. */
+const MAX_STRANGER_BYTES = 32 * 1_048_576
+/** How long the status waits for an answer that would change it. */
+const STATUS_WAIT_MS = 250
 const KEEP_ALIVE_MS = 15_000
-const MAX_UNREAD_BYTES = 1_048_576
-const NAMED_BY: Record<string, string> = {
-  'tools/call': 'name',
-  'prompts/get': 'name',
-  'resources/read': 'uri',
+
+const JSON_HEADERS = { 'content-type': 'application/json' }
+const STREAM_HEADERS = {
+  'content-type': 'text/event-stream',
+  'cache-control': 'no-cache, no-transform',
+  // Or nginx would hold progress back until the answer.
+  'x-accel-buffering': 'no',
 }
 
-/** From 2026-07-28, proxies may route by these headers, so they must say what was signed. */
-function headersAgree(headers: Headers, call: Call): boolean {
-  const version = claimedVersion(call)
-  if (version === undefined || !isRequest(call)) return true
-  if (headers.get('mcp-protocol-version') !== version || headers.get('mcp-method') !== call.method)
-    return false
-  const name = Object.hasOwn(NAMED_BY, call.method) ? call.params![NAMED_BY[call.method]!] : undefined
-  if (typeof name !== 'string') return true
-  const header = headers.get('mcp-name')
-  return header === name || header === `=?base64?${encodeBase64(encodeUtf8(name))}?=`
+const CROWDED = /* @__PURE__ */ new Fault('too_large', 'Too many requests have yet to be verified: try again')
+const DISAGREEMENT = /* @__PURE__ */ mismatch('The MCP headers differ from the signed request')
+
+function answerWith(
+  exchange: Exchange,
+  status: number,
+  body?: object,
+  headers?: Record<string, string>,
+): undefined {
+  exchange.start(status, { ...(body && JSON_HEADERS), ...headers })
+  void exchange.write(body ? JSON.stringify(body) : '', true)
 }
 
-function streamCall(dispatcher: Dispatcher, verified: Verified, disconnected: AbortSignal): Response {
-  const unread = new AbortController()
-  const signal = AbortSignal.any([disconnected, unread.signal])
-  async function pump(stream: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
-    const write = (text: string): void => void (signal.aborted || stream.enqueue(encodeUtf8(text)))
-    const send = (carrier: JSONRPCMessage): void =>
-      write(`event: message\ndata: ${JSON.stringify(carrier)}\n\n`)
-    const keepAlive = setInterval(() => write(':\n\n'), KEEP_ALIVE_MS)
-    const response = await dispatcher.serve(verified, {
-      signal,
-      // A caller that does not read loses progress, never its result.
-      onProgress: (carrier) => void (stream.desiredSize! > 0 && send(carrier)),
-    })
-    clearInterval(keepAlive)
-    if (response) send(response)
-    if (!unread.signal.aborted) stream.close()
+/** From 2026-07-28, some errors have a status of their own. */
+function statusOf(answer: Answer): number {
+  const code = answer.error?.code
+  if (code === UNSUPPORTED_VERSION || code === MISSING_CAPABILITY) return 400
+  return code === METHOD_NOT_FOUND && (denialIn(answer) ?? 'method_not_allowed') === 'method_not_allowed'
+    ? 404
+    : 200
+}
+
+/** The answer to a verified message: a stream of events, an error with a status of its own, or only 202. */
+class Reply implements ReturnPath {
+  readonly trustedKeys: string | undefined
+  readonly gone: Promise<void>
+  readonly #exchange: Exchange
+  readonly #isModern: boolean
+  #state: 'waiting' | 'streaming' | 'ended' = 'waiting'
+  #timer: Timer | undefined
+
+  constructor(exchange: Exchange, request: JSONRPCRequest | undefined) {
+    this.trustedKeys = exchange.headers[TRUSTED_KEYS_HEADER] as string | undefined
+    this.gone = exchange.gone
+    this.#exchange = exchange
+    this.#isModern = request !== undefined && isModern(request)
+    if (request) this.#timer = setTimeout(() => this.#keepAlive(), STATUS_WAIT_MS)
   }
-  const body = new ReadableStream<Uint8Array>(
-    { start: pump, cancel: () => unread.abort() },
-    new ByteLengthQueuingStrategy({ highWaterMark: MAX_UNREAD_BYTES }),
-  )
-  return new Response(body, {
-    headers: { 'content-type': 'text/event-stream', 'cache-control': 'no-cache, no-transform' },
-  })
+
+  send(carrier: string, answer?: Answer): Promise<void> {
+    if (this.#state === 'ended') return Promise.resolve()
+    const status = answer && this.#isModern && this.#state === 'waiting' ? statusOf(answer) : 200
+    if (status === 200) return this.#stream(`event: message\ndata: ${carrier}\n\n`, answer !== undefined)
+    this.#stop()
+    this.#exchange.start(status, JSON_HEADERS)
+    return this.#exchange.write(carrier, true)
+  }
+
+  /** `isAccepted` says that an answer, if one is due, will come another way. */
+  end(isAccepted: boolean): void {
+    if (this.#state === 'ended') return
+    if (this.#state === 'streaming' || !isAccepted) return void this.#stream('', true)
+    this.#stop()
+    answerWith(this.#exchange, 202)
+  }
+
+  #stream(text: string, isLast: boolean): Promise<void> {
+    if (this.#state === 'waiting') this.#exchange.start(200, STREAM_HEADERS)
+    this.#state = 'streaming'
+    if (isLast) this.#stop()
+    return this.#exchange.write(text, isLast)
+  }
+
+  /** The next one waits for this one, so that none piles up behind a caller that does not read. */
+  #keepAlive(): void {
+    void this.#stream(':\n\n', false).then(() => {
+      if (this.#state === 'streaming') this.#timer = setTimeout(() => this.#keepAlive(), KEEP_ALIVE_MS)
+    })
+  }
+
+  #stop(): void {
+    this.#state = 'ended'
+    clearTimeout(this.#timer)
+  }
 }
 
-export async function serveHttp(dispatcher: Dispatcher, request: Request): Promise<Response> {
-  if (request.method !== 'POST') return new Response(null, { status: 405, headers: { allow: 'POST' } })
-  const limit = dispatcher.maxCarrierBytes
-  const isOversized = Number(request.headers.get('content-length')) > limit
-  // A body that breaks off reads as empty, which is a parse error.
-  const bytes = isOversized ? undefined : await readAtMost(request.body, limit).catch(() => new Uint8Array())
-  if (!bytes) return Response.json(dispatcher.refuseOversized().response, { status: 413 })
+export class HttpServer {
+  readonly #dispatcher: Dispatcher
+  readonly #strangers: Strangers
 
-  const disagreement = mismatch('The MCP headers differ from the signed request')
-  let disagreeing: Call | undefined
-  const verdict = await dispatcher.verify(decodeUtf8(bytes), (call) => {
-    if (!headersAgree(request.headers, call)) disagreeing = call
-    return disagreeing && disagreement
-  })
-  if (disagreeing)
-    return Response.json(respond(idOf(disagreeing), failure(HEADER_MISMATCH, disagreement.message)), {
-      status: 400,
+  constructor(dispatcher: Dispatcher) {
+    this.#dispatcher = dispatcher
+    this.#strangers = new Strangers(Math.max(MAX_STRANGER_BYTES, 3 * dispatcher.maxCarrierBytes))
+  }
+
+  async serve(exchange: Exchange): Promise<void> {
+    if (exchange.method !== 'POST') return answerWith(exchange, 405, undefined, { allow: 'POST' })
+    const stranger: Stranger = { heldBytes: 0, drop() {} }
+    this.#strangers.add(stranger)
+    const verified = await this.#verify(exchange, stranger).finally(() => this.#strangers.remove(stranger))
+    if (!verified) return
+    const request = isRequest(verified.message) ? verified.message : undefined
+    const reply = new Reply(exchange, request)
+    reply.end(await this.#dispatcher.serve(verified, reply))
+  }
+
+  /** Answers the request itself, unless it is verified. */
+  async #verify(exchange: Exchange, stranger: Stranger): Promise<Verified | undefined> {
+    const body = await this.#read(exchange, stranger)
+    if (body instanceof Fault) {
+      const { response } = refuseUnread(this.#dispatcher, body)
+      return body === CROWDED
+        ? answerWith(exchange, 503, response, { 'retry-after': '1' })
+        : answerWith(exchange, 413, response)
+    }
+    let disagreeing: JSONRPCRequest | undefined
+    const check: MessageCheck = async (message, envelope) => {
+      if (!isRequest(message) || (await this.#agrees(exchange.headers, message, envelope))) return undefined
+      disagreeing = message
+      return DISAGREEMENT
+    }
+    const verdict = await verify(this.#dispatcher, decodeUtf8(body), check)
+    if (disagreeing)
+      return answerWith(
+        exchange,
+        400,
+        respond(disagreeing.id, failure(HEADER_MISMATCH, DISAGREEMENT.message)),
+      )
+    // MCP clients take a 401 as a call to start OAuth, and show a JSON-RPC error only if it comes with a 200.
+    return verdict.ok
+      ? verdict
+      : answerWith(exchange, verdict.answers === 'request' ? 200 : 400, verdict.response)
+  }
+
+  async #agrees(
+    headers: HeaderValues,
+    request: JSONRPCRequest,
+    envelope: Verified['envelope'],
+  ): Promise<boolean> {
+    const version = headers[VERSION_HEADER] as string | undefined
+    if (!isModern(request))
+      return version === undefined || request.method === 'initialize' || LEGACY_VERSIONS.includes(version)
+    if (!headersAgree(headers, request)) return false
+    if (request.method !== 'tools/call' || !hasParamHeaders(headers)) return true
+    return paramHeadersAgree(headers, request, await this.#dispatcher.definitionOf(request, envelope))
+  }
+
+  #read(exchange: Exchange, stranger: Stranger): Promise<Bytes | Fault> {
+    const limit = this.#dispatcher.maxCarrierBytes
+    const declared = Number(exchange.headers['content-length'] ?? limit)
+    if (declared > limit) return Promise.resolve(tooLarge(limit))
+    return new Promise((resolve) => {
+      let buffer: GrowingBuffer | undefined = new GrowingBuffer(declared <= limit ? declared : limit)
+      const finish = (outcome: Bytes | Fault): void => {
+        if (outcome instanceof Fault) this.#strangers.remove(stranger)
+        buffer = undefined
+        resolve(outcome)
+      }
+      // Once the body is whole, it is held until its verdict.
+      stranger.drop = () => buffer && finish(CROWDED)
+      const take = (chunk: Uint8Array): boolean => {
+        if (buffer?.append(chunk)) this.#strangers.charge(stranger, chunk.length)
+        else if (buffer) finish(tooLarge(limit))
+        return buffer !== undefined
+      }
+      // A body that breaks off is a parse error.
+      void exchange.read(take).then(() => buffer && finish(buffer.bytes))
     })
-  // MCP clients take a 401 as a call to start OAuth, and show a JSON-RPC error only if it comes with a 200.
-  if (!verdict.ok)
-    return Response.json(verdict.response, { status: verdict.answers === 'request' ? 200 : 400 })
-  if (isRequest(verdict.call)) return streamCall(dispatcher, verdict, request.signal)
-  await dispatcher.serve(verdict, {})
-  return new Response(null, { status: 202 })
+  }
 }

@@ -3,13 +3,17 @@ import { invalidArgument, isRecord } from '../../internal/options.js'
 import type { RateDecision } from '../../internal/rate-limiter.js'
 import {
   type Call,
+  INITIALIZED,
+  INVALID_PARAMS,
   METHOD_NOT_FOUND,
   NOT_AUTHORIZED,
+  PROGRESS,
   RATE_LIMITED,
-  type Result,
-  type RpcError,
 } from '../json-rpc.js'
-import { HANDSHAKE_METHODS } from './eras.js'
+import { LISTEN } from '../sessions.js'
+import { type Allowlist, allowlistTest, nameSet } from './allowlists.js'
+import { type Answer, type Denial, clip, denialIn, deny } from './answer.js'
+import type { ListMethod } from './catalog.js'
 
 /** Everything here comes from the verified envelope. */
 export interface PolicyContext {
@@ -21,6 +25,8 @@ export interface PolicyContext {
   /** The JSON-RPC id as text; empty for a notification. */
   correlationId: string
   createdAtMs: number
+  /** For a delegate: the root of its grant, and each delegate in between. */
+  onBehalfOf?: readonly string[]
 }
 
 export interface PolicyEvent {
@@ -28,130 +34,212 @@ export interface PolicyEvent {
   decision: 'allow' | 'deny'
   method: string
   context: PolicyContext
-  reason?: 'method_not_allowed' | 'tool_not_allowed' | 'not_authorized' | 'rate_limited'
+  reason?: Denial
 }
 
 export interface PolicyOptions {
-  /** Default: `tools/list` and `tools/call`. */
-  allowedMethods?: readonly string[]
-  /** The tools that can be listed and called: their names, `'*'` for all, or a test. Default: none. */
-  allowedTools?: readonly string[] | '*' | ((tool: string, context: PolicyContext) => boolean)
+  /** Names, or `'*'` for all. Default: what tools need, and resources and prompts if their allowlist is given. */
+  allowedMethods?: readonly string[] | '*' | undefined
+  /** The tools that can be listed and called. Default: none. */
+  allowedTools?: Allowlist<PolicyContext> | undefined
+  /** URIs. One that ends with `*` covers all that start with the rest. Default: all, if their methods are allowed. */
+  allowedResources?: Allowlist<PolicyContext> | undefined
+  /** Default: all, if their methods are allowed. */
+  allowedPrompts?: Allowlist<PolicyContext> | undefined
   /** Anything but `true` denies. */
   authorizeMethod?(request: Call, context: PolicyContext): MaybePromise<boolean>
-  /** `createRateLimiter(...)`, or your own over a shared store. */
-  rateLimiter?: {
-    consume(key: string, request: Call, context: PolicyContext): MaybePromise<boolean | RateDecision>
-  }
+  /** `createRateLimiter(...)`, `createRedisRateLimiter(...)` or your own. */
+  rateLimiter?:
+    | { consume(key: string, request: Call, context: PolicyContext): MaybePromise<boolean | RateDecision> }
+    | undefined
   /** Default: one key for each sender and method. */
   rateLimitKey?(request: Call, context: PolicyContext): string
 }
 
-interface Denial {
-  reason: PolicyEvent['reason']
-  error: RpcError
-}
-type Stage = (request: Call, context: PolicyContext) => MaybePromise<Denial | undefined>
-
-/** These read or set state of the one connection that all callers share. */
-const UNSHAREABLE = /^(tasks\/|events\/|subscriptions\/|logging\/|resources\/(un)?subscribe$)/
-
-const LONGEST_QUOTE = 128
-
-/** A caller's text, cut to a length fit for messages and logs. */
-export const clip = (text: string): string => text.slice(0, LONGEST_QUOTE).toWellFormed()
-
-function deny(reason: Denial['reason'], code: number, message: string, data?: object): Denial {
-  return { reason, error: { code, message, data } }
+/** What a gateway's file adds. */
+export interface Rules extends PolicyOptions {
+  /** Says what is wrong with a tool's arguments, if anything. `params` is the call's, as it was written. */
+  argumentProblem?: ((tool: string, params: string) => string | undefined) | undefined
+  /** Takes a tool's definition as JSON. */
+  isApproved?: ((tool: string, definition: string) => boolean) | undefined
 }
 
-function nameSet(option: string, names: unknown): Set<string> {
-  if (Array.isArray(names) && names.every((name) => typeof name === 'string')) return new Set(names)
-  throw invalidArgument(`${option} must be a list of names`)
+type Kind = 'tool' | 'prompt' | 'resource'
+type Stage = (request: Call, context: PolicyContext) => MaybePromise<Answer | undefined>
+
+export interface Judged {
+  call: Call
+  params: string | undefined
+  context: PolicyContext
+  isIsolated: boolean
+}
+
+/** The gateway answers these itself, for every verified caller. */
+const HANDSHAKE_METHODS = ['initialize', INITIALIZED, 'server/discover', 'ping', LISTEN]
+/** A client's part in what its own server has asked of it. */
+const CLIENT_NOTIFICATIONS = ['notifications/roots/list_changed', PROGRESS, 'notifications/tasks/status']
+/** These read or set state of a whole connection. */
+const UNSHAREABLE = /^(events|logging)\//
+
+const TOOL_METHODS = [
+  'tools/list',
+  'tools/call',
+  'subscriptions/listen',
+  'tasks/get',
+  'tasks/list',
+  'tasks/result',
+  'tasks/update',
+  'tasks/cancel',
+]
+const RESOURCE_METHODS = ['list', 'templates/list', 'read', 'subscribe', 'unsubscribe'].map(
+  (verb) => `resources/${verb}`,
+)
+
+const KIND_IN_LIST: Record<ListMethod, Kind | undefined> = {
+  'tools/list': 'tool',
+  'prompts/list': 'prompt',
+  'resources/list': 'resource',
+  'resources/templates/list': 'resource',
+  'tasks/list': undefined,
+}
+
+export const isHandshake = (method: string): boolean => HANDSHAKE_METHODS.includes(method)
+
+/** The tool, prompt or resource that a call names. The name is whatever the caller sent. */
+export function targetOf({ method, params }: Call): { kind: Kind; name: unknown } | undefined {
+  if (method === 'tools/call') return { kind: 'tool', name: params?.name }
+  if (method === 'prompts/get') return { kind: 'prompt', name: params?.name }
+  if (/^resources\/(read|(un)?subscribe)$/.test(method)) return { kind: 'resource', name: params?.uri }
+  if (method !== 'completion/complete') return undefined
+  const { type, name, uri } = isRecord(params?.ref) ? params.ref : ({} as Record<string, unknown>)
+  return type === 'ref/prompt' ? { kind: 'prompt', name } : { kind: 'resource', name: uri }
+}
+
+function methodsOf(
+  { allowedMethods, allowedResources, allowedPrompts }: Rules,
+  hasSessions: boolean,
+): string[] | '*' {
+  if (allowedMethods === '*') return '*'
+  const defaults = [
+    TOOL_METHODS,
+    hasSessions ? ['logging/setLevel'] : [],
+    allowedResources ? RESOURCE_METHODS : [],
+    allowedPrompts ? ['prompts/list', 'prompts/get'] : [],
+    (allowedResources ?? allowedPrompts) ? ['completion/complete'] : [],
+  ]
+  const methods = [...nameSet('allowedMethods', allowedMethods ?? defaults.flat())]
+  const unshareable = !hasSessions && methods.find((method) => UNSHAREABLE.test(method))
+  if (!unshareable) return methods
+  throw invalidArgument(
+    `Remove '${unshareable}' from allowedMethods, or set isolation to 'session': callers would see each other's state`,
+  )
 }
 
 export class Policy {
-  readonly #options: PolicyOptions
-  readonly #methods: Set<string>
-  readonly #allowsTool: (tool: string, context: PolicyContext) => boolean
+  readonly methods: readonly string[] | '*'
+  readonly #rules: Rules
+  readonly #tests: Record<Kind, (name: string, context: PolicyContext) => boolean>
 
-  constructor(options: PolicyOptions) {
-    const { allowedMethods = ['tools/list', 'tools/call'], allowedTools = [], rateLimiter } = options
-    this.#options = options
-    this.#methods = nameSet('allowedMethods', allowedMethods)
-    const unshareable = allowedMethods.find((method) => UNSHAREABLE.test(method))
-    if (unshareable)
-      throw invalidArgument(
-        `Remove '${unshareable}' from allowedMethods: callers would see each other's state`,
-      )
+  constructor(rules: Rules, hasSessions: boolean) {
+    const { allowedTools = [], allowedPrompts = '*', allowedResources = '*', rateLimiter } = rules
+    this.#rules = rules
+    this.methods = methodsOf(rules, hasSessions)
+    this.#tests = {
+      tool: allowlistTest('allowedTools', allowedTools),
+      prompt: allowlistTest('allowedPrompts', allowedPrompts),
+      resource: allowlistTest('allowedResources', allowedResources, true),
+    }
     if (rateLimiter !== undefined && typeof rateLimiter?.consume !== 'function')
       throw invalidArgument('rateLimiter needs a consume method: use createRateLimiter({ limit, windowMs })')
-    if (typeof allowedTools === 'function') this.#allowsTool = allowedTools
-    else if (allowedTools === '*') this.#allowsTool = () => true
-    else this.#allowsTool = Set.prototype.has.bind(nameSet('allowedTools', allowedTools))
+  }
+
+  get hasPins(): boolean {
+    return this.#rules.isApproved !== undefined
+  }
+
+  allowsMethod(method: string): boolean {
+    return this.methods === '*' || this.methods.includes(method)
   }
 
   /** Whether any method of a family, such as `tools`, is allowed. */
   allowsFamily(family: string): boolean {
-    return [...this.#methods].some((method) => method.startsWith(`${family}/`))
+    return this.methods === '*' || this.methods.some((method) => method.startsWith(`${family}/`))
+  }
+
+  allows(kind: Kind, name: unknown, context: PolicyContext): name is string {
+    return typeof name === 'string' && this.allowsFamily(`${kind}s`) && this.#tests[kind](name, context)
+  }
+
+  approves(tool: string, definition: string | undefined): boolean {
+    return !this.hasPins || (definition !== undefined && this.#rules.isApproved!(tool, definition))
+  }
+
+  /** Whether the caller may see this item of a list. */
+  shows(method: ListMethod, name: string | undefined, text: string, context: PolicyContext): boolean {
+    const kind = KIND_IN_LIST[method]
+    return !kind || (this.allows(kind, name, context) && (kind !== 'tool' || this.approves(name, text)))
+  }
+
+  /** The first stage alone, which counts nothing and so can be run again for an open call. */
+  allowlistDenial({ call, params, context, isIsolated }: Judged): Answer | undefined {
+    const { method } = call
+    if (isHandshake(method) || (isIsolated && CLIENT_NOTIFICATIONS.includes(method))) return undefined
+    if (!this.allowsMethod(method) || (!isIsolated && UNSHAREABLE.test(method)))
+      return deny('method_not_allowed', METHOD_NOT_FOUND, `JSON-RPC method '${clip(method)}' is not allowed`)
+    const target = targetOf(call)
+    if (!target) return undefined
+    const { kind, name } = target
+    if (typeof name !== 'string')
+      return deny(`${kind}_not_allowed`, METHOD_NOT_FOUND, `The call names no ${kind}`)
+    const named = `${kind[0]!.toUpperCase()}${kind.slice(1)} '${clip(name)}'`
+    if (!this.#tests[kind](name, context))
+      return deny(`${kind}_not_allowed`, METHOD_NOT_FOUND, `${named} is not allowed`)
+    const problem = kind === 'tool' && this.#rules.argumentProblem?.(name, params!)
+    return problem
+      ? deny(
+          'arguments_not_allowed',
+          INVALID_PARAMS,
+          `${named} is not allowed with these arguments: ${problem}`,
+        )
+      : undefined
   }
 
   /** Runs the stages in order, and gives the error of the first that denies. */
-  async judge(
-    request: Call,
-    context: PolicyContext,
-    onDecision: (event: PolicyEvent) => void,
-  ): Promise<RpcError | undefined> {
-    const { method } = request
-    const { authorizeMethod, rateLimiter } = this.#options
-    const isHandshake = HANDSHAKE_METHODS.includes(method)
+  async judge(judged: Judged, onDecision?: (event: PolicyEvent) => void): Promise<Answer | undefined> {
+    const { call, context } = judged
+    const { authorizeMethod, rateLimiter } = this.#rules
+    const isOwn = isHandshake(call.method)
     const stages: [PolicyEvent['stage'], Stage | false | undefined][] = [
-      ['allowlist', !isHandshake && this.#allowlist],
-      ['authorize', !isHandshake && authorizeMethod && this.#authorize],
+      ['allowlist', !isOwn && (() => this.allowlistDenial(judged))],
+      ['authorize', !isOwn && authorizeMethod && this.#authorize],
       ['rateLimit', rateLimiter && this.#rateLimit],
     ]
     for (const [stage, run] of stages) {
       if (!run) continue
-      const denial = await run(request, context)
-      const event = { stage, method: clip(method), context }
-      onDecision(
-        denial ? { ...event, decision: 'deny', reason: denial.reason } : { ...event, decision: 'allow' },
-      )
-      if (denial) return denial.error
+      const denial = await run(call, context)
+      onDecision?.({
+        stage,
+        method: clip(call.method),
+        context,
+        ...(denial ? { decision: 'deny', reason: denialIn(denial)! } : { decision: 'allow' }),
+      })
+      if (denial) return denial
     }
     return undefined
   }
 
-  /** A `tools/list` result with only the tools that this caller may call. */
-  filterTools(result: Result, context: PolicyContext): Result {
-    const tools: unknown[] = Array.isArray(result.tools) ? result.tools : []
-    return { ...result, tools: tools.filter((tool) => isRecord(tool) && this.#mayCall(tool.name, context)) }
-  }
-
-  #mayCall(tool: unknown, context: PolicyContext): boolean {
-    return typeof tool === 'string' && this.#allowsTool(tool, context) === true
-  }
-
-  readonly #allowlist: Stage = ({ method, params }, context) => {
-    if (!this.#methods.has(method))
-      return deny('method_not_allowed', METHOD_NOT_FOUND, `JSON-RPC method '${clip(method)}' is not allowed`)
-    const tool = params?.name
-    if (method !== 'tools/call' || this.#mayCall(tool, context)) return undefined
-    const message =
-      typeof tool === 'string' ? `Tool '${clip(tool)}' is not allowed` : 'The call names no tool'
-    return deny('tool_not_allowed', METHOD_NOT_FOUND, message)
-  }
-
   readonly #authorize: Stage = async (request, context) =>
-    (await this.#options.authorizeMethod!(request, context)) === true
+    (await this.#rules.authorizeMethod!(request, context)) === true
       ? undefined
-      : deny('not_authorized', NOT_AUTHORIZED, `JSON-RPC method '${request.method}' is not authorized`)
+      : deny('not_authorized', NOT_AUTHORIZED, `JSON-RPC method '${clip(request.method)}' is not authorized`)
 
   readonly #rateLimit: Stage = async (request, context) => {
-    const { rateLimiter, rateLimitKey } = this.#options
-    const key = rateLimitKey?.(request, context) ?? JSON.stringify([context.sender, request.method])
+    const { rateLimiter, rateLimitKey } = this.#rules
+    const method = clip(request.method)
+    const key = rateLimitKey?.(request, context) ?? JSON.stringify([context.sender, method])
     const decision = await rateLimiter!.consume(key, request, context)
     const { allowed, ...delay } = isRecord(decision) ? decision : { allowed: decision }
     if (allowed === true) return undefined
-    return deny('rate_limited', RATE_LIMITED, `JSON-RPC method '${request.method}' is rate-limited`, delay)
+    return deny('rate_limited', RATE_LIMITED, `JSON-RPC method '${method}' is rate-limited`, delay)
   }
 }

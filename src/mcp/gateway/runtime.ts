@@ -1,17 +1,25 @@
+import { receiverSettings, refuseOneWayEncryption } from '../../binding/index.js'
+import { tooLarge } from '../../internal/fault.js'
 import { optionChecker } from '../../internal/option-names.js'
+import { invalidArgument, isRecord, requireErrorHook } from '../../internal/options.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
+import { createAudit } from './audit.js'
 import { Dispatcher } from './dispatcher.js'
-import { serveHttp } from './http.js'
-import type { GatewayOptions } from './options.js'
+import { HttpServer } from './http.js'
+import { type GatewayOptions, LIMIT_OPTIONS, hasSessions, readLimits, requireServerName } from './options.js'
+import { Policy } from './policy.js'
+import { type TextTransport, fromSdkTransport } from './text-transport.js'
+import { refuseUnread, verify } from './verify.js'
+import { exchangeOnWeb } from './web-exchange.js'
 
 export interface GatewayRuntime {
   /** Serves Streamable HTTP, at whatever path it is mounted. */
   fetch(request: Request): Promise<Response>
   /** Answers one signed JSON-RPC line. Gives `null` for a blank line, a notification or a cancelled call. */
   handleLine(line: string, onProgress?: (line: string) => void): Promise<string | null>
-  /** Starts the server now, to learn early that it cannot start. Otherwise the first call does. */
+  /** Starts the shared servers now, to learn early that one cannot start. Otherwise the first call does. */
   start(): Promise<void>
-  /** Fails the open calls and stops the server. */
+  /** Fails the open calls and stops the servers. */
   close(): Promise<void>
 }
 
@@ -19,35 +27,79 @@ const checkOptions = /* @__PURE__ */ optionChecker<GatewayOptions>({
   sender: ['gatewayAgentId'],
   receiver: ['sharedSecret'],
   server: ['transport'],
+  servers: ['mcpServers'],
+  isolation: ['isolate'],
   allowedMethods: ['methods', 'allowMethods'],
   allowedTools: ['tools', 'allowTools'],
+  allowedResources: ['resources'],
+  allowedPrompts: ['prompts'],
   authorizeMethod: ['authorize', 'authorise', 'policy'],
   rateLimiter: ['rateLimit'],
   rateLimitKey: [],
-  callTimeoutMs: ['timeoutMs', 'timeout'],
+  ...LIMIT_OPTIONS,
   onAuditEvent: ['onAudit', 'audit'],
   onError: [],
 })
 
-/** Puts signatures and a policy in front of one MCP server, for many callers. Nothing is allowed until it is named. */
+function serversOf({ server, servers }: GatewayOptions): Map<string, () => TextTransport> {
+  const named = isRecord(servers) ? Object.entries(servers) : []
+  for (const [name] of named) requireServerName(name)
+  if (server !== undefined && servers !== undefined) throw invalidArgument('Give server or servers, not both')
+  const factories = named.length > 0 ? named : [['', server] as const]
+  return new Map(
+    factories.map(([name, create]) => {
+      if (typeof create === 'function') return [name, () => fromSdkTransport(create())]
+      throw invalidArgument(
+        'server must be a function that makes a transport: () => new StdioClientTransport(...)',
+      )
+    }),
+  )
+}
+
+function createDispatcher(options: GatewayOptions): Dispatcher {
+  const { sender, receiver } = options
+  const onError = requireErrorHook(options.onError)
+  refuseOneWayEncryption('MCP', options)
+  const { now } = receiverSettings(receiver)
+  const sessions = hasSessions(options.isolation)
+  const rights = { policy: new Policy(options, sessions) }
+  return new Dispatcher({
+    authority: { receiver, senderFor: () => sender, rightsOf: () => rights },
+    servers: serversOf(options),
+    hasSessions: sessions,
+    limits: readLimits(options),
+    audit: createAudit(options.onAuditEvent, now, onError),
+    onError,
+  })
+}
+
+/** Puts signatures and a policy in front of MCP servers, for many callers. Nothing is allowed until it is named. */
 export function createAipMcpGatewayRuntime(options: GatewayOptions): GatewayRuntime {
   checkOptions(options)
-  const dispatcher = new Dispatcher(options ?? {})
+  const dispatcher = createDispatcher(options ?? {})
+  const http = new HttpServer(dispatcher)
   return {
-    fetch: (request) => serveHttp(dispatcher, request),
+    fetch: (request) => exchangeOnWeb(request, (exchange) => http.serve(exchange)),
     async handleLine(line, onProgress) {
       const text = line.trim()
       if (text === '') return null
-      const verdict = exceedsUtf8Length(text, dispatcher.maxCarrierBytes)
-        ? dispatcher.refuseOversized()
-        : await dispatcher.verify(text)
+      const { maxCarrierBytes } = dispatcher
+      const verdict = exceedsUtf8Length(text, maxCarrierBytes)
+        ? refuseUnread(dispatcher, tooLarge(maxCarrierBytes))
+        : await verify(dispatcher, text)
       if (!verdict.ok) return verdict.answers === 'notification' ? null : JSON.stringify(verdict.response)
-      const response = await dispatcher.serve(verdict, {
-        onProgress: onProgress && ((carrier) => onProgress(JSON.stringify(carrier))),
+      let response: string | null = null
+      await dispatcher.serve(verdict, {
+        async send(carrier, answer) {
+          if (answer) response = carrier
+          else onProgress?.(carrier)
+        },
       })
-      return response ? JSON.stringify(response) : null
+      return response
     },
-    start: async () => void (await dispatcher.server.connection()),
-    close: () => dispatcher.server.close(),
+    async start() {
+      for (const error of (await dispatcher.sharedHub?.start())?.values() ?? []) throw error
+    },
+    close: () => dispatcher.close(),
   }
 }

@@ -1,146 +1,271 @@
-// One connection to the MCP server, shared by all callers. It sees none of their ids or progress tokens.
+// One connection to an MCP server. The server sees none of the callers' ids.
 import { SealwireError } from '../../errors.js'
+import { type Timer, backgroundTimer } from '../../internal/deadline.js'
+import { Members, onOneLine } from '../../internal/json-members.js'
+import { parseJson } from '../../internal/json.js'
+import { type ErrorHook, isRecord } from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
 import {
   CANCELLED,
   CONNECTION_CLOSED,
   type Call,
   INTERNAL_ERROR,
-  METHOD_NOT_FOUND,
-  type Outcome,
   PROGRESS,
-  UNSUPPORTED_VERSION,
-  failure,
+  RATE_LIMITED,
+  RESERVED_PREFIX,
+  type Result,
   isCall,
+  isMessage,
   isRequest,
-  respond,
 } from '../json-rpc.js'
-import type { JSONRPCMessage, Transport } from '../sdk-types.js'
-import { DISCOVER_PARAMS, INITIALIZE_PARAMS, type ServerProfile, readProfile } from './eras.js'
+import type { RequestId } from '../sdk-types.js'
+import { type Answer, SERVER_GONE, deny, fail } from './answer.js'
+import type { Stop } from './stop.js'
+import { type Routing, type TextTransport, Undelivered } from './text-transport.js'
 
-export interface UpstreamOptions {
-  timeoutMs: number
-  onError(error: unknown): void
-  /** Called once, when the connection ends without being asked to. */
-  onLost(): void
+export interface CallLimits {
+  /** How long the server may be silent on a call. */
+  callTimeoutMs: number
+  /** How long a call may last, whatever its progress. */
+  maxCallMs: number
 }
 
-export interface RequestOptions {
-  signal?: AbortSignal
-  onProgress?(params: Record<string, unknown>): void
+export interface UpstreamParts {
+  limits: CallLimits
+  /** Gets the server's requests, and the notifications that belong to no open request. */
+  onCall(call: Call, message: Members): void
+  /** Called once, when the connection takes no more requests although it was not closed. */
+  onLost(reason: string): void
+  onError: ErrorHook
+}
+
+export interface RequestOptions extends Pick<Routing, 'headers'> {
+  stop?: Stop
+  /** The token under which the server reports progress. */
+  progressToken?: unknown
+  /** Gets the request's progress, and whatever else says that it belongs to it. */
+  onNotification?(call: Call, params: Members): void
+  /** For a subscription, which has no time limit. */
+  isEndless?: boolean
 }
 
 interface OpenRequest {
-  settle(outcome: Outcome): void
-  progress(params: Record<string, unknown>): void
+  settle(answer: Answer): void
+  /** Also tells the server to stop. */
+  abandon(answer: Answer): void
+  notice(call: Call, params: Members): void
 }
 
-export const SERVER_GONE = failure(CONNECTION_CLOSED, 'The MCP server is not running')
-export const CALL_CANCELLED = failure(CONNECTION_CLOSED, 'The call was cancelled')
+export const SUBSCRIPTION_KEY = `${RESERVED_PREFIX}subscriptionId`
+/** The request may be sent again. */
+export const NOT_DELIVERED = /* @__PURE__ */ fail(CONNECTION_CLOSED, 'The MCP server cannot be reached')
+const NOT_PASSED = /* @__PURE__ */ fail(INTERNAL_ERROR, 'The request could not be passed to the MCP server')
+const NOT_READING = /* @__PURE__ */ deny('busy', RATE_LIMITED, 'The MCP server is behind with its input')
+const BROKEN_OFF = /* @__PURE__ */ fail(CONNECTION_CLOSED, 'The MCP server hung up before it answered')
+const INVALID_ANSWER = /* @__PURE__ */ fail(
+  INTERNAL_ERROR,
+  'The MCP server gave an answer that is not valid MCP',
+)
+
+export const callText = (method: string, params: string | undefined, id?: RequestId): string =>
+  `{"jsonrpc":"2.0",${id === undefined ? '' : `"id":${JSON.stringify(id)},`}"method":${JSON.stringify(method)}` +
+  `${params === undefined ? '' : `,"params":${params}`}}`
 
 export class Upstream {
-  readonly #transport: Transport
-  readonly #options: UpstreamOptions
+  readonly transport: TextTransport
+  /** Sends a request that any live server answers. It is set once the handshake is done. */
+  probe: (() => unknown) | undefined
+  /** Why a request could last not be sent. It is for the operator, and not for callers. */
+  lastFailure: string | undefined
+  /** Whether its transport has finished closing. */
+  hasClosed = false
+  readonly #parts: UpstreamParts
   readonly #requests = new Map<unknown, OpenRequest>()
-  #isClosed = false
+  readonly #byToken = new Map<unknown, OpenRequest>()
+  #state: 'open' | 'stale' | 'closed' = 'open'
+  #closing: Promise<void> | undefined
+  /** How often the server was found silent since it came to owe an answer. */
+  #silences: number | undefined
+  #silenceTimer: Timer | undefined
+  #hasWrittenJunk = false
 
-  constructor(transport: Transport, options: UpstreamOptions) {
-    this.#transport = transport
-    this.#options = options
-    transport.onmessage = (message) => this.#receive(message)
-    transport.onerror = options.onError
-    transport.onclose = () => {
-      if (!this.#isClosed) options.onLost()
-      this.#failAll()
-    }
+  constructor(transport: TextTransport, parts: UpstreamParts) {
+    this.transport = transport
+    this.#parts = parts
   }
 
-  /** Starts the server and shakes hands: with `initialize`, unless the server takes only the later era. */
-  async open(): Promise<ServerProfile> {
-    await this.#transport.start()
-    let outcome = await this.request('initialize', INITIALIZE_PARAMS)
-    const isModern =
-      'error' in outcome && [UNSUPPORTED_VERSION, METHOD_NOT_FOUND].includes(outcome.error.code)
-    if (isModern) outcome = await this.request('server/discover', DISCOVER_PARAMS)
-    if ('error' in outcome)
-      throw new SealwireError('closed', `The MCP handshake failed: ${outcome.error.message}`)
-    if (!isModern) {
-      this.#transport.setProtocolVersion?.(String(outcome.result.protocolVersion))
-      await this.#transport.send({ jsonrpc: '2.0', method: 'notifications/initialized' })
-    }
-    return readProfile(outcome.result, isModern)
+  get isOpen(): boolean {
+    return this.#state === 'open'
   }
 
-  /** Never rejects: a cancellation, a timeout and the server's death are outcomes too. */
-  request(
-    method: string,
-    params: Call['params'],
-    { signal, onProgress }: RequestOptions = {},
-  ): Promise<Outcome> {
-    if (this.#isClosed) return Promise.resolve(SERVER_GONE)
-    if (signal?.aborted) return Promise.resolve(CALL_CANCELLED)
-    const { timeoutMs, onError } = this.#options
-    // Also the progress token. It is random, so that no caller can name another's.
-    const id = randomHex(12)
-    return new Promise((resolve) => {
-      const settle = (outcome: Outcome): void => {
-        clearTimeout(timer)
-        signal?.removeEventListener('abort', onAbort)
-        this.#requests.delete(id)
-        resolve(outcome)
-      }
-      const abandon = (outcome: Outcome): void => {
-        settle(outcome)
-        this.notify(CANCELLED, { requestId: id })
-      }
-      const onAbort = (): void => abandon(CALL_CANCELLED)
-      const onSilence = (): void =>
-        abandon(failure(INTERNAL_ERROR, `The MCP server was silent for ${timeoutMs} ms`))
-      const progress = (update: Record<string, unknown>): void => {
-        clearTimeout(timer)
-        timer = setTimeout(onSilence, timeoutMs)
-        onProgress?.(update)
-      }
-      let timer = setTimeout(onSilence, timeoutMs)
-      signal?.addEventListener('abort', onAbort)
-      this.#requests.set(id, { settle, progress })
-      const sent = onProgress ? { ...params, _meta: { ...params?._meta, progressToken: id } } : params
-      this.#transport.send({ jsonrpc: '2.0', id, method, params: sent }).catch((error: unknown) => {
-        settle(failure(INTERNAL_ERROR, 'The request could not be passed to the MCP server'))
-        onError(error)
-      })
+  start(): Promise<void> {
+    return this.transport.start({
+      onText: (text, requestId) => this.#receive(text, requestId),
+      onOversized: (id, maxBytes) => {
+        const message = `The MCP server sent more than maxResultBytes, which is ${maxBytes}`
+        this.#silences = undefined
+        this.#requests.get(id)?.settle(fail(INTERNAL_ERROR, message))
+        this.#parts.onError(new SealwireError('too_large', message))
+      },
+      onError: this.#parts.onError,
+      onClose: (reason = 'has stopped') => this.#lose(reason),
+      onStreamEnd: (id) => this.#requests.get(id)?.settle(BROKEN_OFF),
+      onStale: () => this.#retire(),
     })
   }
 
-  notify(method: string, params: Call['params']): void {
-    this.#send({ jsonrpc: '2.0', method, params })
+  /** Never rejects: a cancellation, a timeout and the server's death are answers too. */
+  request(method: string, params: string | undefined, options: RequestOptions = {}): Promise<Answer> {
+    const { stop, headers, isEndless } = options
+    if (!this.isOpen) return Promise.resolve(this.#state === 'stale' ? NOT_DELIVERED : SERVER_GONE)
+    if (stop?.answer) return Promise.resolve(stop.answer)
+    const id = randomHex(12)
+    const answer = this.#await(id, options)
+    // By its id, or `stop` would keep the answer in memory.
+    void stop?.stopped.then((given) => this.#requests.get(id)?.abandon(given))
+    if (!isEndless) this.#expectOutput()
+    this.transport
+      .send(onOneLine(callText(method, params, id)), { id, method, headers })
+      .catch((error: unknown) => this.#failToSend(id, error))
+    return answer
   }
 
-  async close(): Promise<void> {
-    this.#failAll()
-    await this.#transport.close()
+  notify(method: string, params?: string): Promise<void> {
+    return this.send(callText(method, params), { method })
   }
 
-  #send(message: JSONRPCMessage): void {
-    this.#transport.send(message).catch(this.#options.onError)
+  /** For a notification or a response. Never rejects. */
+  async send(text: string, routing: Routing = {}): Promise<void> {
+    if (this.#state !== 'closed')
+      await this.transport.send(onOneLine(text), routing).catch(this.#parts.onError)
   }
 
-  /** Only responses and progress say whose call they belong to, so nothing else reaches a caller. */
-  #receive(message: JSONRPCMessage): void {
-    if (!isCall(message)) {
+  close(): Promise<void> {
+    if (this.#state === 'closed') return this.#closing ?? Promise.resolve()
+    this.#state = 'closed'
+    clearTimeout(this.#silenceTimer)
+    for (const request of this.#requests.values()) request.settle(SERVER_GONE)
+    return (this.#closing = this.transport
+      .close()
+      .catch(this.#parts.onError)
+      .then(() => void (this.hasClosed = true)))
+  }
+
+  #await(id: string, { progressToken, onNotification, isEndless }: RequestOptions): Promise<Answer> {
+    const { callTimeoutMs, maxCallMs } = this.#parts.limits
+    const deadlineMs = Date.now() + maxCallMs
+    let timer: Timer | undefined
+    return new Promise((resolve) => {
+      const settle = (answer: Answer): void => {
+        clearTimeout(timer)
+        this.#requests.delete(id)
+        if (this.#byToken.get(progressToken) === request) this.#byToken.delete(progressToken)
+        resolve(answer)
+        if (this.#state === 'stale' && this.#requests.size === 0) void this.close()
+      }
+      const abandon = (answer: Answer): void => {
+        void this.notify(CANCELLED, `{"requestId":"${id}"}`)
+        this.transport.abandon?.(id)
+        settle(answer)
+      }
+      const wait = (): void => {
+        const leftMs = deadlineMs - Date.now()
+        const problem =
+          leftMs < callTimeoutMs ? `took more than ${maxCallMs}` : `was silent for ${callTimeoutMs}`
+        clearTimeout(timer)
+        timer = setTimeout(
+          () => abandon(fail(INTERNAL_ERROR, `The MCP server ${problem} ms`)),
+          Math.min(leftMs, callTimeoutMs),
+        )
+      }
+      const request: OpenRequest = {
+        settle,
+        abandon,
+        notice(call, params) {
+          // A timer that is always renewed would never fire.
+          if (call.method === PROGRESS && !isEndless && Date.now() < deadlineMs) wait()
+          onNotification?.(call, params)
+        },
+      }
+      this.#requests.set(id, request)
+      if (progressToken !== undefined) this.#byToken.set(progressToken, request)
+      if (!isEndless) wait()
+    })
+  }
+
+  #failToSend(id: string, error: unknown): void {
+    const request = this.#requests.get(id)
+    const { code, message } = error as Error & { code?: string }
+    this.transport.abandon?.(id)
+    this.lastFailure = message
+    if (error instanceof Undelivered) {
+      this.#retire(message)
+      return request?.settle(NOT_DELIVERED)
+    }
+    // A failure of the handshake is thrown instead, and the first try at a server of the earlier era may well fail.
+    if (request && this.probe && code !== 'busy') this.#parts.onError(error)
+    request?.settle(code === 'busy' ? NOT_READING : code === 'truncated' ? BROKEN_OFF : NOT_PASSED)
+  }
+
+  #receive(text: string, requestId: string | undefined): void {
+    const message = /^\s*\{/.test(text) ? parseJson(text) : undefined
+    if (!isRecord(message) || message.jsonrpc !== '2.0') {
+      if (!this.#hasWrittenJunk)
+        this.#parts.onError(
+          new Error('The MCP server writes other lines than MCP to its output. They are ignored'),
+        )
+      this.#hasWrittenJunk = true
+      return
+    }
+    this.#silences = undefined
+    if (!isMessage(message)) {
+      if (!('method' in message)) this.#requests.get(message.id)?.settle(INVALID_ANSWER)
+    } else if (isCall(message)) {
+      this.#receiveCall(message, Members.of(text), requestId)
+    } else {
       this.#requests
         .get(message.id)
-        ?.settle('result' in message ? { result: message.result } : { error: message.error, isRelayed: true })
-    } else if (isRequest(message)) {
-      const refused = failure(METHOD_NOT_FOUND, 'The gateway passes no requests to its callers')
-      this.#send(respond(message.id, message.method === 'ping' ? { result: {} } : refused))
-    } else if (message.method === PROGRESS) {
-      this.#requests.get(message.params?.progressToken)?.progress(message.params!)
+        ?.settle(
+          'result' in message
+            ? { text: Members.of(text).get('result')!, result: message.result as Result }
+            : { text: Members.of(text).get('error')!, error: message.error, isRelayed: true },
+        )
     }
   }
 
-  #failAll(): void {
-    this.#isClosed = true
-    for (const request of this.#requests.values()) request.settle(SERVER_GONE)
+  #receiveCall(call: Call, message: Members, requestId: string | undefined): void {
+    const owner = isRequest(call)
+      ? undefined
+      : call.method === PROGRESS
+        ? this.#byToken.get(call.params?.progressToken)
+        : this.#requests.get(call.params?._meta?.[SUBSCRIPTION_KEY] ?? requestId)
+    if (owner) owner.notice(call, message.child('params'))
+    else this.#parts.onCall(call, message)
+  }
+
+  /** A slow call is no sign of a hung server, and its caller may give up first. Silence after a probe is one. */
+  #expectOutput(): void {
+    if (!this.probe) return
+    this.#silences ??= 0
+    this.#silenceTimer ??= backgroundTimer(() => {
+      this.#silenceTimer = undefined
+      if (this.#silences === undefined) return
+      if (++this.#silences === 3) return this.#lose('has stopped answering')
+      if (this.#silences === 2) this.probe!()
+      this.#expectOutput()
+    }, this.#parts.limits.callTimeoutMs / 2)
+  }
+
+  #lose(reason: string): void {
+    if (this.isOpen) this.#parts.onLost(reason)
+    void this.close()
+  }
+
+  /** Takes no more requests, and closes after the open ones. */
+  #retire(reason = 'has ended the connection'): void {
+    if (!this.isOpen) return
+    this.#state = 'stale'
+    this.#parts.onLost(reason)
+    if (this.#requests.size === 0) void this.close()
   }
 }

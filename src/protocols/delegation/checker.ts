@@ -64,7 +64,7 @@ function dateFault({ grant, issuedAtMs }: Chain, { nowMs, maxClockSkewMs }: Chec
 
 function judge({ grant, scopes }: Chain, { subject, path, method, isRouted }: Claim): Grant | Fault {
   if (grant.subjects.at(-1) !== subject) return new Fault('grant_denied', 'The grant is for another subject')
-  if (covers(scopes, splitAt('?', path)[0], method, isRouted)) return grant
+  if (path === null || covers(scopes, splitAt('?', path)[0], method, isRouted)) return grant
   return new Fault('grant_denied', 'The grant does not cover this method and path')
 }
 

@@ -20,7 +20,7 @@ import { requireKeepAlive, signedRecords, toWebStream } from './outgoing-stream.
 import { SIGN_OPTIONS, type SignRequestOptions, signedHeaders } from './request-signer.js'
 import { RESPONSE_OPTIONS, type ResponseOptions, responseLimits } from './response-signer.js'
 import { openResponse } from './response-verifier.js'
-import { isWorkers } from './runtime.js'
+import { isWorkers } from '../../internal/runtime.js'
 import type { SigningScheme, SigningTask } from './scheme.js'
 import { UnverifiedResponseError, statusResponse } from './unverified.js'
 

@@ -14,7 +14,7 @@ import {
   type SigningTerms,
   signingTerms,
 } from './response-signer.js'
-import { isWorkers } from './runtime.js'
+import { isWorkers } from '../../internal/runtime.js'
 import { ACCEPTED_BY, type VerifiedRequest } from './verified-request.js'
 
 const checkOptions = /* @__PURE__ */ optionChecker(RESPONSE_OPTIONS)

@@ -6,6 +6,7 @@ import { encryptionTargets } from './encryption.js'
 import { envelopeTargets } from './envelopes.js'
 import { withSeededRandomness } from './fixtures.js'
 import { frameTargets } from './frames.js'
+import { gatewayTargets } from './gateway.js'
 import { httpTargets } from './http.js'
 import { peerTargets } from './peers.js'
 import { rfc9421Targets } from './rfc9421.js'
@@ -28,4 +29,5 @@ export const TARGETS: Target[] = await withSeededRandomness(async () => [
   ...(await encryptionTargets()),
   ...(await delegationTargets()),
   ...(await peerTargets()),
+  ...gatewayTargets(),
 ])

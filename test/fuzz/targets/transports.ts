@@ -74,7 +74,7 @@ async function mcp(): Promise<Target> {
   const samples = []
   for (const message of messages)
     samples.push(
-      jsonOf((await carriers.seal(sender, { jsonrpc: '2.0', ...message }, 'worker', undefined)).carrier),
+      jsonOf((await carriers.seal(sender, { jsonrpc: '2.0', ...message }, { recipient: 'worker' })).carrier),
     )
   const run = parsedBy((carrier) =>
     isMessage(carrier) ? carriers.open(receiver, carrier, () => undefined) : undefined,

@@ -3,7 +3,7 @@ import { type Fault, tooLarge } from '../../../internal/fault.js'
 import { GrowingBuffer } from '../../../internal/growing-buffer.js'
 import { type Line, LineSplitter } from '../../../internal/lines.js'
 import { invalidArgument } from '../../../internal/options.js'
-import { isJsonSpace } from '../../../kernel/json-text.js'
+import { isJsonSpace } from '../../../internal/json-text.js'
 import { FrameSplitter } from './frame-splitter.js'
 
 /** `undefined` stands for a blank line, which is skipped but numbered. */

@@ -1,6 +1,6 @@
 // A stranger names the URL that we fetch, so it must not lead into a private network.
 import { invalidArgument } from '../../../../internal/options.js'
-import { isWorkers } from '../../runtime.js'
+import { isWorkers } from '../../../../internal/runtime.js'
 import { fetchFrom, nodeLookup } from './node-network.js'
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>

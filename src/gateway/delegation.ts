@@ -1,11 +1,12 @@
-// Whose grants the proxy in front of a service takes, and who may show one.
+// Whose grants a gateway or a proxy takes, and who may show one.
 import { isDeepStrictEqual } from 'node:util'
-import type { Grant } from '../../internal/grant.js'
-import { invalidArgument } from '../../internal/options.js'
-import type { TrustedKey } from '../../keys/types.js'
-import { loadVerificationKey } from '../../platform/node/key-files.js'
-import { type Parties, type PartySettings, loadParties, ownerOf } from '../parties.js'
-import type { ServiceConfig } from './config.js'
+import type { Grant } from '../internal/grant.js'
+import { invalidArgument } from '../internal/options.js'
+import type { TrustedKey } from '../keys/types.js'
+import { loadVerificationKey } from '../platform/node/key-files.js'
+import { type Parties, type PartySettings, loadParties, ownerOf } from './parties.js'
+
+export type GrantSettings = Record<'roots' | 'delegates', PartySettings['callers']>
 
 export interface ServiceParties extends Parties {
   /** Those of the callers and of the delegates. Only these sign requests. */
@@ -26,7 +27,9 @@ async function loadKeys(setting: string, entries: PartySettings['callers']): Pro
   return keys
 }
 
-export async function loadServiceParties(config: ServiceConfig): Promise<ServiceParties> {
+export async function loadServiceParties(
+  config: PartySettings & { grants?: GrantSettings },
+): Promise<ServiceParties> {
   const parties = await loadParties(config)
   const { id, key, callerKeys } = parties
   if (!config.grants) return { ...parties, senderKeys: callerKeys }

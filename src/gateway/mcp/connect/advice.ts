@@ -1,0 +1,40 @@
+// What `connect` says when a call fails. A model may read it, so nothing unsigned is ever quoted.
+import { isRecord } from '../../../internal/options.js'
+import type { RpcError } from '../../../mcp/json-rpc.js'
+
+const CLOCKS = "Set this machine's clock, and the gateway's"
+const PEER_KEY = "Give --peer-key the gateway's current public key"
+
+/** For a request that the gateway refused. */
+const REFUSED: Partial<Record<string, string>> = {
+  unknown_key: "Add this caller's public key to the gateway's callers, or check --id and --key-id",
+  bad_signature: "Give --key the private half of the key that is in the gateway's callers",
+  wrong_recipient: `${PEER_KEY}, or its id as --peer`,
+  clock_skew: CLOCKS,
+  expired: CLOCKS,
+}
+
+/** For an answer that `connect` refused. */
+const UNTRUSTED: Partial<Record<string, string>> = {
+  unknown_key: PEER_KEY,
+  bad_signature: PEER_KEY,
+  clock_skew: CLOCKS,
+  expired: CLOCKS,
+}
+
+/** Adds the fix to an error from `unverifiedAnswer`. `ownCode` is why the answer itself was not taken. */
+export function withAdvice(error: RpcError, ownCode: string): RpcError {
+  const code = isRecord(error.data) ? String(error.data.code) : ''
+  const fix = (code === ownCode ? UNTRUSTED : REFUSED)[code]
+  return fix ? { ...error, message: `${error.message}. ${fix}` } : error
+}
+
+export function statusProblem(status: number): string {
+  if (status === 413) return "The request exceeds the gateway's maxBytes"
+  return `The gateway answered with HTTP status ${status}${status === 404 ? '. Its URL ends with /mcp' : ''}`
+}
+
+export const HUNG_UP = 'The connection to the gateway ended before the answer'
+
+export const connectionProblem = ({ code }: NodeJS.ErrnoException): string =>
+  `The request did not get through to the gateway${code ? ` (${code})` : ''}`

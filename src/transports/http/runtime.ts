@@ -1,2 +1,0 @@
-/** Whether this is workerd, whose `Response` and `fetch` differ from the standard's. */
-export const isWorkers = (): boolean => 'WebSocketPair' in globalThis
