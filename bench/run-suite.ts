@@ -9,6 +9,7 @@ const { values, positionals } = parseArgs({
 })
 // Code behind a socket or an SDK is large, and takes far longer to be compiled.
 const WARM_UP_MS: Record<string, number> = {
+  gateway: 2500,
   mcp: 2000,
   proxy: 2500,
   http: 1200,
@@ -20,7 +21,7 @@ const WARM_UP_MS: Record<string, number> = {
   websocket: 300,
 }
 // Where two or three processes share the cores, single rounds differ by half.
-const ROUNDS: Record<string, number> = { stores: 21, proxy: 11, delegation: 21 }
+const ROUNDS: Record<string, number> = { stores: 21, proxy: 11, gateway: 11, delegation: 21 }
 const suite = positionals[0]!
 const effort = values.check
   ? ONCE

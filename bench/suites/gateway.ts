@@ -70,7 +70,6 @@ function signerFor(keyFile: string): RunningGateway['wrap'] {
 
 async function startSealwire(alg: Algorithm, isAudited: boolean): Promise<RunningGateway> {
   const cwd = mkdtempSync(join(tmpdir(), 'sealwire-bench-'))
-  process.on('exit', () => rmSync(cwd, { recursive: true, force: true }))
   for (const args of [['--alg', alg, 'gateway'], ['--alg', alg, 'client'], ['auditor']])
     execFileSync(process.execPath, [CLI, 'keygen', ...args], { cwd })
   const settings = {
@@ -89,7 +88,7 @@ async function startSealwire(alg: Algorithm, isAudited: boolean): Promise<Runnin
   const child = spawn(process.execPath, args, { cwd, stdio: ['ignore', 'pipe', 'inherit'] })
   const [line, stop] = await supervise<Buffer>(child, once(child.stdout, 'data'))
   const { url } = JSON.parse(String(line)) as { url: string }
-  return { url: new URL(url), wrap: signerFor(join(cwd, 'client.key')), stop }
+  return { url: new URL(url), wrap: signerFor(join(cwd, 'client.key')), stop: () => stop().then(() => rmSync(cwd, { recursive: true })) }
 }
 
 const MCP_PROXY = '--server stream --no-eventStore --no-modern --host 127.0.0.1'.split(' ')

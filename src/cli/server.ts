@@ -1,4 +1,5 @@
 // What `gateway` and `proxy` share.
+import { setFlagsFromString } from 'node:v8'
 import type { LogEntry, RunningProxy, StartProxyOptions } from '../gateway/index.js'
 import type { AuditHead } from '../protocols/audit/index.js'
 import { JSON_OPTION, UsageError, type Values, integerOption } from './command.js'
@@ -37,6 +38,8 @@ export async function serveUntilSignal(
   asJson: boolean,
   start: (hooks: Hooks) => Promise<RunningProxy>,
 ): Promise<void> {
+  // From its first, small heap V8 concludes that a request's objects live long. That costs a fifth of the time on Node 20.
+  setFlagsFromString('--no-allocation-site-pretenuring')
   const stop = new AbortController()
   void shutdownSignal().then(() => stop.abort())
   const starting = start({

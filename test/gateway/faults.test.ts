@@ -98,7 +98,7 @@ describe.skipIf(process.platform !== 'linux')('memory', () => {
     const { gateway, alice, bob, pid } = await start()
     for (let count = 0; count < 40; count++) await (await alice.open('big', { bytes: 12 * MIB })).sent
     expect(textOf(await bob.call('pid'))).toBe(pid)
-    expect(await gateway.heldMib()).toBeLessThan(128)
+    expect(await gateway.heldMib()).toBeLessThan(MAX_GROWTH_MIB)
     expect(textOf(await bob.call('big', { bytes: 4 * MIB })).length).toBe(4 * MIB)
   })
 })

@@ -79,7 +79,7 @@ interface Passage extends Judged {
   outlet: Outlet
   sessionId: string | undefined
   session: Session | undefined
-  grant?: Grant | undefined
+  grant: Grant | undefined
 }
 
 function contextOf(call: Call, { header }: Envelope): PolicyContext {
@@ -167,6 +167,7 @@ export class Dispatcher implements Verifier {
       outlet,
       sessionId,
       session,
+      grant: undefined,
     }
     if (message.method === CANCELLED && correlationId) this.calls.cancel(sender, correlationId)
     const answered = this.#answer(passage, sessionOutlet && messageId)
@@ -314,9 +315,8 @@ export class Dispatcher implements Verifier {
         context,
         stop,
         isIsolated,
-        get policy() {
-          return open.rights.policy
-        },
+        policy: open.rights.policy,
+        access: open,
         sessionId,
         watcher: isImplicit ? undefined : session,
         notify: (method, told) => outlet.tell(method, callText(method, String(told))),

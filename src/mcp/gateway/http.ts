@@ -60,6 +60,8 @@ const STREAM_HEADERS = {
 const CROWDED = /* @__PURE__ */ new Fault('too_large', 'Too many requests have yet to be verified: try again')
 const DISAGREEMENT = /* @__PURE__ */ mismatch('The MCP headers differ from the signed request')
 
+const keep = (): void => {}
+
 function answerWith(
   exchange: Exchange,
   status: number,
@@ -144,7 +146,7 @@ export class HttpServer {
 
   async serve(exchange: Exchange): Promise<void> {
     if (exchange.method !== 'POST') return answerWith(exchange, 405, undefined, { allow: 'POST' })
-    const stranger: Stranger = { heldBytes: 0, drop() {} }
+    const stranger: Stranger = { heldBytes: 0, drop: keep }
     this.#strangers.add(stranger)
     const verified = await this.#verify(exchange, stranger).finally(() => this.#strangers.remove(stranger))
     if (!verified) return
@@ -203,10 +205,11 @@ export class HttpServer {
       const finish = (outcome: Bytes | Fault): void => {
         if (outcome instanceof Fault) this.#strangers.remove(stranger)
         buffer = undefined
+        // Once the body is whole, it is held until its verdict.
+        stranger.drop = keep
         resolve(outcome)
       }
-      // Once the body is whole, it is held until its verdict.
-      stranger.drop = () => buffer && finish(CROWDED)
+      stranger.drop = () => finish(CROWDED)
       const take = (chunk: Uint8Array): boolean => {
         if (buffer?.append(chunk)) this.#strangers.charge(stranger, chunk.length)
         else if (buffer) finish(tooLarge(limit))

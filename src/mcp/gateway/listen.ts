@@ -30,7 +30,7 @@ export async function serveSubscriptions(
     new Members(params).put('_meta', params.child('_meta').put(SUBSCRIPTION_KEY, idOf(call)))
   const isWanted = ({ method, params }: Call): boolean =>
     method === RESOURCE_UPDATED
-      ? request.policy.allows('resource', params?.uri, context)
+      ? request.access.rights.policy.allows('resource', params?.uri, context)
       : families.some((family) => method === listChanged(family))
 
   // Nothing may come before the acknowledgement.

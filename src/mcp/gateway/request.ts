@@ -4,6 +4,7 @@ import { randomHex } from '../../internal/random.js'
 import { type Call, PROGRESS, RESERVED_PREFIX, isRequest } from '../json-rpc.js'
 import { OWN_PREFIX } from '../sessions.js'
 import { type Answer, EMPTY } from './answer.js'
+import type { Access } from './authority.js'
 import type { Reach } from './capabilities.js'
 import type { Item } from './catalog.js'
 import type { Watcher } from './changes.js'
@@ -19,6 +20,8 @@ export interface CallerRequest extends Reach {
   /** The call's `params`, as the caller wrote them. */
   params: string | undefined
   context: PolicyContext
+  /** A request that lasts must go by this, whose policy a reload replaces. */
+  access: Access
   stop: Stop
   /** The caller's session, if it is listening here. */
   watcher: Watcher | undefined

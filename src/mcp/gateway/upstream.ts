@@ -67,6 +67,8 @@ const INVALID_ANSWER = /* @__PURE__ */ fail(
   'The MCP server gave an answer that is not valid MCP',
 )
 
+const ignore = (): void => {}
+
 export const callText = (method: string, params: string | undefined, id?: RequestId): string =>
   `{"jsonrpc":"2.0",${id === undefined ? '' : `"id":${JSON.stringify(id)},`}"method":${JSON.stringify(method)}` +
   `${params === undefined ? '' : `,"params":${params}`}}`
@@ -159,6 +161,8 @@ export class Upstream {
       const settle = (answer: Answer): void => {
         clearTimeout(timer)
         this.#requests.delete(id)
+        // The old tables of a busy `Map` last until a full collection, and would keep the whole call alive.
+        request.settle = request.abandon = request.notice = ignore
         if (this.#byToken.get(progressToken) === request) this.#byToken.delete(progressToken)
         resolve(answer)
         if (this.#state === 'stale' && this.#requests.size === 0) void this.close()

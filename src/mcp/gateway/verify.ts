@@ -49,7 +49,7 @@ export async function verify(
   if (carrier === undefined) return refuseUnread(verifier, new Fault('malformed', 'Parse error'), PARSE_ERROR)
   if (!isMessage(carrier)) return refuseUnread(verifier, new Fault('malformed', 'Invalid Request'))
   const opened = await open(authority.receiver, carrier, check)
-  if (opened.ok) return { ...opened, authority }
+  if (opened.ok) return { ok: true, message: opened.message, envelope: opened.envelope, authority }
   // A response is never answered under its own id.
   if (!isCall(carrier)) {
     audit?.({ phase: 'request_error', code: INVALID_REQUEST, message: opened.message })

@@ -107,8 +107,14 @@ export class FileStore implements SqliteReplayStore {
     return new Promise((resolve, reject) => {
       if (!this.#isOpen) throw new SealwireError('closed', 'The replay store is closed')
       const waiter = { request, slot: slotOf(entry.sender), dateMs: dateOf(entry), resolve, reject }
-      if (this.#waiting.push(waiter) === 1) setImmediate(() => this.#flush())
+      if (this.#waiting.push(waiter) === 1) setImmediate(() => this.#gather())
     })
+  }
+
+  /** Under load, one more turn of the event loop brings more claims to share the sync. */
+  #gather(): void {
+    if (this.#waiting.length > 1) setImmediate(() => this.#flush())
+    else this.#flush()
   }
 
   #flush(): void {
@@ -116,7 +122,7 @@ export class FileStore implements SqliteReplayStore {
     if (this.#waiting.length > 0) setTimeout(() => this.#flush(), RETRY_MS)
   }
 
-  /** One transaction, and so one sync to disk, answers everything that arrived in a turn of the event loop. */
+  /** One transaction, and so one sync to disk, answers everything that is waiting. */
   #write(mayRetry: boolean): void {
     const batch = this.#waiting.slice(0, REQUESTS_PER_TRANSACTION)
     const requests = batch.map(({ request }) => request)
