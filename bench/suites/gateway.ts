@@ -88,7 +88,11 @@ async function startSealwire(alg: Algorithm, isAudited: boolean): Promise<Runnin
   const child = spawn(process.execPath, args, { cwd, stdio: ['ignore', 'pipe', 'inherit'] })
   const [line, stop] = await supervise<Buffer>(child, once(child.stdout, 'data'))
   const { url } = JSON.parse(String(line)) as { url: string }
-  return { url: new URL(url), wrap: signerFor(join(cwd, 'client.key')), stop: () => stop().then(() => rmSync(cwd, { recursive: true })) }
+  return {
+    url: new URL(url),
+    wrap: signerFor(join(cwd, 'client.key')),
+    stop: () => stop().then(() => rmSync(cwd, { recursive: true })),
+  }
 }
 
 const MCP_PROXY = '--server stream --no-eventStore --no-modern --host 127.0.0.1'.split(' ')

@@ -3,9 +3,9 @@ import { Client, StreamableHTTPClientTransport, type Transport } from '@modelcon
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import { InMemoryTransport, McpServer, createMcpHandler } from '@modelcontextprotocol/server'
 import { backend } from 'sealwire'
-import { createAipMcpGatewayRuntime, signedTransport } from 'sealwire/mcp'
+import { createAipMcpGatewayRuntime } from 'sealwire/mcp'
 import type { Comparison, Job } from '../comparison.js'
-import { type Provider, benchParty, withEcho } from '../mcp-parts.js'
+import { type Protection, type Provider, benchParty, protect, withEcho } from '../mcp-parts.js'
 import { sizeLabel, toolCalls } from '../messages.js'
 
 const INFO = { name: 'bench', version: '1' }
@@ -17,9 +17,9 @@ interface Load {
   inFlight: number
 }
 
-async function echoing(inner: Transport, { bytes, inFlight }: Load, provider?: Provider): Promise<Job> {
+async function echoing(inner: Transport, { bytes, inFlight }: Load, provider?: Protection): Promise<Job> {
   const client = new Client(INFO)
-  await client.connect(provider ? signedTransport(inner, benchParty('client', 'server', provider)) : inner)
+  await client.connect(await protect(inner, 'client', 'server', provider))
   const texts = toolCalls(CALLS, bytes)
   async function lane(first: number): Promise<void> {
     for (let index = first; index < CALLS; index += inFlight) {
@@ -34,7 +34,7 @@ async function echoing(inner: Transport, { bytes, inFlight }: Load, provider?: P
   }
 }
 
-function overStdio(load: Load, provider?: Provider): Promise<Job> {
+function overStdio(load: Load, provider?: Protection): Promise<Job> {
   const args = ['--import', 'tsx', SERVER, backend(), ...(provider ? [provider] : [])]
   return echoing(new StdioClientTransport({ command: process.execPath, args }), load, provider)
 }
@@ -42,10 +42,11 @@ function overStdio(load: Load, provider?: Provider): Promise<Job> {
 function overFetch(
   handler: { fetch(request: Request): Promise<Response> },
   load: Load,
-  provider?: Provider,
+  provider?: Protection,
 ): Promise<Job> {
   const fetch = (url: string | URL, init?: RequestInit): Promise<Response> =>
-    handler.fetch(new Request(url, init))
+    // Each `Request` would add a listener to the one signal of the transport.
+    handler.fetch(new Request(url, { ...init, signal: null }))
   return echoing(
     new StreamableHTTPClientTransport(new URL('http://127.0.0.1/mcp'), { fetch }),
     load,
@@ -72,6 +73,7 @@ const stdioRow = (load: Load, provider: Provider, target?: number): Comparison =
   work: `MCP tool call over stdio, HS256, ${provider}, ${describe(load)}`,
   ours: () => overStdio(load, provider),
   peers: { unsigned: () => overStdio(load) },
+  context: target ? { 'the carriers alone': () => overStdio(load, 'carriers') } : undefined,
   target,
 })
 
