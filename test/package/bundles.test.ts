@@ -17,8 +17,10 @@ const DEPENDENCIES: Record<string, string[]> = {
   'sealwire/encryption': ['@noble/ciphers', '@noble/hashes'],
   'sealwire/gateway': [
     '@hono/node-server',
-    '@modelcontextprotocol/client',
     '@modelcontextprotocol/server',
+    'ajv',
+    'cross-spawn',
+    'eventsource-parser',
     'ioredis',
     'prom-client',
     'structured-headers',
