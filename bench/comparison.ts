@@ -21,6 +21,8 @@ export interface Comparison {
   peers: Record<string, Contender>
   /** Reported beside the peers, and left out of the ratio. */
   context?: Record<string, Contender>
+  /** The name of one in `context`. With it, the ratio is of the times that the peer and we add to that one's. */
+  baseline?: string
   /** The least ratio that we aim for. */
   target?: number
   /** For a job of many seconds, which is timed once, with no warm-up. */

@@ -8,12 +8,18 @@ export function check(condition: unknown): asserts condition {
 export const countFor = (bytes: number, most = 1024): number =>
   Math.max(1, Math.min(most, Math.floor(2 ** 21 / bytes)))
 
-/** Runs a synchronous operation on each input. A falsy result counts as wrong. */
+/** Runs a synchronous operation on each input. A falsy result counts as wrong, and `isRight` judges each once, untimed. */
 export function eachOf<T>(
-  setUp: () => { inputs: T[]; operation(input: T): unknown; operations?: number },
+  setUp: () => {
+    inputs: T[]
+    operation(input: T): unknown
+    isRight?(output: unknown, index: number): boolean
+    operations?: number
+  },
 ): Contender {
   return () => {
-    const { inputs, operation, operations = 1 } = setUp()
+    const { inputs, operation, isRight, operations = 1 } = setUp()
+    if (isRight) inputs.forEach((input, index) => check(isRight(operation(input), index)))
     return {
       operations: inputs.length * operations,
       run() {

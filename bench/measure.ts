@@ -9,6 +9,7 @@ export interface Row {
   pure: number
   peers: Record<string, number>
   context: Record<string, number>
+  baseline?: string
   target?: number
   notes: string[]
 }
@@ -46,7 +47,7 @@ const median = (values: number[]): number => values.toSorted((a, b) => a - b)[va
 
 /** Contenders take turns, so that drift hits all alike. A round's mean counts its garbage collection. */
 export async function measure(comparison: Comparison, effort: Effort): Promise<Row> {
-  const { work, ours, peers, context = {}, target, isLong } = comparison
+  const { work, ours, peers, context = {}, baseline, target, isLong } = comparison
   const { warmUpMs, rounds, msPerRound } = isLong ? ONCE : effort
   const entrants = new Map<string, Entrant>()
   const enter = async (name: string, contender: Contender, backend: Backend): Promise<void> => {
@@ -77,6 +78,7 @@ export async function measure(comparison: Comparison, effort: Effort): Promise<R
     pure: time('pure'),
     peers: times(peers),
     context: times(context),
+    baseline,
     target,
     notes: [...notes],
   }

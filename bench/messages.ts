@@ -3,30 +3,25 @@ export function seededRandom(seed: number): () => number {
   return () => (seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0) / 2 ** 32
 }
 
-const ASCII_WORDS = (
+const WORDS = (
   'the report of a quarter shows that revenue grew while costs in every region stayed flat so we should ' +
   'summarise findings compare forecast with actual results and draft an answer for review before release'
 ).split(' ')
-const NON_ASCII_WORDS =
-  'résumé größer señal отчёт выручка 報告書 売上高 分析 예측 αναφορά 🙂 the of and report'.split(' ')
 const TOOLS = ['web_search', 'file_read', 'code_exec', 'sql_query', 'calendar_lookup']
 
-export type Script = 'ASCII' | 'non-ASCII'
-
-export function sentence(random: () => number, words: number, script: Script = 'ASCII'): string {
-  const vocabulary = script === 'ASCII' ? ASCII_WORDS : NON_ASCII_WORDS
-  return Array.from({ length: words }, () => vocabulary[Math.floor(random() * vocabulary.length)]).join(' ')
+export function sentence(random: () => number, words: number): string {
+  return Array.from({ length: words }, () => WORDS[Math.floor(random() * WORDS.length)]).join(' ')
 }
 
 /** Distinct tool calls as indented JSON, so with quotes and newlines, each of exactly `bytes` bytes of UTF-8. */
-export function toolCalls(count: number, bytes: number, script: Script = 'ASCII'): string[] {
+export function toolCalls(count: number, bytes: number): string[] {
   const random = seededRandom(bytes)
   const encoder = new TextEncoder()
   return Array.from({ length: count }, (_, id) => {
     let text = `{\n "id": ${id},\n "tool": "${TOOLS[id % TOOLS.length]}"`
     let room = bytes - text.length - 2
     for (let index = 0; ; index++) {
-      const member = `,\n "arg${index}": "${sentence(random, 1 + Math.floor(random() * 7), script)}"`
+      const member = `,\n "arg${index}": "${sentence(random, 1 + Math.floor(random() * 7))}"`
       const size = encoder.encode(member).length
       if (size > room) break
       text += member

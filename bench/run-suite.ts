@@ -1,6 +1,8 @@
 // Times one suite in this process and prints a row of JSON for each comparison.
 import { parseArgs } from 'node:util'
 import type { Comparison } from './comparison.js'
+import { readDataSet } from './data/read.js'
+import { useData } from './data/samples.js'
 import { FULL_EFFORT, ONCE, measure } from './measure.js'
 
 const { values, positionals } = parseArgs({
@@ -30,6 +32,7 @@ const effort = values.check
       warmUpMs: WARM_UP_MS[suite] ?? FULL_EFFORT.warmUpMs,
       rounds: ROUNDS[suite] ?? FULL_EFFORT.rounds,
     }
+useData(readDataSet)
 const { default: comparisons } = (await import(`./suites/${suite}.js`)) as { default: Comparison[] }
 
 for (const comparison of comparisons.filter(({ work }) => new RegExp(values.grep).test(work))) {

@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process'
 import { fileURLToPath } from 'node:url'
 import { startWorker } from '../test/support/workerd.js'
+import { readDataSet } from './data/read.js'
+import { DATA_SETS } from './data/samples.js'
 import type { Row } from './measure.js'
 
 export interface Runtime {
@@ -30,6 +32,8 @@ export const workerdRuntime: Runtime = {
     if (suite !== 'webcrypto' && suite !== 'canonical') return []
     const worker = await startWorker(beside('worker.ts'))
     try {
+      const body = JSON.stringify(Object.fromEntries(DATA_SETS.map((set) => [set, readDataSet(set)])))
+      await worker.dispatchFetch('http://localhost/', { method: 'PUT', body })
       for (const rows: Row[] = []; ;) {
         const response = await worker.dispatchFetch(`http://localhost/${suite}/${rows.length}`)
         if (!response.ok) throw new Error(await response.text())

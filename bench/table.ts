@@ -3,9 +3,10 @@ import type { Row } from './measure.js'
 /** Rows by runtime. The first runtime's times are shown in full, and the others' ratios beside them. */
 export type Results = Map<string, Row[]>
 
-export function ratioOf({ wasm, pure, peers }: Row): number {
+export function ratioOf({ wasm, pure, peers, context, baseline }: Row): number {
   const times = Object.values(peers)
-  return (times.length > 0 ? Math.min(...times) : pure) / wasm
+  const floor = baseline === undefined ? 0 : context[baseline]!
+  return ((times.length > 0 ? Math.min(...times) : pure) - floor) / (wasm - floor)
 }
 
 export const isMiss = (row: Row): boolean => row.target !== undefined && ratioOf(row) < row.target

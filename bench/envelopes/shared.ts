@@ -1,8 +1,8 @@
 // What every contender does with a message: the same fields, a recipient check and a replay check.
 import * as sealwire from 'sealwire'
 import type { Contender, Job } from '../comparison.js'
+import { type DataSet, dataLabel, samples } from '../data/samples.js'
 import { check, countFor, flatten, inFlight } from '../jobs.js'
-import { type Script, sizeLabel, toolCalls } from '../messages.js'
 
 export const SECRET = 'JUbq0dT3vY8kQn5xWc2LsE7hRg4ZpA9mFo6iNt1yBuC'
 export const HMAC_KEY = { alg: 'HS256', keyId: 'k1', secret: SECRET } as const
@@ -11,23 +11,12 @@ export const TTL_MS = 600_000
 export interface Workload {
   label: string
   contents(): string[]
-  /** The targets apply up to 4 KiB. Larger sizes are reported. */
-  aim(target: number): number | undefined
 }
 
-export const workload = (bytes: number, script: Script = 'ASCII'): Workload => ({
-  label: sizeLabel(bytes) + (script === 'ASCII' ? '' : ' non-ASCII'),
-  contents: () => toolCalls(Math.max(64, countFor(bytes)), bytes, script),
-  aim: (target) => (bytes <= 4096 ? target : undefined),
+export const workload = (set: DataSet, bytes: number, most?: number): Workload => ({
+  label: dataLabel(set, bytes),
+  contents: () => samples(set, bytes, Math.max(64, countFor(bytes, most))),
 })
-
-export const WORKLOADS = [
-  workload(256),
-  workload(4096),
-  workload(65_536),
-  workload(256, 'non-ASCII'),
-  workload(4096, 'non-ASCII'),
-]
 
 export type Claims = ReturnType<typeof claimsOf>
 
@@ -108,10 +97,20 @@ export async function signAll(contents: string[], setting: Setting): Promise<(st
   return wires.map((wire) => (typeof wire === 'string' ? flatten(wire) : wire))
 }
 
+/** Shows, outside the timing, that each content arrives as it was sent. */
+async function signedAndChecked(contents: string[], setting: Setting): Promise<(string | Uint8Array)[]> {
+  const [wires, { receiver }] = [await signAll(contents, setting), receiverFor(setting)]
+  for (const [index, wire] of wires.entries()) {
+    const result = await receiver.receive(wire)
+    check(result.ok && result.envelope.body.content === contents[index])
+  }
+  return wires
+}
+
 export const receiving =
   ({ contents }: Workload, setting: Setting): Contender =>
   async () => {
-    const wires = await signAll(contents(), setting)
+    const wires = await signedAndChecked(contents(), setting)
     const { receiver, forget } = receiverFor(setting)
     let next = 0
     const lane = async (): Promise<void> => {
@@ -126,8 +125,9 @@ export const receiving =
 
 export const signing =
   ({ contents }: Workload, setting: Setting): Contender =>
-  (): Job => {
+  async (): Promise<Job> => {
     const [inputs, sender] = [contents(), senderFor(setting)]
+    await signedAndChecked(inputs, setting)
     return {
       operations: inputs.length,
       run: () =>

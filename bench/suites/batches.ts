@@ -1,109 +1,78 @@
-import { createSigner, createVerifier } from 'fast-jwt'
-import { generateKeyPairSync } from 'node:crypto'
-import { type MessageBody, webCrypto } from 'sealwire'
-import sodium from 'sodium-native'
+// The peer batches too: one token holds the same messages.
+import { type CryptoProvider, type MessageBody, webCrypto } from 'sealwire'
+import { nodeCrypto } from 'sealwire/node'
 import type { Comparison, Contender } from '../comparison.js'
-import { type Claims, claimsOf, isFresh, receiverFor, senderFor } from '../envelopes/shared.js'
-import { check, eachOf, flatten, inFlight } from '../jobs.js'
-import { type Script, toolCalls } from '../messages.js'
+import { DATA_SETS, type DataSet, dataLabel, samples } from '../data/samples.js'
+import { JWTS, KEYS, receivingTokens } from '../envelopes/jwt.js'
+import { claimsOf, receiverFor, senderFor } from '../envelopes/shared.js'
+import { check, eachOf, inFlight } from '../jobs.js'
 
 const SIZE = 256
 const BATCHES = 16
-const pair = generateKeyPairSync('ed25519', {
-  publicKeyEncoding: { type: 'spki', format: 'pem' },
-  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
-})
-const setting = { key: { alg: 'ED25519', keyId: 'k1', ...pair }, crypto: webCrypto } as const
 const to = { recipient: 'worker' }
+const key = KEYS.ED25519
 
-function batches(script: Script = 'ASCII'): MessageBody[][] {
-  const messages = toolCalls(SIZE * BATCHES, 256, script).map((content) => ({
-    intent: 'TASK' as const,
-    content,
-  }))
-  return Array.from({ length: BATCHES }, (_, index) => messages.slice(index * SIZE, (index + 1) * SIZE))
+/** No batch has a message twice. */
+function batchesOf(set: DataSet): MessageBody[][] {
+  const contents = samples(set, 256, SIZE * BATCHES)
+  check(contents.length >= SIZE)
+  return Array.from({ length: BATCHES }, (_, batch) =>
+    Array.from({ length: SIZE }, (_, index) => ({
+      intent: 'TASK',
+      content: contents[(batch * SIZE + index) % contents.length]!,
+    })),
+  )
 }
 
-const receivingBatches =
-  (width: number, script?: Script): Contender =>
+const claimsWith = (messages: MessageBody[]): object => ({ ...claimsOf(''), messages })
+
+const receiving =
+  (set: DataSet, crypto: CryptoProvider): Contender =>
   async () => {
-    const wires = await Promise.all(
-      batches(script).map((messages) => senderFor(setting).signBatch(messages, to)),
-    )
-    const { receiver, forget } = receiverFor(setting)
+    const [batches, sender] = [batchesOf(set), senderFor({ key, crypto })]
+    const wires = await Promise.all(batches.map((messages) => sender.signBatch(messages, to)))
+    const { receiver, forget } = receiverFor({ key, crypto })
+    for (const [batch, wire] of wires.entries())
+      for (const [index, result] of (await receiver.receiveBatch(wire)).entries())
+        check(result.ok && result.envelope.body.content === batches[batch]![index]!.content)
     return {
       operations: SIZE * BATCHES,
       prepare: forget,
-      run: () => inFlight(width, wires, async (wire) => (await receiver.receiveBatch(wire)).length === SIZE),
+      run: () => inFlight(1, wires, async (wire) => (await receiver.receiveBatch(wire)).length === SIZE),
     }
   }
 
-const signToken = createSigner({ key: pair.privateKey, algorithm: 'EdDSA', kid: 'k1' })
-const verifyToken = createVerifier({
-  key: pair.publicKey,
-  algorithms: ['EdDSA'],
-  allowedAud: 'worker',
-  cache: false,
-})
-const tokenOf = (messages: MessageBody[]): string => signToken({ ...claimsOf(''), messages })
-
-const receivingTokens =
-  (script?: Script): Contender =>
+const signing =
+  (set: DataSet, crypto: CryptoProvider): Contender =>
   () => {
-    const tokens = batches(script).map(tokenOf).map(flatten)
+    const [sender, inputs] = [senderFor({ key, crypto }), batchesOf(set)]
     return {
       operations: SIZE * BATCHES,
-      run() {
-        const seen = new Map<string, number>()
-        for (const token of tokens) check(isFresh(seen, verifyToken(token) as Claims))
-      },
+      run: () => inFlight(1, inputs, (messages) => sender.signBatch(messages, to)),
     }
   }
 
-const verifyingEach = eachOf(() => {
-  const [publicKey, secretKey] = [Buffer.alloc(32), Buffer.alloc(64)]
-  sodium.crypto_sign_keypair(publicKey, secretKey)
-  const inputs = toolCalls(SIZE, 256).map((content) => {
-    const [message, signature] = [Buffer.from(content), Buffer.alloc(64)]
-    sodium.crypto_sign_detached(signature, message, secretKey)
-    return { message, signature }
-  })
-  return {
-    inputs,
-    operation: ({ message, signature }) => sodium.crypto_sign_verify_detached(signature, message, publicKey),
-  }
-})
-
-const WORK = '256 × 256 B, ED25519, WebCrypto, per message'
+const workOn = (set: DataSet): string => `${SIZE} × ${dataLabel(set, 256)}, ED25519, nodeCrypto, per message`
 
 export default [
-  {
-    work: `receiveBatch, ${WORK}, against a signature each`,
-    ours: receivingBatches(1),
-    peers: { 'sodium-native': verifyingEach },
-    target: 20,
-  },
-  {
-    work: `receiveBatch, ${WORK}, against one token`,
-    ours: receivingBatches(1),
-    peers: { 'fast-jwt': receivingTokens() },
+  ...DATA_SETS.map((set) => ({
+    work: `receiveBatch, ${workOn(set)}`,
+    ours: receiving(set, nodeCrypto),
+    peers: { 'fast-jwt': receivingTokens(JWTS.ED25519, () => batchesOf(set).map(claimsWith), SIZE) },
+    context: { 'Sealwire on WebCrypto': receiving(set, webCrypto) },
     target: 2,
-  },
-  {
-    work: `receiveBatch, ${WORK}, non-ASCII`,
-    ours: receivingBatches(1, 'non-ASCII'),
-    peers: { 'fast-jwt': receivingTokens('non-ASCII') },
-    target: 2,
-  },
-  {
-    work: `signBatch, ${WORK}`,
-    ours() {
-      const [sender, inputs] = [senderFor(setting), batches()]
-      return {
-        operations: SIZE * BATCHES,
-        run: () => inFlight(1, inputs, (messages) => sender.signBatch(messages, to)),
-      }
+  })),
+  ...(['API events', 'translations'] as const).map((set) => ({
+    work: `signBatch, ${workOn(set)}`,
+    ours: signing(set, nodeCrypto),
+    peers: {
+      'fast-jwt': eachOf(() => ({
+        inputs: batchesOf(set),
+        operation: (messages) => JWTS.ED25519.sign(claimsWith(messages)),
+        operations: SIZE,
+      })),
     },
-    peers: { 'fast-jwt': eachOf(() => ({ inputs: batches(), operation: tokenOf, operations: SIZE })) },
-  },
+    context: { 'Sealwire on WebCrypto': signing(set, webCrypto) },
+    target: 2,
+  })),
 ] satisfies Comparison[]

@@ -3,47 +3,12 @@ import { canonicalize as jsonCanonicalize } from 'json-canonicalize'
 import { configure } from 'safe-stable-stringify'
 import { canonicalBytes, canonicalizeJson } from 'sealwire/canonical'
 import type { Comparison, Contender } from '../comparison.js'
+import { DATA_SETS, type DataSet, dataLabel, samples } from '../data/samples.js'
 import { countFor, eachOf } from '../jobs.js'
-import { type Script, seededRandom, sentence } from '../messages.js'
-
-type Random = () => number
-
-const note =
-  (script: Script) =>
-  (random: Random): object => ({
-    title: sentence(random, 3, script),
-    author: sentence(random, 1, script),
-    text: `${sentence(random, script === 'ASCII' ? 12 : 6, script)}: "${sentence(random, 2, script)}"\n`,
-    tags: [sentence(random, 1, script), sentence(random, 1, script)],
-  })
-
-const RECORDS: Record<string, (random: Random) => object> = {
-  strings: note('ASCII'),
-  numbers: (random) => ({
-    time: 1.75e12 + Math.floor(random() * 1e9),
-    count: Math.floor(random() * 1000),
-    price: Math.floor(random() * 1e5) / 100,
-    position: [random() * 180 - 90, random() * 360 - 180].map((degrees) => Number(degrees.toFixed(6))),
-    embedding: Array.from({ length: 5 }, () => random() / 3 - random() / 3),
-  }),
-  'non-ASCII': note('non-ASCII'),
-}
 
 const encoder = new TextEncoder()
 const decoder = new TextDecoder('utf-8', { fatal: true })
-
-/** Each record is about 200 bytes. */
-function documents(record: (random: Random) => object, bytes: number): Uint8Array[] {
-  const random = seededRandom(bytes)
-  const build = (): object => {
-    if (bytes <= 200) return record(random)
-    const items: object[] = []
-    for (let size = 0; size < bytes; size += encoder.encode(JSON.stringify(items.at(-1))).length)
-      items.push(record(random))
-    return { version: 1, items }
-  }
-  return Array.from({ length: countFor(bytes * 4) }, () => encoder.encode(JSON.stringify(build())))
-}
+const parse = (json: Uint8Array): unknown => JSON.parse(decoder.decode(json))
 
 const PEERS: Record<string, (value: unknown) => string | undefined> = {
   'safe-stable-stringify': configure({ deterministic: true }),
@@ -51,33 +16,39 @@ const PEERS: Record<string, (value: unknown) => string | undefined> = {
   'json-canonicalize': (value) => jsonCanonicalize(value),
 }
 
-const peersWith = (
-  job: (stringify: (value: unknown) => string | undefined) => Contender,
-): Record<string, Contender> =>
-  Object.fromEntries(Object.entries(PEERS).map(([name, stringify]) => [name, job(stringify)]))
+function rows(set: DataSet, bytes: number): Comparison[] {
+  const timing = <T>(prepare: (json: Uint8Array) => T, operation: (input: T) => Uint8Array): Contender =>
+    eachOf(() => {
+      const texts = samples(set, bytes, countFor(bytes)).map((text) => encoder.encode(text))
+      const isRight = (output: Uint8Array, index: number): boolean =>
+        decoder.decode(output) === canonicalize(parse(texts[index]!))
+      return { inputs: texts.map(prepare), operation, isRight }
+    })
+  const peers = (job: (write: (value: unknown) => Uint8Array) => Contender): Record<string, Contender> =>
+    Object.fromEntries(
+      Object.entries(PEERS).map(([name, stringify]) => [
+        name,
+        job((value) => encoder.encode(stringify(value))),
+      ]),
+    )
+  const asIs = (json: Uint8Array): Uint8Array => json
+  return [
+    {
+      work: `canonicalizeJson, ${dataLabel(set, bytes)}`,
+      ours: timing(asIs, canonicalizeJson),
+      peers: peers((write) => timing(asIs, (json) => write(parse(json)))),
+      target: 4,
+    },
+    {
+      work: `canonicalBytes, ${dataLabel(set, bytes)}`,
+      ours: timing(parse, canonicalBytes),
+      peers: peers((write) => timing(parse, write)),
+      target: 2,
+    },
+  ]
+}
 
-const parse = (json: Uint8Array): unknown => JSON.parse(decoder.decode(json))
-
-export default Object.entries({ '200 B': 200, '30 KB': 30_000, '5 MB': 5_000_000 }).flatMap(([size, bytes]) =>
-  Object.entries(RECORDS).flatMap(([kind, record]): Comparison[] => {
-    let texts: Uint8Array[] | undefined
-    const fromText = (operation: (json: Uint8Array) => unknown): Contender =>
-      eachOf(() => ({ inputs: (texts ??= documents(record, bytes)), operation }))
-    const fromValue = (operation: (value: unknown) => unknown): Contender =>
-      eachOf(() => ({ inputs: (texts ??= documents(record, bytes)).map(parse), operation }))
-    return [
-      {
-        work: `canonicalizeJson, ${size}, ${kind}`,
-        ours: fromText(canonicalizeJson),
-        peers: peersWith((stringify) => fromText((json) => encoder.encode(stringify(parse(json))))),
-        target: 4,
-      },
-      {
-        work: `canonicalBytes, ${size}, ${kind}`,
-        ours: fromValue(canonicalBytes),
-        peers: peersWith((stringify) => fromValue((value) => encoder.encode(stringify(value)))),
-        target: 2,
-      },
-    ]
-  }),
-) satisfies Comparison[]
+export default [
+  ...DATA_SETS.flatMap((set) => [...rows(set, 256), ...rows(set, 10_000)]),
+  ...rows('API events', 2_000_000),
+] satisfies Comparison[]

@@ -1,72 +1,89 @@
+import { compressSync, uncompressSync } from 'lz4-napi'
 import { deflateRawSync, inflateRawSync } from 'node:zlib'
 import { type Dictionary, createDictionary, trainDictionary } from 'sealwire/frame'
 import type { Comparison, Contender } from '../comparison.js'
-import { eachOf } from '../jobs.js'
-import { seededRandom, sentence, toolCalls } from '../messages.js'
+import { DATA_SETS, type DataSet, dataLabel, samples } from '../data/samples.js'
+import { countFor, eachOf } from '../jobs.js'
 
-const TRAINING = 500
+interface Codec {
+  compress(bytes: Buffer): Uint8Array
+  decompress(bytes: Buffer): Uint8Array
+}
 
-/** The dictionary never sees the messages that are timed. */
-function corpus(bytes: number): { seen: Buffer[]; unseen: Buffer[]; trained: Dictionary } {
-  const all = toolCalls(TRAINING * 2, bytes).map((text) => Buffer.from(text))
+type Direction = keyof Codec
+
+const LZ4: Codec = { compress: compressSync, decompress: uncompressSync }
+const DEFLATE: Codec = {
+  compress: (bytes) => deflateRawSync(bytes, { level: 1 }),
+  decompress: inflateRawSync,
+}
+
+function intoBuffer(dictionary: Dictionary): Codec {
+  const target = new Uint8Array(65_536)
   return {
-    seen: all.slice(0, TRAINING),
-    unseen: all.slice(TRAINING),
-    trained: trainDictionary(all.slice(0, TRAINING)),
+    compress: (bytes) => dictionary.compress(bytes, target),
+    decompress: (bytes) => dictionary.decompress(bytes, target),
   }
 }
 
-const timing = <T>(inputs: T[], operation: (input: T) => unknown): Contender =>
-  eachOf(() => ({ inputs, operation }))
+/** Every other sample is for training, so a dictionary never sees those that are timed. */
+const halfOf = (set: DataSet, bytes: number, parity: number): Buffer[] =>
+  samples(set, bytes, 2 * countFor(bytes))
+    .filter((_, index) => index % 2 === parity)
+    .map((text) => Buffer.from(text))
 
-function sizes({ seen, unseen, trained }: ReturnType<typeof corpus>): string {
-  const preset = Buffer.concat(seen).subarray(-32_768)
-  const mean = (compress: (bytes: Buffer) => Uint8Array): string =>
-    (unseen.reduce((sum, bytes) => sum + compress(bytes).length, 0) / unseen.length).toFixed(0)
-  const deflate = (dictionary?: Buffer): string =>
-    mean((bytes) => deflateRawSync(bytes, { level: 9, dictionary }))
-  return `mean bytes: trained ${mean(trained.compress)}, deflate ${deflate()}, deflate with a 32 KiB preset dictionary ${deflate(preset)}`
+function timing(name: string, direction: Direction, inputs: () => Buffer[], make: () => Codec): Contender {
+  return async () => {
+    const [plain, codec] = [inputs(), make()]
+    const packed = plain.map((bytes) => Buffer.from(codec.compress(bytes)))
+    const job = await eachOf(() => ({
+      inputs: direction === 'compress' ? plain : packed,
+      operation: codec[direction],
+      isRight: (_, index) => plain[index]!.equals(codec.decompress(packed[index]!)),
+    }))()
+    const share = Buffer.concat(packed).length / Buffer.concat(plain).length
+    return { ...job, close: () => (name ? `${name} leaves ${Math.round(share * 100)}%` : undefined) }
+  }
 }
 
-const prose = [1, 2, 3, 4].map((seed) => {
-  const random = seededRandom(seed)
-  const text = Array.from(
-    { length: 400 },
-    (_, index) => `${sentence(random, 40)} ${index % 2 ? 'user' : 'system'}.`,
+function trainedRow(direction: Direction, set: DataSet, bytes: number, target?: number): Comparison {
+  let trained: Dictionary | undefined
+  const dictionary = (): Dictionary => (trained ??= trainDictionary(halfOf(set, bytes, 0)))
+  const time = (name: string, make: () => Codec): Contender =>
+    timing(direction === 'compress' ? name : '', direction, () => halfOf(set, bytes, 1), make)
+  return {
+    work: `${direction} with a trained dictionary, ${dataLabel(set, bytes)}`,
+    ours: time('Sealwire', () => intoBuffer(dictionary())),
+    peers: { 'lz4-napi': time('lz4', () => LZ4), 'deflate, level 1': time('deflate', () => DEFLATE) },
+    target,
+  }
+}
+
+/** Chat messages as AATP's list expects them. It barely shrinks anything else. */
+function chatsOf(bytes: number): Buffer[] {
+  const roles = ['user', 'assistant', 'tool', 'system']
+  return samples('API events', bytes, countFor(bytes)).map((text, index) =>
+    Buffer.from(`{"role":"${roles[index % 4]}","from":"orchestrator","tool":"web_search","content":${text}}`),
   )
-  return Buffer.from(text.join(' ').slice(0, 65_536))
-})
-const standard = createDictionary()
+}
+
+function standardRow(direction: Direction, bytes: number): Comparison {
+  const time = (name: string, make: () => Codec): Contender =>
+    timing(name, direction, () => chatsOf(bytes), make)
+  return {
+    work: `${direction} with AATP's nine entries into your buffer, ${dataLabel('API events', bytes)}`,
+    ours: time(direction === 'compress' ? 'it' : '', () => intoBuffer(createDictionary())),
+    peers: { 'Sealwire, into a new buffer': time('', () => createDictionary()) },
+    target: 2,
+  }
+}
 
 export default [
-  ...[256, 900].flatMap((bytes): Comparison[] => {
-    const messages = corpus(bytes)
-    const { unseen, trained } = messages
-    const peers = { deflateRawSync: timing(unseen, (input) => deflateRawSync(input, { level: 1 })) }
-    return [
-      { work: `compress, 9 entries, ${bytes} B`, ours: timing(unseen, standard.compress), peers, target: 20 },
-      {
-        work: `compress, ${trained.entries.length} trained entries, ${bytes} B`,
-        ours: async () => ({ ...(await timing(unseen, trained.compress)()), close: () => sizes(messages) }),
-        peers,
-        target: 20,
-      },
-      {
-        work: `decompress, ${trained.entries.length} trained entries, ${bytes} B`,
-        ours: timing(unseen.map(trained.compress), trained.decompress),
-        peers: {
-          inflateRawSync: timing(
-            unseen.map((input) => deflateRawSync(input)),
-            inflateRawSync,
-          ),
-        },
-      },
-    ]
-  }),
-  {
-    work: 'compress, 9 entries, 64 KiB of prose',
-    ours: timing(prose, standard.compress),
-    peers: {},
-    target: 3,
-  },
+  ...DATA_SETS.map((set) => trainedRow('compress', set, 10_000, 1)),
+  trainedRow('compress', 'API events', 256, 1),
+  ...[256, 10_000].flatMap((bytes) => [
+    trainedRow('decompress', 'API events', bytes),
+    standardRow('compress', bytes),
+    standardRow('decompress', bytes),
+  ]),
 ] satisfies Comparison[]

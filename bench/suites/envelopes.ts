@@ -1,67 +1,11 @@
-import { createSigner, createVerifier } from 'fast-jwt'
-import { createPublicKey, verify } from 'node:crypto'
-import { type CryptoProvider, canonicalizeEnvelope, decodeEnvelope, generateKeyPair } from 'sealwire'
+import { webCrypto } from 'sealwire'
 import { cborFormat } from 'sealwire/cbor'
-import { nodeCrypto } from 'sealwire/node'
-import type { Comparison, Contender } from '../comparison.js'
-import {
-  type Claims,
-  SECRET,
-  WORKLOADS,
-  type Workload,
-  claimsOf,
-  isFresh,
-  receiving,
-  signAll,
-  signing,
-} from '../envelopes/shared.js'
-import { check, eachOf, flatten, inFlight } from '../jobs.js'
-
-const signToken = createSigner({ key: SECRET, algorithm: 'HS256', kid: 'k1' })
-// Its cache is off, which is its best setting when no token comes twice.
-const verifyToken = createVerifier({ key: SECRET, algorithms: ['HS256'], allowedAud: 'worker', cache: false })
-
-const jwtReceiving =
-  ({ contents }: Workload): Contender =>
-  () => {
-    const tokens = contents().map((content) => flatten(signToken(claimsOf(content))))
-    return {
-      operations: tokens.length,
-      run() {
-        const seen = new Map<string, number>()
-        for (const token of tokens) check(isFresh(seen, verifyToken(token) as Claims))
-      },
-    }
-  }
-
-const jwtSigning = ({ contents }: Workload): Contender =>
-  eachOf(() => ({ inputs: contents(), operation: (content) => signToken(claimsOf(content)) }))
-
-const edKey = { alg: 'ED25519', keyId: 'k1', ...(await generateKeyPair()) } as const
-const spki = Buffer.from(edKey.publicKey, 'base64url')
-
-const bareEd25519 =
-  ({ contents }: Workload, provider: CryptoProvider | undefined): Contender =>
-  async () => {
-    const inputs = (await signAll(contents(), { key: edKey })).map((wire) => {
-      const envelope = decodeEnvelope(wire).envelope!
-      return [
-        Buffer.from(canonicalizeEnvelope(envelope)),
-        Buffer.from(envelope.signature!.value, 'base64url'),
-      ] as const
-    })
-    const nodeKey = createPublicKey({ key: spki, format: 'der', type: 'spki' })
-    const webKey = await crypto.subtle.importKey('spki', spki, 'Ed25519', false, ['verify'])
-    return {
-      operations: inputs.length,
-      run: provider
-        ? () => inputs.forEach(([data, signature]) => check(verify(null, data, nodeKey, signature)))
-        : () =>
-            inFlight(1, inputs, ([data, signature]) =>
-              crypto.subtle.verify('Ed25519', webKey, signature, data),
-            ),
-    }
-  }
+import { nodeCrypto, sodiumCrypto } from 'sealwire/node'
+import sodium from 'sodium-native'
+import type { Comparison } from '../comparison.js'
+import { DATA_SETS } from '../data/samples.js'
+import { type Alg, KEYS, jwtReceiving, jwtSigning } from '../envelopes/jwt.js'
+import { type Workload, receiving, signing, workload } from '../envelopes/shared.js'
 
 const FORMATS = {
   binary: 'binary',
@@ -70,40 +14,49 @@ const FORMATS = {
   frame: 'frame',
   CBOR: cborFormat,
 } as const
-const SMALL_AND_LARGE = WORKLOADS.slice(0, 2)
+const PROVIDERS = { nodeCrypto, WebCrypto: webCrypto, sodiumCrypto: sodiumCrypto(sodium) }
 
-const rows = (
-  verb: 'sign' | 'receive',
-  format: keyof typeof FORMATS,
-  loads: Workload[],
-  target?: number,
-): Comparison[] =>
-  loads.map((load) => ({
-    work: `${verb}, HS256, ${format}, nodeCrypto, ${load.label}`,
-    ours: (verb === 'sign' ? signing : receiving)(load, { format: FORMATS[format], crypto: nodeCrypto }),
-    peers: { 'fast-jwt': (verb === 'sign' ? jwtSigning : jwtReceiving)(load) },
-    target: target && load.aim(target),
-  }))
+interface Variant {
+  alg?: Alg
+  format?: keyof typeof FORMATS
+  provider?: keyof typeof PROVIDERS
+  width?: number
+  target?: number
+}
+
+function row(verb: 'sign' | 'receive', load: Workload, variant: Variant = {}): Comparison {
+  const { alg = 'HS256', format = 'binary', provider = 'nodeCrypto', width = 1, target } = variant
+  const setting = { key: KEYS[alg], format: FORMATS[format], crypto: PROVIDERS[provider], width }
+  return {
+    work: `${verb}, ${alg}, ${format}, ${provider}, ${width > 1 ? `${width} in flight, ` : ''}${load.label}`,
+    ours: (verb === 'sign' ? signing : receiving)(load, setting),
+    peers: { 'fast-jwt': (verb === 'sign' ? jwtSigning : jwtReceiving)(load, alg) },
+    target,
+  }
+}
+
+const SMALL_AND_LARGE = [workload('API events', 256), workload('API events', 10_000)]
+const FOR_ED25519 = workload('API events', 256, 256)
 
 export default [
-  ...rows('receive', 'binary', WORKLOADS, 3),
-  ...rows('sign', 'binary', WORKLOADS, 2),
-  ...rows('receive', 'json', WORKLOADS, 1.5),
-  ...rows('receive', 'compact', WORKLOADS.slice(0, 3), 1.5),
-  ...rows('sign', 'json', SMALL_AND_LARGE),
-  ...(['frame', 'CBOR'] as const).flatMap((format) => [
-    ...rows('receive', format, SMALL_AND_LARGE),
-    ...rows('sign', format, SMALL_AND_LARGE),
+  ...DATA_SETS.flatMap((set) => [
+    row('receive', workload(set, 180), { target: 2.5 }),
+    row('receive', workload(set, 256), { target: 3 }),
+    row('receive', workload(set, 10_000), { target: 4 }),
   ]),
-  ...[nodeCrypto, undefined].flatMap((crypto) =>
-    WORKLOADS.slice(0, 3).map((full) => {
-      const load = { ...full, contents: (): string[] => full.contents().slice(0, 128) }
-      return {
-        work: `receive, ED25519, ${crypto ? 'nodeCrypto' : 'WebCrypto'}, ${load.label}`,
-        ours: receiving(load, { key: edKey, crypto }),
-        peers: { 'the verify call alone': bareEd25519(load, crypto) },
-        target: load.aim(0.91),
-      }
-    }),
-  ),
+  ...[...SMALL_AND_LARGE, workload('translations', 256)].map((load) => row('sign', load, { target: 2 })),
+  ...SMALL_AND_LARGE.flatMap((load) => [
+    ...(['json', 'compact'] as const).map((format) => row('receive', load, { format, target: 1.5 })),
+    ...(['frame', 'CBOR'] as const).map((format) => row('receive', load, { format })),
+    ...(['json', 'frame', 'CBOR'] as const).map((format) => row('sign', load, { format })),
+    // The default options, one message at a time.
+    row('receive', load, { provider: 'WebCrypto' }),
+  ]),
+  row('receive', FOR_ED25519, { alg: 'ED25519', width: 64, target: 1.6 }),
+  row('receive', FOR_ED25519, { alg: 'ED25519', provider: 'sodiumCrypto', target: 1.6 }),
+  row('receive', FOR_ED25519, { alg: 'ED25519', target: 0.95 }),
+  row('receive', FOR_ED25519, { alg: 'ED25519', provider: 'WebCrypto' }),
+  row('receive', FOR_ED25519, { alg: 'ED25519', provider: 'WebCrypto', width: 64 }),
+  row('sign', FOR_ED25519, { alg: 'ED25519' }),
+  row('sign', FOR_ED25519, { alg: 'ED25519', provider: 'sodiumCrypto' }),
 ] satisfies Comparison[]

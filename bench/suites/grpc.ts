@@ -88,8 +88,7 @@ function row(
   return {
     work: `gRPC ${kind}, ${sizeLabel(bytes)} each way, HS256, ${crypto === nodeCrypto ? 'nodeCrypto' : 'WebCrypto'}`,
     ours: contender(exchange, requests, crypto),
-    peers: {},
-    context: { unprotected: contender(exchange, requests) },
+    peers: { unprotected: contender(exchange, requests) },
   }
 }
 

@@ -32,10 +32,12 @@ const comparisons: Comparison[] = [
     target: 0.75,
   },
   {
-    work: 'node:http server, 1 KiB each way, against the same checks',
+    work: 'node:http server, 1 KiB each way, the time that the same checks add',
     ours: served('sealwire', 1024),
     peers: { jose: served('jose', 1024) },
-    target: 1,
+    context: { unprotected: served('plain', 1024) },
+    baseline: 'unprotected',
+    target: 2,
   },
   {
     work: 'node:http server, 64 KiB each way',

@@ -106,8 +106,7 @@ function row(start: () => Promise<Broker>, bytes: number, count: number, crypto:
   return {
     work: `Queue message, ${start === nats ? 'NATS JetStream' : 'no broker'}, ${sizeLabel(bytes)}, HS256, ${provider}`,
     ours: contender(start, contents, signed(crypto)),
-    peers: {},
-    context: { unprotected: contender(start, contents, unprotected) },
+    peers: { unprotected: contender(start, contents, unprotected) },
   }
 }
 

@@ -7,7 +7,8 @@ import { nodeCrypto } from 'sealwire/node'
 import { acceptChannel, openChannel } from 'sealwire/websocket'
 import { WebSocket, WebSocketServer } from 'ws'
 import type { Comparison, Contender } from '../comparison.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { dataLabel, samples } from '../data/samples.js'
+import { check } from '../jobs.js'
 import { SECRET, party } from '../transport-parties.js'
 
 type Payload = string | Uint8Array
@@ -29,10 +30,13 @@ const contender =
     const near = new WebSocket(`ws://127.0.0.1:${(server.address() as AddressInfo).port}`)
     const [[far]] = await Promise.all([once(server, 'connection'), once(near, 'open')])
     let [arrived, awaited] = [0, 0]
+    // The first run compares every byte, and is part of the warm-up.
+    let isWarm = false
     let waiter: { resolve(): void; reject(error: Error): void } | undefined
     near.on('close', () => waiter?.reject(new Error('The socket closed')))
     const send = link(near, far as WebSocket, (data) => {
-      if (data.length !== payloads[arrived++]!.length) throw new Error('Another message arrived')
+      const sent = payloads[arrived++]!
+      check(isWarm ? data.length === sent.length : Buffer.from(data).equals(Buffer.from(sent)))
       if (arrived === awaited) waiter!.resolve()
     })
     return {
@@ -45,6 +49,7 @@ const contender =
             send(payloads.slice(arrived, awaited))
           })
         }
+        isWarm = true
       },
       close() {
         near.terminate()
@@ -116,33 +121,34 @@ interface Variant {
 }
 
 function row(variant: Variant): Comparison {
-  const { bytes, count, burst = count, binary, batch = false, crypto = nodeCrypto, target } = variant
-  const load = { burst, payloads: toolCalls(count, bytes).map((text) => (binary ? Buffer.from(text) : text)) }
+  const { bytes, count, burst = count, binary, batch = true, crypto = webCrypto, target } = variant
+  const payloads = samples('API events', bytes, count).map((text) => (binary ? Buffer.from(text) : text))
+  const load = { burst, payloads }
   const traits = [
-    `${sizeLabel(bytes)} ${binary ? 'binary' : 'text'}`,
+    `${dataLabel('API events', bytes)} as ${binary ? 'bytes' : 'text'}`,
     burst === 1 ? 'one at a time' : `${burst} a tick`,
-    batch ? 'signed batches' : 'signed singly',
+    ...(batch ? [] : ['batch: false']),
     crypto === nodeCrypto ? 'nodeCrypto' : 'WebCrypto',
   ]
   return {
     work: `WebSocket, HS256, ${traits.join(', ')}`,
     ours: contender(load, sealwire(crypto, batch)),
-    peers: { 'ws + fast-jwt': contender(load, fastJwt(false)) },
-    context: {
-      'ws, unprotected': contender(load, unprotected),
+    peers: {
+      'ws + fast-jwt': contender(load, fastJwt(false)),
       ...(burst > 1 && { "ws + fast-jwt, a tick's tokens in one message": contender(load, fastJwt(true)) }),
     },
+    context: { 'ws, unprotected': contender(load, unprotected) },
     target,
   }
 }
 
 export default [
-  { bytes: 256, count: 500, target: 2 },
-  { bytes: 256, count: 500, batch: true, target: 5 },
+  { bytes: 256, count: 500, target: 4 },
+  { bytes: 256, count: 500, crypto: nodeCrypto, target: 5 },
+  { bytes: 256, count: 500, crypto: nodeCrypto, batch: false, target: 2 },
   { bytes: 256, count: 100, burst: 1 },
-  { bytes: 256, count: 500, crypto: webCrypto },
-  { bytes: 256, count: 500, batch: true, crypto: webCrypto },
-  { bytes: 65_536, count: 16 },
+  { bytes: 256, count: 100, burst: 1, crypto: nodeCrypto },
   { bytes: 256, count: 500, binary: true },
-  { bytes: 65_536, count: 16, binary: true },
+  { bytes: 64_000, count: 16 },
+  { bytes: 64_000, count: 16, binary: true },
 ].map(row)

@@ -1,5 +1,5 @@
 import { SealwireError } from '../errors.js'
-import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../internal/bytes.js'
+import { type Bytes, type BytesLike, copyBytes, isBytes, requireBytes } from '../internal/bytes.js'
 import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../internal/options.js'
 import { encodeUtf8 } from '../internal/utf8.js'
@@ -11,7 +11,7 @@ import {
 } from '../kernel/dictionary-index.js'
 import { MAX_PAYLOAD_BYTES } from '../kernel/frame-layout.js'
 import { dictionaryKernel } from '../kernel/parts.js'
-import { crc32c } from './frame.js'
+import { crc32c, roomIn } from './frame.js'
 import { Writer } from './writer.js'
 
 /** Iterating a dictionary gives its entries, so `createDictionary` can copy one. */
@@ -19,9 +19,10 @@ export interface Dictionary extends Iterable<Uint8Array> {
   /** The CRC32C of the list. Messages carry it, so that a different list is noticed. */
   readonly id: number
   readonly entries: readonly Uint8Array[]
-  compress(bytes: BytesLike): Bytes
-  /** Throws `output_too_small` rather than expand past `maxBytes` (default 16 MiB). */
-  decompress(bytes: BytesLike, options?: { maxBytes?: number }): Bytes
+  /** Given a `target`, writes there and returns a view of it. Twice the input's length is always enough. */
+  compress(bytes: BytesLike, target?: Uint8Array): Bytes
+  /** Throws `output_too_small` rather than expand past the `target`, or past `maxBytes` (default 16 MiB). */
+  decompress(bytes: BytesLike, target?: Uint8Array | { maxBytes?: number }): Bytes
 }
 
 const AATP_ENTRIES = 'orchestrator web_search code_exec file_read assistant planner system tool user'.split(
@@ -36,7 +37,7 @@ const checkDecompressOptions = /* @__PURE__ */ optionChecker<{ maxBytes?: number
 const PROBLEMS: Record<ExpansionFault, string> = {
   truncated_escape: 'The compressed data ends inside an escape',
   bad_code: 'The compressed data names an entry that this dictionary lacks',
-  output_too_small: 'The data would expand past maxBytes',
+  output_too_small: 'The data would expand past maxBytes, or past the target',
 }
 
 /** Text as UTF-8, and bytes as they are. */
@@ -60,6 +61,12 @@ function boundedInput(input: BytesLike, maxBytes: number): Uint8Array {
   )
 }
 
+function copyInto(target: Uint8Array, output: Uint8Array): Bytes {
+  const room = roomIn(target, output.length)
+  room.set(output)
+  return room
+}
+
 /**
  * AATP's dictionary compression, with its own list by default. The first entry that matches is taken, so put
  * longer ones first. Up to 255 entries of 1 to 256 bytes.
@@ -76,23 +83,32 @@ export function createDictionary(list: Iterable<string | BytesLike> = AATP_ENTRI
   })
   const index = buildDictionaryIndex(entries)
 
+  function expand(input: BytesLike, maxBytes: number): Uint8Array {
+    const bytes = boundedInput(input, MAX_PLAIN_BYTES * 2)
+    // Start small and retry with more room. Data can expand 128 times, but little does.
+    for (let room = bytes.length * 8 + MAX_ENTRY_BYTES; ; room *= 4) {
+      const result = dictionaryKernel().decompress(index, bytes, Math.min(room, maxBytes))
+      if (typeof result !== 'string') return result
+      if (result !== 'output_too_small' || room >= maxBytes) throw new SealwireError(result, PROBLEMS[result])
+    }
+  }
+
   return {
     id: crc32c(listing.finish()),
     entries,
     [Symbol.iterator]: () => entries.values(),
-    compress: (input) => copyBytes(dictionaryKernel().compress(index, boundedInput(input, MAX_PLAIN_BYTES))),
-    decompress(input, options) {
-      if (options !== undefined) checkDecompressOptions(options)
-      const { maxBytes = MAX_PAYLOAD_BYTES } = options ?? {}
-      const bytes = boundedInput(input, MAX_PLAIN_BYTES * 2)
-      requireInteger('maxBytes', maxBytes, { min: 0, max: MAX_PLAIN_BYTES, unit: 'bytes' })
-      // Start small and retry with more room. Data can expand 128 times, but little does.
-      for (let room = bytes.length * 8 + MAX_ENTRY_BYTES; ; room *= 4) {
-        const result = dictionaryKernel().decompress(index, bytes, Math.min(room, maxBytes))
-        if (typeof result !== 'string') return copyBytes(result)
-        if (result !== 'output_too_small' || room >= maxBytes)
-          throw new SealwireError(result, PROBLEMS[result])
-      }
+    compress(input, target) {
+      const output = dictionaryKernel().compress(index, boundedInput(input, MAX_PLAIN_BYTES))
+      // `list.map(compress)` passes an index here.
+      return target === undefined || typeof target === 'number' ? copyBytes(output) : copyInto(target, output)
+    },
+    decompress(input, target) {
+      if (isBytes(target)) return copyInto(target, expand(input, Math.min(target.length, MAX_PLAIN_BYTES)))
+      if (target !== undefined) checkDecompressOptions(target)
+      const { maxBytes = MAX_PAYLOAD_BYTES } = target ?? {}
+      return copyBytes(
+        expand(input, requireInteger('maxBytes', maxBytes, { min: 0, max: MAX_PLAIN_BYTES, unit: 'bytes' })),
+      )
     },
   }
 }

@@ -53,7 +53,7 @@ export function checkPayloadLength(length: number): void {
 }
 
 /** The first `length` bytes of the caller's buffer. */
-function roomIn(target: Uint8Array, length: number): Bytes {
+export function roomIn(target: Uint8Array, length: number): Bytes {
   const bytes = requireBytes('target', target)
   if (length <= bytes.length) return bytes.subarray(0, length) as Bytes
   throw new SealwireError(

@@ -1,4 +1,5 @@
 export { MAX_ENTRIES as MAX_DICTIONARY_ENTRIES } from '../kernel/dictionary-index.js'
+export { FRAME_OVERHEAD_BYTES as OVERHEAD } from '../kernel/frame-layout.js'
 export { AgentMessage } from './agent-message.js'
 export type { ByteStream } from './byte-stream.js'
 export { type Connection, type ConnectionOptions, openConnection } from './connection.js'

@@ -1,4 +1,5 @@
 export { nodeCrypto } from './node-crypto.js'
+export { type Sodium, sodiumCrypto } from './sodium-crypto.js'
 export {
   type SqliteReplayStore,
   type SqliteReplayStoreOptions,

@@ -2,6 +2,7 @@ import * as native from 'node:crypto'
 import { toPkcs8, toSpki } from '../../crypto/der.js'
 import type { ChaChaSuite, CryptoKeyLike, CryptoProvider, Signer, Verifier } from '../../crypto/provider.js'
 import { type Bytes, concatBytes, copyBytes, isBytes } from '../../internal/bytes.js'
+import { verifyEd25519 } from './ed25519-pool.js'
 
 const BLOCK_BYTES = 64
 const DIGEST_BYTES = 32
@@ -21,7 +22,7 @@ function innerView(length: number): Uint8Array {
     : innerInput.subarray(0, length)
 }
 
-const toKeyObject = (key: CryptoKeyLike): native.KeyObject => native.KeyObject.from(key as CryptoKey)
+export const toKeyObject = (key: CryptoKeyLike): native.KeyObject => native.KeyObject.from(key as CryptoKey)
 
 // Digests travel as Latin-1 strings: a new Buffer costs twice as much as hashing a short message.
 const digestText = (data: Uint8Array): string => native.hash('sha256', data, 'binary')
@@ -101,7 +102,7 @@ function deriveKey(secret: Uint8Array, salt: Uint8Array, info: Uint8Array): Uint
   return createHmac(extracted).sign(concatBytes(info, FIRST_BLOCK)) as Bytes
 }
 
-/** The same bytes as the default provider, without WebCrypto's trip through Node's thread pool. */
+/** The same bytes as the default provider, without WebCrypto's trip through Node's thread pool for each call. */
 export const nodeCrypto: CryptoProvider = {
   hmac: (secret) => createHmac(isBytes(secret) ? secret : toKeyObject(secret).export()),
 
@@ -120,7 +121,7 @@ export const nodeCrypto: CryptoProvider = {
     const key = isBytes(point)
       ? native.createPublicKey({ key: Buffer.from(toSpki('Ed25519', point)), format: 'der', type: 'spki' })
       : toKeyObject(point)
-    return { verify: (data, signature) => native.verify(null, data, key, signature) }
+    return { verify: (data, signature) => verifyEd25519(key, data, signature) }
   },
 
   sha256: (data) => writeDigest(digestText(data), new Uint8Array(DIGEST_BYTES), 0),

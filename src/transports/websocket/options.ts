@@ -37,7 +37,7 @@ export interface ChannelOptions {
   peer?: string
   /** If it returns a promise, the next message waits for it. If it fails, the channel closes. */
   onMessage(data: string | Uint8Array, envelope: Envelope, channel: Channel): unknown
-  /** Puts messages that are sent in the same tick under one signature. Default `false`. */
+  /** Puts messages that are sent in the same tick under one signature. Default `true`. */
   batch?: boolean
   /** How far the peer may run ahead of `onMessage`. Default 4 MiB, at most 32 MiB. */
   windowBytes?: number
@@ -77,7 +77,7 @@ export function channelSettings(options: ChannelOptions): ChannelSettings {
   checkOptions(options)
   refuseOneWayEncryption('WebSocket', options)
   const { encrypts } = senderSettings(options.sender)
-  const { sender, receiver, peer, onMessage, batch = false, heartbeatMs = 10_000 } = options
+  const { sender, receiver, peer, onMessage, batch = true, heartbeatMs = 10_000 } = options
   const { windowBytes = 4 * MIB, maxBacklogBytes = 64 * MIB, timeoutMs = 30_000 } = options
   requireBoolean('batch', batch)
   return {
