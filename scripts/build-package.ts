@@ -21,14 +21,15 @@ async function build(): Promise<void> {
   const { redirectImports } = await import('./package/redirect-imports.ts')
   const { bundlePackages } = await import('./package/bundle-packages.ts')
   const { collectLicenses } = await import('./package/collect-licenses.ts')
-  const { privateTypes } = await import('./package/private-types.ts')
+  const { bundleTypes } = await import('./package/bundle-types.ts')
 
   rmSync(VENDOR, { recursive: true, force: true })
   mkdirSync(VENDOR)
   const bundledFiles = await bundlePackages(redirectImports(VENDOR), VENDOR)
   writeFileSync(LICENSES, collectLicenses(bundledFiles))
-  // Left out and not removed, because the compiler would not write one again when an entry comes to need it.
-  writeFileSync(NOT_PACKED, ['*.tsbuildinfo', ...privateTypes().map((name) => `/${name}`)].join('\n'))
+  await bundleTypes('dist/types')
+  // Left out and not removed, because the compiler would not write them again.
+  writeFileSync(NOT_PACKED, '*.tsbuildinfo\n*.d.ts\n!/types/**\n')
 }
 
 if (!isNewerThan([LICENSES, NOT_PACKED], INPUTS)) await build()

@@ -64,5 +64,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') console.error(`sealwire: Cannot write the output (${error.code})`)
   process.exitCode = 2
 })
+// A server must outlive a log that cannot be written.
+process.stderr.on('error', () => {})
 const exitCode = await main(process.argv.slice(2))
 process.exitCode ??= exitCode

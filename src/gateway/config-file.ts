@@ -35,6 +35,7 @@ const CALLER_SETTINGS = {
   allowedTools: allowlist.optional(),
   allowedResources: allowlist.optional(),
   allowedPrompts: allowlist.optional(),
+  allowRoots: z.boolean().optional(),
   toolRules: z.record(name, z.unknown()).optional(),
   rateLimit: rateLimit.optional(),
 }

@@ -20,6 +20,8 @@ export interface CallerSettings {
   /** URIs. One that ends with `*` covers all that start with the rest. */
   allowedResources?: string[] | '*'
   allowedPrompts?: string[] | '*'
+  /** Whether the caller may tell a server its roots. Default `true`. */
+  allowRoots?: boolean
   /** A JSON Schema for the arguments of each tool that is named. A caller's rules add to the gateway's. */
   toolRules?: Record<string, unknown>
   /** Counted for each caller and method. */
@@ -92,6 +94,7 @@ const CALLER_SETTINGS: OptionNames<CallerSettings> = {
   allowedTools: ['tools'],
   allowedResources: ['resources'],
   allowedPrompts: ['prompts'],
+  allowRoots: ['roots'],
   toolRules: ['rules', 'argumentRules'],
   rateLimit: [],
 }

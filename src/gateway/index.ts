@@ -47,6 +47,7 @@ const checkStartOptions = /* @__PURE__ */ optionChecker<StartGatewayOptions>({
   onLog: ['logger'],
   signal: ['abortSignal'],
   onAuditHead: [],
+  onServerOutput: [],
   onError: [],
 })
 const checkConnectOptions = /* @__PURE__ */ optionChecker<ConnectOptions>({
@@ -132,6 +133,7 @@ export async function startGateway(
   checkStartOptions(options)
   commandIn(options)
   optionalFunction('onAuditHead', options.onAuditHead)
+  optionalFunction('onServerOutput', options.onServerOutput)
   optionalFunction('onError', options.onError)
   const { serve } = await import('./mcp/serve.js')
   return serve(config, { ...options, onLog: logHookIn(options) })

@@ -16,6 +16,8 @@ export interface StartGatewayOptions extends GatewayCommand {
   onAuditHead?: (head: AuditHead) => void
   /** Default: a line of JSON on standard error. */
   onLog?: (entry: LogEntry) => void
+  /** Gets each line of a server's standard error, with its name if it has one. Default: they go to this process's. */
+  onServerOutput?: ((line: string, server: string) => void) | undefined
   /** Gets the errors that no caller would otherwise see. Without it, they go to the log. */
   onError?: (error: unknown) => void
 }

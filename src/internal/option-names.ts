@@ -29,7 +29,7 @@ function placeOf(name: string, value: unknown, isParty: unknown): string | undef
   if ((name === 'policy' || name === 'check') && typeof value === 'function')
     return 'pass it as policy to createReceiver() or createSender()'
   if (SECRECY.test(name) || (isParty && name === 'required'))
-    return 'pass decryptWith() or encryptTo() as encryption to createReceiver() or createSender()'
+    return 'pass encryptTo(keys) or decryptWith(keys, { required: true }) as encryption to createReceiver() or createSender()'
   return isParty && name === 'grants' ? 'pass it to the HTTP middleware' : undefined
 }
 

@@ -135,6 +135,12 @@ describe('one bad call fails alone', () => {
     expect(textOf(await client.call('echo', { text: 'still here' }))).toBe('still here')
   })
 
+  test('a batch to connect', async () => {
+    const client = await rig.lineClient((await start()).gateway.connect())
+    client.write('[{"jsonrpc":"2.0","id":9,"method":"ping"}]')
+    expect(await client.answerTo(null)).toContain('batches')
+  })
+
   test('a call that makes progress for ever', async () => {
     const { alice, pid } = await start({ maxCallMs: 2000 })
     expect(await (await alice.begin('drip')).answer()).toMatchObject(AN_ERROR)

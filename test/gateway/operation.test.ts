@@ -1,13 +1,15 @@
 import { copyFileSync, readFileSync, readdirSync, renameSync, statSync } from 'node:fs'
+import { createServer, request as httpRequest } from 'node:http'
 import { join } from 'node:path'
 import { text as readText } from 'node:stream/consumers'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { createKeyFiles } from 'sealwire/node'
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
 import { mcpBinding } from '../../src/binding/built-in.js'
 import { ENVELOPE_KEY } from '../mcp/support.js'
 import { stopAfterTest } from '../platform/redis/nodes.js'
 import { HOST, startRedis } from '../platform/redis-server.js'
-import { findProgram } from '../support/programs.js'
+import { findProgram, freePort } from '../support/programs.js'
 import { createRig, denialOf, ended, eventually, rawServer, textOf } from './rig.js'
 
 const rig = await createRig(onTestFinished)
@@ -70,7 +72,8 @@ describe.each(['shared', 'session'])('SIGHUP, with %s servers', (isolation) => {
     const [next, trusted] = [`next-${isolation}`, `trusted-${isolation}.pub`]
     await createKeyFiles(pathOf(next), { id: 'gateway' })
     copyFileSync(pathOf('gateway.pub'), pathOf(trusted))
-    const gateway = await start()
+    const audit = { file: `${next}.jsonl` }
+    const gateway = await start({ audit })
     const alice = await holding(gateway.connect('alice', '--peer-key', trusted))
     const both = await rig.lineClient(
       gateway.connect('bob', '--peer-key', 'gateway.pub', '--peer-key', `${next}.pub`),
@@ -83,11 +86,13 @@ describe.each(['shared', 'session'])('SIGHUP, with %s servers', (isolation) => {
     expect(await gateway.logged('previous_key')).toMatchObject({ sender: 'alice' })
 
     copyFileSync(pathOf(`${next}.pub`), pathOf(trusted))
-    expect(await alice.call('pid')).toHaveProperty('result')
-    await gateway.reload({ key: `${next}.key` })
-    for (const client of [both, fresh]) expect(await client.call('pid')).toHaveProperty('result')
-    await alice.call('release')
+    // It reads the file again within five seconds. The open call began under the old key.
+    await sleep(5100)
+    expect(await alice.call('release')).toHaveProperty('result')
     expect(textOf(await alice.held)).toBe('released')
+    await gateway.reload({ key: `${next}.key`, audit: { ...audit, key: 'gateway.key' } })
+    for (const client of [alice, both, fresh]) expect(await client.call('pid')).toHaveProperty('result')
+    expect(gateway.log().map(({ event }) => event)).not.toContain('restart_needed')
   })
 })
 
@@ -110,6 +115,30 @@ test("no one can enter or end another caller's session", async () => {
   expect(textOf(await alice.call('pid'))).toBe(pid)
 })
 
+test('when a load balancer moves a client, its open calls finish where they began', async () => {
+  const [first, second] = await Promise.all(
+    [0, 1].map(() => rig.startGateway({ isolation: 'session' }, rawServer())),
+  )
+  let target = first!.url
+  const balancer = createServer((request, response) => {
+    const relayed = httpRequest(target, { method: 'POST', headers: request.headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode!, answer.headers)),
+    )
+    request.pipe(relayed.on('error', () => response.destroy()))
+    response.on('close', () => response.writableFinished || relayed.destroy())
+  })
+  const port = await freePort()
+  balancer.listen(port, '127.0.0.1')
+  onTestFinished(() => void balancer.close())
+  const client = await rig.lineClient(rig.connectCommand(`http://127.0.0.1:${port}/mcp`))
+  const pid = textOf(await client.call('pid'))
+  const open = client.call('hold', { ms: 2000 }, 'held')
+  await client.progressOf('held')
+  target = second!.url
+  expect(textOf(await client.call('pid'))).toMatch(new RegExp(`^(?!${pid}$)\\d+$`))
+  expect(textOf(await open)).toBe('released')
+})
+
 describe('status', () => {
   test('health, readiness and metrics are on the same port, and a server that dies comes back unasked', async () => {
     const gateway = await rig.startGateway({ metrics: true }, rawServer())
@@ -124,6 +153,8 @@ describe('status', () => {
     const metrics = await gateway.page('/metrics')
     expect(metrics).toMatch(/^sealwire_responses_total\{status="200"\} 2$/m)
     expect(metrics).toMatch(/unknown_key.* 1$/m)
+    await rig.lineClient(gateway.connect())
+    expect(await gateway.page('/metrics')).toMatch(/^sealwire_open_calls 0$/m)
     expect(await (await rig.startGateway({}, rawServer())).page('/metrics')).toMatch(/^404/)
   })
 
@@ -140,6 +171,21 @@ describe('status', () => {
     expect((await preflight(`${origin}.org`)).status).toBe(403)
     const posted = await fetch(url, { method: 'POST', headers: { origin }, body: '{' })
     expect([posted.status, posted.headers.get('access-control-allow-origin')]).toEqual([400, origin])
+  })
+
+  test('a log that cannot be written stops nothing', async () => {
+    const gateway = await rig.startGateway({}, rawServer())
+    gateway.child.stderr.destroy()
+    for (const name of ['eve', 'eve', 'eve']) await gateway.caller(name).call('pid')
+    expect(await gateway.caller().call('pid')).toHaveProperty('result')
+  })
+
+  test("the JSON log takes in a server's standard error, and tells of a call that timed out", async () => {
+    const server = ['sh', '-c', 'echo "Starting up" >&2; exec "$@"', 'sh', ...rawServer()]
+    const gateway = await rig.startGateway({ callTimeoutMs: 1500 }, server)
+    expect(await gateway.logged('Starting up')).toMatchObject({ event: 'server_output' })
+    await gateway.caller().call('hang')
+    await gateway.logged('silent for 1500 ms')
   })
 
   test('open calls get drainMs', async () => {

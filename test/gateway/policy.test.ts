@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
+import { call } from '../mcp/support.js'
 import { stopAfterTest } from '../platform/redis/nodes.js'
 import { HOST, startRedis } from '../platform/redis-server.js'
 import { findProgram } from '../support/programs.js'
@@ -88,6 +89,7 @@ describe('rules on arguments', () => {
       expect(denialOf(answer), input).toBe('arguments_not_allowed')
       expect(answer.error.message).not.toMatch(/private|\/data/)
     }
+    expect((await echo(alice!, '{}')).error.message).toContain("'text' is required")
     // A caller's rules add to the gateway's.
     for (const input of ['{"text":"/private"}', '{"text":"/data/a","share":1}'])
       expect(denialOf(await echo(bob!, input))).toBe('arguments_not_allowed')
@@ -121,6 +123,26 @@ test('resources and prompts pass only if they are listed', async () => {
   expect(denialOf(await ask(client, 'prompts/get', { name: 'prompt-sdk' }))).toBe('prompt_not_allowed')
   const ref = { type: 'ref/prompt', name: 'prompt-sdk' }
   expect(denialOf(await ask(client, 'completion/complete', { ref }))).toBe('prompt_not_allowed')
+})
+
+describe("a client's answers to its server", () => {
+  async function pester(settings: object, answer: object) {
+    const gateway = await rig.startGateway({ isolation: 'session', ...settings }, sdkServer('--kind', 'v1'))
+    const answerAll = (client: any) => (client.fallbackRequestHandler = async () => answer)
+    return call(await rig.sdkClient('version 1', gateway.connect(), answerAll), 'pester')
+  }
+
+  test('give no roots with allowRoots: false', async () => {
+    expect(await pester({ allowRoots: false }, {})).toBe('-32601,answered,answered')
+    const gateway = await rig.startGateway({ isolation: 'session', allowRoots: false }, rawServer())
+    const client = await rig.lineClient(gateway.connect())
+    const { params } = JSON.parse(textOf(await client.call('handshake')))
+    expect(params.capabilities).toEqual({ sampling: {}, elicitation: {} })
+  })
+
+  test('fail at once if they are too large', async () => {
+    expect(await pester({ maxBytes: 2000 }, { text: 'x'.repeat(3000) })).toBe('-32000,-32000,-32000')
+  })
 })
 
 describe('pinned tools', () => {
@@ -195,7 +217,9 @@ describe('grants', () => {
     const client = await rig.lineClient(
       gateway.connect('eve', ...(await issue('short.grant', 'bob', 4000, '*'))),
     )
-    expect(await client.call('hold')).toMatchObject({ error: { code: -32001 } })
+    expect(await client.call('hold')).toMatchObject({
+      error: { code: -32001, message: expect.stringContaining('grant') },
+    })
     expect(denialOf(await client.call('pid'))).toBe('grant_expired')
     await issue('short.grant', 'bob', 600_000, '*')
     await eventually('the new grant', async () => (await client.call('pid')).result)

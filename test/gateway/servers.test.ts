@@ -79,17 +79,22 @@ describe('several servers', () => {
     expect(await call(client, 'near__whoami')).toBe('near')
   })
 
-  test('one that is down at the start joins when it is up', async () => {
-    const far = await rig.urlServer(named('far', 'v2'))
+  test.each(['shared', 'session'])('one that is down at the start joins a %s client', async (isolation) => {
+    const far = await rig.urlServer(named('far', 'v1-sessions'))
     await far.stop()
-    const gateway = await rig.startGateway({
-      servers: { near: stdio(named('near', 'v1')), far: { url: far.url } },
-    })
+    const servers = { near: stdio(named('near', 'v1')), far: { url: far.url } }
+    const gateway = await rig.startGateway({ ...ALLOW_ALL, isolation, servers })
     const client = await rig.sdkClient('version 1', gateway.connect())
-    expect(await call(client, 'count-near')).toBe('1')
+    expect(await call(client, 'whoami')).toBe('near')
     await far.startAgain()
-    await eventually('its tools', async () => namesIn((await client.listTools()).tools).includes('count-far'))
+    await eventually('a list change', () => client.heard.length)
     expect(await call(client, 'count-far')).toBe('1')
+    await gateway.logged("Several servers now have 'whoami'")
+
+    const uri = 'note://far/a'
+    await client.subscribeResource({ uri })
+    await call(client, 'far__touch', { uri })
+    await eventually('an update', () => JSON.stringify(client.heard).includes(uri))
   })
 })
 

@@ -10,7 +10,7 @@ import {
 } from '../../gateway/index.js'
 import { UsageError, defineCommand } from '../command.js'
 import { SERVER_OPTIONS, addressOf, serveUntilSignal } from '../server.js'
-import { report } from '../terminal.js'
+import { report, warn } from '../terminal.js'
 
 const list = (names: string[] | '*', none = 'none'): string =>
   names === '*' ? 'all' : names.join(', ') || none
@@ -24,6 +24,7 @@ function describeCaller(caller: CallerSummary): string[] {
     `resources: ${list(allowedResources)}`,
     `prompts: ${list(allowedPrompts)}`,
     `methods: ${allowedMethods ? list(allowedMethods) : 'those that the above need'}`,
+    `roots: ${caller.allowRoots === false ? 'withheld' : 'passed to a server that asks'}`,
     `rate: ${rateLimit ? `each method ${rateLimit.limit} times in ${rateLimit.windowMs} ms` : 'no limit'}`,
   ]
   return [
@@ -51,6 +52,11 @@ function printApproved(approved: ApprovedTools, asJson: boolean): void {
   const { file, added, changed, removed } = approved
   const lines = [`Added: ${list(added)}`, `Changed: ${list(changed)}`, `Removed: ${list(removed)}`]
   report(asJson, approved, ...lines, `Wrote ${file}. Read it, and then start or reload the gateway`)
+}
+
+function logOutput(message: string, server: string): void {
+  const entry = { time: new Date().toISOString(), level: 'info', event: 'server_output', message }
+  warn(JSON.stringify({ ...entry, server: server || undefined }))
 }
 
 export default defineCommand({
@@ -81,7 +87,11 @@ export default defineCommand({
       throw new UsageError("Give the server's command after --, or set servers")
     if (options.approve) return printApproved(await approveTools(config, { command }), options.json)
     await serveUntilSignal('gateway', options.json, async (hooks) => {
-      const gateway = await startGateway(config, { command, ...hooks })
+      const gateway = await startGateway(config, {
+        command,
+        ...hooks,
+        onServerOutput: options.json ? logOutput : undefined,
+      })
       return { ...gateway, reload: () => gateway.reload(read()) }
     })
   },

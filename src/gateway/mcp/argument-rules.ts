@@ -81,8 +81,9 @@ function compile(tool: string, given: unknown): Rule {
     const key = findDeep(value, findLookAlike)
     if (key) return `the key '${clip(key)}' differs only in case from one that its rule names`
     if (validate(value)) return undefined
-    const { instancePath, keyword } = validate.errors!.at(-1)!
-    return `#${clip(instancePath)} breaks the rule's ${keyword}`
+    const { instancePath, keyword, params } = validate.errors!.at(-1)!
+    if (keyword === 'required') return `'${params.missingProperty}' is required`
+    return `${instancePath ? `${clip(instancePath)} breaks` : 'they break'} the rule's ${keyword}`
   }
 
   return (text) => {

@@ -9,17 +9,19 @@ import type { Log } from '../log.js'
 const FIXES: Partial<Record<string, string>> = {
   missing_signature: "Run the client through 'sealwire connect'",
   unknown_key:
-    'If it should be a caller, add its public key to callers, under the id and keyId that it signs with',
+    'If it should be a caller, add its public key to callers, under the id and keyId that it signs with, and not as revoked',
   bad_signature: 'Check that its entry in callers has the public half of the key that it signs with',
   wrong_recipient: "Check that its --peer-key is this gateway's, or give it this gateway's id as --peer",
-  too_large: 'If such requests are wanted, raise maxBytes',
-  method_not_allowed: 'To allow it, add it to allowedMethods',
+  method_not_allowed:
+    'To allow it, add it to allowedMethods. Logging and events also need "isolation": "session"',
   tool_not_allowed: "To allow it, add it to allowedTools, and for a delegate to its grant's scopes",
   prompt_not_allowed: 'To allow it, add it to allowedPrompts',
   resource_not_allowed: 'To allow it, add it to allowedResources',
   arguments_not_allowed: 'The rule is in toolRules',
   grant_required: 'Give it a grant, and run connect with --grant',
 }
+
+const RAISE_LIMIT = 'If such requests are wanted, raise maxBytes'
 
 export function createJournal(log: Log, audit: CallAudit | undefined): Journal {
   return {
@@ -48,7 +50,12 @@ export function noteStrangers(
   return (event) => {
     next?.(event)
     if (!event.code) return
-    log.refusal(event.code, event.reason!, event.sender, FIXES[event.code])
+    log.refusal(
+      event.code,
+      event.reason!,
+      event.sender,
+      event.reason!.includes('exceeds') ? RAISE_LIMIT : FIXES[event.code],
+    )
     audit?.noteRefusal({ code: event.code })
   }
 }

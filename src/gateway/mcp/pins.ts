@@ -12,7 +12,7 @@ import { toLegacyTool } from '../../mcp/gateway/eras.js'
 export type Pins = Map<string, unknown>
 
 const PINS_VERSION = 1
-const PINNED = ['title', 'description', 'inputSchema', 'outputSchema', 'annotations']
+const PINNED = ['title', 'description', 'inputSchema', 'outputSchema', 'annotations', 'icons', '_meta']
 const MAX_FILE_BYTES = 32 * 1_048_576
 const MAX_DEPTH = 256
 

@@ -93,6 +93,7 @@ export async function summarise(config: GatewayConfig, command: Command): Promis
       allowedMethods: settings.allowedMethods,
       allowedResources: listed('resources', settings.allowedResources),
       allowedPrompts: listed('prompts', settings.allowedPrompts),
+      allowRoots: settings.allowRoots,
       rateLimit: settings.rateLimit,
       toolRules: toolRules.length > 0 ? toolRules : undefined,
       needsGrantFrom: needsGrant ? parties.grants!.roots : undefined,

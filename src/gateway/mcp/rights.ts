@@ -22,6 +22,7 @@ export function settingsOf(config: GatewayConfig, own: CallerSettings = {}): Cal
     allowedTools: own.allowedTools ?? config.allowedTools,
     allowedResources: own.allowedResources ?? config.allowedResources,
     allowedPrompts: own.allowedPrompts ?? config.allowedPrompts,
+    allowRoots: own.allowRoots ?? config.allowRoots,
     rateLimit: own.rateLimit ?? config.rateLimit,
     toolRules: own.toolRules,
   }

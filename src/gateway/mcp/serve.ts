@@ -4,6 +4,7 @@ import { Dispatcher } from '../../mcp/gateway/dispatcher.js'
 import { HttpServer } from '../../mcp/gateway/http.js'
 import { Hub } from '../../mcp/gateway/hub.js'
 import { hasSessions, readLimits } from '../../mcp/gateway/options.js'
+import { LISTEN } from '../../mcp/sessions.js'
 import { type CallAuditOptions, openCallAudit } from '../audit.js'
 import { type GatewayConfig, checkConfig } from '../config.js'
 import { listenOnNode } from '../listener.js'
@@ -46,6 +47,7 @@ function keepUp(
   let isStarting = false
   const timer = setInterval(() => {
     if ((dispatcher.authority as FileAuthority).parties.grants) dispatcher.review().catch(onError)
+    for (const session of dispatcher.sessions.all) session.joinLateServers()
     if (isStarting || !dispatcher.sharedHub?.stopped.length) return
     isStarting = true
     void dispatcher.sharedHub.start().then((failures) => {
@@ -65,7 +67,11 @@ async function open(
   shutdown: Shutdown,
 ): Promise<Opened | undefined> {
   const { command, onAuditHead, onError = log.error } = options
-  const settings = { servers: serversOf(first, command), limits: readLimits(first), onError }
+  const settings = {
+    servers: serversOf(first, command, options.onServerOutput),
+    limits: readLimits(first),
+    onError,
+  }
   if (settings.servers.size === 0)
     throw invalidArgument('command must be a program and its arguments, unless the configuration has servers')
   const replay = await openReplayStore(first.replayStore, shutdown, onError)
@@ -74,7 +80,7 @@ async function open(
   shutdown.add(() => audit?.close())
   const calls = {
     get size(): number {
-      return dispatcher.calls.all.length
+      return dispatcher.calls.all.filter(({ method }) => method !== LISTEN).length
     },
   }
   const metrics = first.metrics ? (await import('../metrics.js')).createServerMetrics(calls) : undefined
@@ -130,19 +136,24 @@ async function open(
   shutdown.add(() => (dispatcher.drain(), listener.close()))
   keepUp(dispatcher, shutdown, options, onError)
 
-  async function load(given: GatewayConfig | Promise<GatewayConfig>): Promise<GatewayConfig> {
+  async function load(given: GatewayConfig | Promise<GatewayConfig>): Promise<object> {
     const config = await given
     checkConfig(config)
     const next = await loadAuthority(config, parts)
     await audit?.requireSameKey(auditOf(config))
     dispatcher.authority = authority = next
     await dispatcher.review()
-    return config
+    return { ...config, audit: auditOf(config) }
   }
   return {
     id: authority.parties.id,
     url: listener.origin + PATH,
-    reload: createReloader({ first, fixed: NEED_RESTART, load, log }),
+    reload: createReloader<object, GatewayConfig | Promise<GatewayConfig>>({
+      first: { ...first, audit: auditSettings },
+      fixed: NEED_RESTART,
+      load,
+      log,
+    }),
   }
 }
 

@@ -9,10 +9,12 @@ import type { ServerEvents, TextTransport } from '../../mcp/gateway/text-transpo
 import type { CommandServer } from '../config.js'
 import { readMessageLines } from './message-lines.js'
 
-export interface ProcessLimits {
+export interface ProcessOptions {
   maxResultBytes: number
   /** How long it may leave its input unread while it says nothing. */
   stallMs: number
+  /** Gets each line of its standard error. Without it, that is the gateway's own. */
+  onOutput: ((line: string) => void) | undefined
 }
 
 const IS_WINDOWS = process.platform === 'win32'
@@ -27,29 +29,30 @@ const HARMLESS_VARIABLES = (
 const LAST_OUTPUT_MS = 250
 /** How long it gets after the end of its input, and again after SIGTERM. */
 const EXIT_MS = 2000
+const MAX_OUTPUT_LINE_BYTES = 262_144
 const MAX_UNWRITTEN_BYTES = 32 * 1_048_576
 
 export class ServerProcess implements TextTransport {
   readonly #server: CommandServer
-  readonly #limits: ProcessLimits
+  readonly #options: ProcessOptions
   #child: ChildProcess | undefined
   #events: ServerEvents | undefined
   #exited: Promise<unknown> | undefined
   #stall: Watchdog | undefined
 
-  constructor(server: CommandServer, limits: ProcessLimits) {
+  constructor(server: CommandServer, options: ProcessOptions) {
     this.#server = server
-    this.#limits = limits
+    this.#options = options
   }
 
   async start(events: ServerEvents): Promise<void> {
     const { command, args = [], cwd, env, passEnv = [] } = this.#server
-    const { maxResultBytes } = this.#limits
+    const { maxResultBytes, onOutput } = this.#options
     const passed = [...HARMLESS_VARIABLES, ...passEnv].map((name) => [name, process.env[name]] as const)
     const child = spawn(command, args, {
       cwd,
       env: { ...Object.fromEntries(passed), ...env },
-      stdio: ['pipe', 'pipe', 'inherit'],
+      stdio: ['pipe', 'pipe', onOutput ? 'pipe' : 'inherit'],
       detached: !IS_WINDOWS,
       windowsHide: true,
     })
@@ -65,6 +68,10 @@ export class ServerProcess implements TextTransport {
       this.#stall?.reset()
       read(chunk)
     })
+    if (onOutput) {
+      const readOutput = readMessageLines(MAX_OUTPUT_LINE_BYTES, { onText: onOutput, onOversized() {} })
+      child.stderr!.on('data', readOutput).on('end', () => readOutput(undefined))
+    }
     child.stdout!.once('close', () => events.onClose())
     // It has closed its input, which happens a moment before most exits.
     child.stdin!.on('error', () => setTimeout(events.onClose, LAST_OUTPUT_MS).unref())
@@ -97,6 +104,7 @@ export class ServerProcess implements TextTransport {
     await waitForExit()
     child.stdin!.destroy()
     child.stdout!.destroy()
+    child.stderr?.destroy()
   }
 
   async #waitForGroup(): Promise<void> {
@@ -114,7 +122,7 @@ export class ServerProcess implements TextTransport {
 
   #watch(): Watchdog {
     const onExpiry = (): void => this.#events!.onClose('has stopped reading its input')
-    return new Watchdog({ intervalMs: this.#limits.stallMs / 4, intervals: 4, onExpiry }).start()
+    return new Watchdog({ intervalMs: this.#options.stallMs / 4, intervals: 4, onExpiry }).start()
   }
 
   #stopWatching(): void {

@@ -27,6 +27,7 @@ function headersOf(name: string, { headers = {} }: UrlServer): Record<string, st
 export function serversOf(
   config: GatewayConfig,
   command: readonly string[] | undefined,
+  onOutput?: (line: string, server: string) => void,
 ): HubSettings['servers'] {
   const { maxResultBytes = DEFAULT_MAX_RESULT_BYTES } = config
   const stallMs = Math.min(readLimits(config).callTimeoutMs, MAX_STALL_MS)
@@ -39,7 +40,12 @@ export function serversOf(
       return () => new RemoteServer(server.url, headers, maxResultBytes)
     }
     const passEnv = [...config.passEnv, ...(server.passEnv ?? [])]
-    return () => new ServerProcess({ ...server, passEnv }, { maxResultBytes, stallMs })
+    const options = {
+      maxResultBytes,
+      stallMs,
+      onOutput: onOutput && ((line: string) => onOutput(line, name)),
+    }
+    return () => new ServerProcess({ ...server, passEnv }, options)
   }
   if (command) return new Map([['', opener('', { command: command[0]!, args: command.slice(1) })]])
   return new Map(named.map(([name, server]) => [requireServerName(name), opener(name, server)]))

@@ -14,6 +14,8 @@ export const LISTS = {
 
 export type ListMethod = keyof typeof LISTS
 
+const NAMED_LISTS = ['tools/list', 'prompts/list', 'resources/list', 'resources/templates/list'] as const
+
 export const isList = (method: string): method is ListMethod => Object.hasOwn(LISTS, method)
 
 export interface Item {
@@ -84,23 +86,34 @@ function merge(method: ListMethod, lists: Items[]): Items {
 
 export class Catalog {
   readonly #listings: Map<Server, Partial<Record<ListMethod, Listing>>>
-  #merged: Partial<Record<ListMethod, Items | undefined>> = {}
+  readonly #onClash: (name: string) => void
+  /** Whether the first lists have been read. */
+  #isSettled = false
+  readonly #merged: Partial<Record<ListMethod, Items>> = {}
 
-  constructor(servers: readonly Server[]) {
+  /** `onClash` hears of each name that was on offer, and that a second server has taken too. */
+  constructor(servers: readonly Server[], onClash: (name: string) => void) {
+    this.#onClash = onClash
     this.#listings = new Map(servers.map((server) => [server, {}]))
   }
 
-  /** Asks every server now, or only those that have ever started. */
-  async list(method: ListMethod, asksAll = true): Promise<Items> {
-    const servers = [...this.#listings.keys()].filter(({ profile }) => asksAll || profile)
-    await Promise.all(servers.map((server) => this.#refresh(server, method, 0)))
+  /** Reads the first lists of the servers that are running. */
+  async settle(): Promise<void> {
+    await Promise.all(NAMED_LISTS.map((method) => this.update(method)))
+    this.#isSettled = true
+  }
+
+  /** Asks every server now. */
+  async list(method: ListMethod): Promise<Items> {
+    await Promise.all([...this.#listings.keys()].map((server) => this.#refresh(server, method, 0)))
     return this.#known(method)
   }
 
-  /** Asks the servers whose lists are known to have changed. */
+  /** Asks the servers whose lists have changed, or were never read. */
   async update(method: ListMethod): Promise<void> {
     const changed = [...this.#listings].filter(
-      ([server, listings]) => server.current && listings[method]?.atMs === 0,
+      ([server, listings]) =>
+        server.profile && (listings[method] ? server.current && listings[method].atMs === 0 : true),
     )
     await Promise.all(changed.map(([server]) => this.#refresh(server, method, 0)))
   }
@@ -136,10 +149,16 @@ export class Catalog {
   }
 
   #known(method: ListMethod): Items {
-    return (this.#merged[method] ??= merge(
-      method,
-      [...this.#listings.values()].flatMap((listings) => listings[method]?.items ?? []),
-    ))
+    return this.#merged[method] ?? new Map()
+  }
+
+  #merge(method: ListMethod): void {
+    const before = this.#known(method)
+    const lists = [...this.#listings.values()].flatMap((listings) => listings[method]?.items ?? [])
+    const merged = (this.#merged[method] = merge(method, lists))
+    if (!this.#isSettled) return
+    for (const name of before.keys())
+      if (!merged.has(name) && lists.some((items) => items.has(name))) this.#onClash(name)
   }
 
   async #refresh(server: Server, method: ListMethod, maxAgeMs: number): Promise<void> {
@@ -159,7 +178,7 @@ export class Catalog {
       if (isLatest) listing.fetching = undefined
       if (!items || (!isLatest && listing.atMs > 0)) return
       Object.assign(listing, { items, atMs: isLatest ? startMs : 0 })
-      this.#merged[method] = undefined
+      this.#merge(method)
     }))
     await (listing.items || !server.profile
       ? withDeadline(fetching, PATIENCE_MS, method).catch(() => {})

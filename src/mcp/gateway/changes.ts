@@ -118,8 +118,8 @@ export class Changes {
           (subscription.stop = new Stop()),
         )
     }
-    if (isRestart)
-      for (const family of families) this.take(server, { jsonrpc: '2.0', method: listChanged(family) })
+    for (const family of isRestart ? LIST_FAMILIES : [])
+      if (capabilities[family]) this.take(server, { jsonrpc: '2.0', method: listChanged(family) })
   }
 
   /** Ends what was asked of a connection that is lost, so that it can close. */

@@ -1,5 +1,5 @@
 // A caller's verified message, through the policy to the servers and back.
-import { type Envelope, type Sender, receiverSettings } from '../../binding/index.js'
+import { type Envelope, receiverSettings } from '../../binding/index.js'
 import type { Grant } from '../../internal/grant.js'
 import { Members } from '../../internal/json-members.js'
 import type { ErrorHook } from '../../internal/options.js'
@@ -112,6 +112,7 @@ export class Dispatcher implements Verifier {
   readonly sharedHub: Hub | undefined
   readonly #journal: Journal | undefined
   readonly #onError: ErrorHook
+  readonly #senderFor: Authority['senderFor'] = (...args) => this.authority.senderFor(...args)
   #isStopping = false
 
   constructor({ authority, servers, hasSessions, limits, audit, journal, onError }: DispatcherParts) {
@@ -136,6 +137,7 @@ export class Dispatcher implements Verifier {
     const { content, correlationId } = envelope.body
     const sessionId = sessionIdOf(messageId)
     const session = sessionId === undefined ? undefined : this.sessions.find(sender, sessionId)
+    if (session?.outlet) session.outlet.trustedKeys = path.trustedKeys
     if (!isCall(message) || message.method === END) {
       if (isCall(message)) session?.end(EMPTY)
       else await session?.takeResponse(message.id, content)
@@ -144,12 +146,11 @@ export class Dispatcher implements Verifier {
 
     const sessionOutlet =
       session?.kind === 'isolated' && message.method !== LISTEN ? session.outlet : undefined
-    const signer = (): Sender => this.authority.senderFor(sender, path.trustedKeys)
     const outlet =
       sessionOutlet ??
       new Outlet({
         path,
-        sender: signer,
+        senderFor: this.#senderFor,
         recipient: sender,
         messageId,
         calls: this.calls,
@@ -216,7 +217,7 @@ export class Dispatcher implements Verifier {
     const rights = await this.authority.rightsOf(access.identity)
     const isSameKey = 'policy' in rights && rights.credential === access.rights.credential
     if (isSameKey && access.isAllowedBy(rights)) access.rights = rights
-    else access.withdraw(WITHDRAWN)
+    else access.withdraw('policy' in rights ? WITHDRAWN : fail(NOT_AUTHORIZED, rights.error!.message))
   }
 
   /** `messageId` is given if the outlet is not the call's own. */

@@ -44,7 +44,17 @@ export interface Owner {
 
 const NOT_RELAYED = /* @__PURE__ */ fail(METHOD_NOT_FOUND, 'The gateway passes no requests to its callers')
 const ONLY_LEGACY = /* @__PURE__ */ fail(METHOD_NOT_FOUND, 'Method not found')
-const NAMED_LISTS = ['tools/list', 'prompts/list', 'resources/list', 'resources/templates/list'] as const
+/** A client asks only for what was announced, so a server that has yet to answer is taken to offer all three. */
+const LATE_SERVER: Profile = {
+  isModern: false,
+  capabilities: {
+    tools: { listChanged: true },
+    prompts: { listChanged: true },
+    resources: { listChanged: true },
+  },
+  serverInfo: '{}',
+  text: '{}',
+}
 
 export class Hub {
   readonly catalog: Catalog
@@ -74,7 +84,11 @@ export class Hub {
       })
       return server
     })
-    this.catalog = new Catalog(this.#servers)
+    this.catalog = new Catalog(this.#servers, (name) =>
+      onError(
+        new Error(`Several servers now have '${clip(name)}', so it is offered only with a server's prefix`),
+      ),
+    )
     this.changes = new Changes((server) => this.catalog.expire(server))
   }
 
@@ -92,9 +106,15 @@ export class Hub {
       ),
     )
     if (this.#isStarted || this.#profiles.length === 0) return failures
-    if (this.#isSplit) await Promise.all(NAMED_LISTS.map((method) => this.catalog.list(method, false)))
+    if (this.#isSplit) await this.catalog.settle()
     this.#isStarted = true
     return failures
+  }
+
+  /** Tries again the servers that have never answered. */
+  joinLateServers(): void {
+    if (this.#isStarted)
+      for (const server of this.#servers) if (!server.profile) server.start().catch(() => {})
   }
 
   async serve(request: CallerRequest): Promise<Answer> {
@@ -127,6 +147,10 @@ export class Hub {
     return this.#servers.flatMap(({ profile }) => profile ?? [])
   }
 
+  get #offers(): Profile[] {
+    return this.#servers.map(({ profile }) => profile ?? LATE_SERVER)
+  }
+
   #route(request: CallerRequest): Answer | Promise<Answer> {
     const { call, watcher } = request
     const { method, params } = call
@@ -136,10 +160,9 @@ export class Hub {
     // Its client then falls back to `initialize`, and can be asked for sampling and the like.
     if (method === 'server/discover' && this.#owner && this.#profiles.some(({ isModern }) => !isModern))
       return ONLY_LEGACY
-    if (method === 'initialize' || method === 'server/discover')
-      return introduce(call, this.#profiles, request)
+    if (method === 'initialize' || method === 'server/discover') return introduce(call, this.#offers, request)
     if (method === SUBSCRIPTIONS)
-      return serveSubscriptions(request, this.#profiles, this.changes, (listener, uri) =>
+      return serveSubscriptions(request, this.#offers, this.changes, (listener, uri) =>
         this.#subscribe(listener, uri, (connection) => ask(connection, 'resources/subscribe', { uri })),
       )
     if (method === 'resources/subscribe' || method === 'resources/unsubscribe') {

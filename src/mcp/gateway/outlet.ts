@@ -21,7 +21,7 @@ export interface ReturnPath {
 
 export interface OutletParts {
   path: ReturnPath
-  sender(): Sender
+  senderFor(recipient: string, trustedKeys: string | undefined): Sender
   recipient: string
   /** Of the request whose stream this is. */
   messageId: string
@@ -42,12 +42,15 @@ const DROPPED = /* @__PURE__ */ fail(
 )
 
 export class Outlet {
+  /** A session's stream goes by the caller's latest message. */
+  trustedKeys: string | undefined
   readonly #parts: OutletParts
   readonly #signing: SerialQueue
   #unreadBytes = 0
 
   constructor(parts: OutletParts) {
     this.#parts = parts
+    this.trustedKeys = parts.path.trustedKeys
     this.#signing = new SerialQueue(parts.onError)
   }
 
@@ -79,11 +82,15 @@ export class Outlet {
   }
 
   #send(message: JSONRPCMessage, content: string, correlationId: string, last?: Answer): void {
-    const { path, sender, recipient, onError } = this.#parts
+    const { path, senderFor, recipient, onError } = this.#parts
     const bytes = content.length + MESSAGE_BYTES
     this.#hold(bytes)
     this.#signing.add(async () => {
-      const carrier = await seal(sender(), message, { recipient, correlationId, content }).then(
+      const carrier = await seal(senderFor(recipient, this.trustedKeys), message, {
+        recipient,
+        correlationId,
+        content,
+      }).then(
         (sealed) => JSON.stringify(sealed.carrier),
         (error: unknown) => {
           onError(error)

@@ -1,5 +1,6 @@
+import type { Members } from '../../internal/json-members.js'
 import type { MaybePromise } from '../../internal/maybe-promise.js'
-import { invalidArgument, isRecord } from '../../internal/options.js'
+import { invalidArgument, isRecord, requireBoolean } from '../../internal/options.js'
 import type { RateDecision } from '../../internal/rate-limiter.js'
 import {
   type Call,
@@ -46,6 +47,8 @@ export interface PolicyOptions {
   allowedResources?: Allowlist<PolicyContext> | undefined
   /** Default: all, if their methods are allowed. */
   allowedPrompts?: Allowlist<PolicyContext> | undefined
+  /** Whether a caller may tell a server its roots, which some servers take as the folders to serve. Default `true`. */
+  allowRoots?: boolean | undefined
   /** Anything but `true` denies. */
   authorizeMethod?(request: Call, context: PolicyContext): MaybePromise<boolean>
   /** `createRateLimiter(...)`, `createRedisRateLimiter(...)` or your own. */
@@ -137,6 +140,7 @@ function methodsOf(
 
 export class Policy {
   readonly methods: readonly string[] | '*'
+  readonly allowsRoots: boolean
   readonly #rules: Rules
   readonly #tests: Record<Kind, (name: string, context: PolicyContext) => boolean>
 
@@ -144,6 +148,7 @@ export class Policy {
     const { allowedTools = [], allowedPrompts = '*', allowedResources = '*', rateLimiter } = rules
     this.#rules = rules
     this.methods = methodsOf(rules, hasSessions)
+    this.allowsRoots = requireBoolean('allowRoots', rules.allowRoots ?? true)
     this.#tests = {
       tool: allowlistTest('allowedTools', allowedTools),
       prompt: allowlistTest('allowedPrompts', allowedPrompts),
@@ -168,6 +173,11 @@ export class Policy {
 
   allows(kind: Kind, name: unknown, context: PolicyContext): name is string {
     return typeof name === 'string' && this.allowsFamily(`${kind}s`) && this.#tests[kind](name, context)
+  }
+
+  /** Takes what the caller may not offer out of its capabilities, which are the member `name`. */
+  limitCapabilities(holder: Members, name: string): Members {
+    return this.allowsRoots ? holder : holder.put(name, holder.child(name).put('roots', undefined))
   }
 
   approves(tool: string, definition: string | undefined): boolean {

@@ -47,8 +47,10 @@ function metaFor(request: CallerRequest, meta: Members, toModern: boolean): Memb
     const isKept = isReserved && keepsReserved && (isIsolated || !UNSHAREABLE_META.includes(key))
     if (key.startsWith(OWN_PREFIX) || (isReserved && !isKept)) meta.delete(key)
   }
-  if (toModern)
+  if (toModern) {
     for (const [key, value] of Object.entries(MODERN_META)) if (!meta.has(key)) meta.put(key, value)
+    request.policy.limitCapabilities(meta, `${RESERVED_PREFIX}clientCapabilities`)
+  }
   return meta.put(`${OWN_PREFIX}sender`, context.sender).put(`${OWN_PREFIX}onBehalfOf`, context.onBehalfOf)
 }
 

@@ -33,6 +33,7 @@ const checkOptions = /* @__PURE__ */ optionChecker<GatewayOptions>({
   allowedTools: ['tools', 'allowTools'],
   allowedResources: ['resources'],
   allowedPrompts: ['prompts'],
+  allowRoots: ['roots'],
   authorizeMethod: ['authorize', 'authorise', 'policy'],
   rateLimiter: ['rateLimit'],
   rateLimitKey: [],

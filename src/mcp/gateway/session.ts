@@ -2,7 +2,7 @@
 import { type Timer, backgroundTimer } from '../../internal/deadline.js'
 import { Members } from '../../internal/json-members.js'
 import { randomHex } from '../../internal/random.js'
-import { CANCELLED, CONNECTION_CLOSED, type Call, isRequest } from '../json-rpc.js'
+import { CANCELLED, CONNECTION_CLOSED, type Call, METHOD_NOT_FOUND, isRequest } from '../json-rpc.js'
 import { LISTENING } from '../sessions.js'
 import { type Answer, CALL_CANCELLED, EMPTY, fail, responseText } from './answer.js'
 import type { Access, Identity, Rights } from './authority.js'
@@ -37,6 +37,8 @@ const GRACE_MS = 30_000
 const MAX_OPEN_QUESTIONS = 1024
 const UNASKED = /* @__PURE__ */ fail(CONNECTION_CLOSED, 'The client cannot be reached')
 
+const NO_ROOTS = /* @__PURE__ */ fail(METHOD_NOT_FOUND, 'This client may give no roots')
+
 export class Session implements Watcher, Access {
   readonly kind: SessionKind
   identity: Identity
@@ -68,7 +70,10 @@ export class Session implements Watcher, Access {
   /** Its servers hear the client's own `initialize`, so that one starts them anew. */
   async hubFor(call: Call, params: string | undefined): Promise<Hub | undefined> {
     const isIsolated = this.kind === 'isolated'
-    const introduction = isIsolated && call.method === 'initialize' ? (params ?? '{}') : undefined
+    const introduction =
+      isIsolated && call.method === 'initialize'
+        ? String(this.rights.policy.limitCapabilities(Members.of(params), 'capabilities'))
+        : undefined
     if (this.#state === 'ended') return undefined
     if (!this.#hub || introduction !== undefined) {
       this.#cleared = Promise.all([this.#cleared, this.#hub?.close()])
@@ -79,6 +84,10 @@ export class Session implements Watcher, Access {
     const hub = this.#hub
     await this.#cleared
     return hub
+  }
+
+  joinLateServers(): void {
+    if (this.kind !== 'shared') this.#hub?.joinLateServers()
   }
 
   /** Its latest message says what it may hear. */
@@ -186,6 +195,8 @@ export class Session implements Watcher, Access {
     this.#activeAtMs = Date.now()
     if (isRequest(call)) {
       const [id, ownId] = [randomHex(12), message.get('id')!]
+      if (method === 'roots/list' && !this.rights.policy.allowsRoots)
+        return void upstream.send(responseText(ownId, NO_ROOTS))
       const isAsked =
         this.#questions.size < MAX_OPEN_QUESTIONS &&
         this.outlet?.tell(method, String(message.put('id', id)), id)

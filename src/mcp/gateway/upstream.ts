@@ -178,7 +178,11 @@ export class Upstream {
           leftMs < callTimeoutMs ? `took more than ${maxCallMs}` : `was silent for ${callTimeoutMs}`
         clearTimeout(timer)
         timer = setTimeout(
-          () => abandon(fail(INTERNAL_ERROR, `The MCP server ${problem} ms`)),
+          () => {
+            const message = `The MCP server ${problem} ms`
+            abandon(fail(INTERNAL_ERROR, message))
+            this.#parts.onError(new SealwireError('timeout', `${message}, so a call was cancelled`))
+          },
           Math.min(leftMs, callTimeoutMs),
         )
       }

@@ -211,6 +211,9 @@ export class AuditFileStore implements AuditStore {
   }
 
   #changedError(): SealwireError {
-    return new SealwireError('audit_damaged', `Something else has changed or removed ${this.#path}`)
+    return new SealwireError(
+      'audit_damaged',
+      `Something else has changed or removed ${this.#path}: undo that, or restart`,
+    )
   }
 }

@@ -12,7 +12,10 @@ export class MissingAuditFile extends SealwireError {
   readonly file: string
 
   constructor(file: string) {
-    super('audit_damaged', `${file}, a file of a rotated audit log, is missing or empty`)
+    super(
+      'audit_damaged',
+      `${file}, a file of a rotated audit log, is missing or empty: put it back, or move the log's other files away`,
+    )
     this.file = file
   }
 }

@@ -101,6 +101,7 @@ class Bridge {
   #fromClient(text: string): void {
     const message = parseJson(text)
     if (message === undefined) return this.#refuse('null', PARSE_ERROR, 'Parse error')
+    if (Array.isArray(message)) return this.#refuse('null', INVALID_REQUEST, 'The gateway takes no batches')
     if (!isMessage(message) || (isCall(message) && message.method.startsWith(OWN_PREFIX))) {
       const id = isRecord(message) && 'method' in message ? Members.of(text).get('id') : undefined
       this.#onError(new Error('The client wrote a line that is not valid MCP'))
@@ -177,6 +178,9 @@ class Bridge {
     const problem = await this.#calls.tell(written, this.#leaving.signal, correlationId)
     if (!problem || this.#leaving.signal.aborted) return
     this.#onError(new Error(problem))
+    // Or the server would go on waiting for this response.
+    if (!isCall(written.message))
+      await this.#calls.tell(errorFor(written.message.id, problem), this.#leaving.signal)
   }
 
   #fromGateway({ message, text }: Written): unknown {

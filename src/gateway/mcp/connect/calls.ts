@@ -6,10 +6,19 @@ import type { Channel, Post, Written } from './channel.js'
 
 export type WrittenRequest = Written & { message: JSONRPCRequest }
 
+/** One stream of the session, as the calls that were sent while it was the latest see it. */
+export interface Line {
+  /** Why it has ended. */
+  end?: RpcError | string
+  /** Set once another stream has taken its place. */
+  close?: (() => void) | undefined
+}
+
 interface OpenCall {
   id: RequestId
   /** Whether its answer is to come on the session's stream. */
   isParked: boolean
+  line: Line
   /** Takes nothing for a call that is cancelled. */
   settle(answer: Written | undefined): void
 }
@@ -22,6 +31,7 @@ export function errorFor(id: RequestId | undefined, error: RpcError | string): W
 }
 
 export class Calls {
+  #line: Line = {}
   readonly #channel: Channel
   readonly #sessionId: string
   /** Gets the notifications and requests that come on any stream. */
@@ -29,9 +39,6 @@ export class Calls {
   readonly #onRefused: (error: Error) => void
   /** By `messageId`. */
   readonly #open = new Map<string, OpenCall>()
-  /** Counts the ends of the session's stream. */
-  #breaks = 0
-  #lastBreak: RpcError | string = ''
 
   constructor(
     channel: Channel,
@@ -52,14 +59,16 @@ export class Calls {
     messageId = messageIdIn(this.#sessionId),
   ): Promise<Written | undefined> {
     const { id } = request.message
-    const breaks = this.#breaks
+    const line = this.#line
     return new Promise((resolve) => {
       const abandon = (): void => call.settle(undefined)
       const call: OpenCall = {
         id,
         isParked: false,
+        line,
         settle: (answer) => {
           this.#open.delete(messageId)
+          this.#closeIfIdle(line)
           signal.removeEventListener('abort', abandon)
           resolve(answer)
         },
@@ -68,7 +77,8 @@ export class Calls {
       signal.addEventListener('abort', abandon)
       void this.#post({ ...request, messageId, signal }).then((problem) => {
         call.isParked = problem === undefined
-        if (!call.isParked || breaks !== this.#breaks) call.settle(errorFor(id, problem ?? this.#lastBreak))
+        const failure = problem ?? line.end
+        if (failure) call.settle(errorFor(id, failure))
       })
     })
   }
@@ -78,11 +88,24 @@ export class Calls {
     return this.#post({ ...written, messageId: messageIdIn(this.#sessionId), correlationId, signal })
   }
 
-  /** The session's stream has ended, so the answers that were to come on it are lost. */
-  failParked(reason: RpcError | string): void {
-    this.#breaks++
-    this.#lastBreak = reason
-    for (const call of this.#open.values()) if (call.isParked) call.settle(errorFor(call.id, reason))
+  /** A load balancer may have moved the session. So the old stream is closed only after its calls are answered. */
+  startLine(closeOld: Line['close']): Line {
+    this.#line.close = closeOld
+    this.#closeIfIdle(this.#line)
+    return (this.#line = {})
+  }
+
+  /** A stream has ended, so the answers that were to come on it are lost. */
+  endLine(line: Line, reason: RpcError | string): void {
+    line.end = reason
+    if (line === this.#line) this.#line = {}
+    for (const call of this.#open.values())
+      if (call.line === line && call.isParked) call.settle(errorFor(call.id, reason))
+  }
+
+  #closeIfIdle(line: Line): void {
+    if (line.close && ![...this.#open.values()].some((call) => call.line === line && call.isParked))
+      line.close()
   }
 
   #post(post: Omit<Post, 'onMessage' | 'onUnverified'>): Promise<string | undefined> {

@@ -11,9 +11,10 @@ import { type RpcError, idOf, isCall, isMessage, isRequest, respond } from '../.
 import type { JSONRPCErrorResponse, JSONRPCMessage, RequestId } from '../../../mcp/sdk-types.js'
 import { GRANT_KEY, LISTENING, TRUSTED_KEYS_HEADER } from '../../../mcp/sessions.js'
 import { unverifiedAnswer } from '../../../mcp/unverified-answer.js'
+import type { Receiver } from '../../../messaging/receiver.js'
 import type { Sender } from '../../../messaging/sender.js'
 import { messagesIn, sendHttp } from '../http-client.js'
-import { HUNG_UP, connectionProblem, statusProblem, withAdvice } from './advice.js'
+import { HUNG_UP, connectionProblem, refusalIn, statusProblem, withAdvice } from './advice.js'
 import type { Credentials } from './credentials.js'
 
 /** A message, and its text as it was written. */
@@ -40,6 +41,14 @@ export interface ChannelParts {
   onError: ErrorHook
 }
 
+interface Exchange {
+  post: Post
+  /** It keeps the keys that it began with, until the gateway signs with a newer one. */
+  receiver: Receiver
+  /** What an unsigned error with a status of its own seems to say. */
+  refusal: string | undefined
+}
+
 /** The gateway sends a comment four times as often. */
 const SILENCE_MS = 60_000
 
@@ -61,7 +70,8 @@ export class Channel {
   async post(post: Post): Promise<string | undefined> {
     const { url, sender, sessionId, credentials } = this.#parts
     const { message, messageId, correlationId, signal } = post
-    const { gatewayId: recipient, trustedKeys, grant } = await credentials()
+    const { gatewayId: recipient, trustedKeys, grant, receiver } = await credentials()
+    const exchange: Exchange = { post, receiver, refusal: undefined }
     const { carrier } = await seal(sender, message, {
       recipient,
       messageId,
@@ -86,25 +96,28 @@ export class Channel {
     const status = response.statusCode!
     try {
       for await (const text of messagesIn(response, 2 * LARGEST_MESSAGE_BYTES))
-        await this.#take(post, text, status)
+        await this.#take(exchange, text, status)
     } catch {
       return HUNG_UP
     }
-    return status === 202 ? undefined : status === 200 ? HUNG_UP : statusProblem(status)
+    return status === 202 ? undefined : status === 200 ? HUNG_UP : (exchange.refusal ?? statusProblem(status))
   }
 
-  async #take(post: Post, text: string, status: number): Promise<void> {
+  async #take(exchange: Exchange, text: string, status: number): Promise<void> {
     const { credentials, onError } = this.#parts
+    const { post } = exchange
     const carrier = parseJson(text)
     if (!isMessage(carrier)) return
     const check: MessageCheck = (message, { body }) =>
       !isCall(message) || body.correlationId === post.messageId
         ? undefined
         : mismatch('It was signed for another stream')
-    let opened = await open((await credentials()).receiver, carrier, check)
-    // The gateway's key may have been replaced a moment ago.
-    if (!opened.ok && (opened.code === 'bad_signature' || opened.code === 'unknown_key'))
-      opened = await open((await credentials(100)).receiver, carrier, check)
+    let opened = await open(exchange.receiver, carrier, check)
+    if (!opened.ok && (opened.code === 'bad_signature' || opened.code === 'unknown_key')) {
+      const { receiver } = await credentials(100)
+      opened = await open(receiver, carrier, check)
+      if (opened.ok) exchange.receiver = receiver
+    }
     if (opened.ok) {
       const { content, correlationId } = opened.envelope.body
       await post.onMessage(
@@ -118,6 +131,8 @@ export class Channel {
       const answer = isCall(carrier) ? respond(idOf(post.message), { result: {} }) : carrier
       const { error } = unverifiedAnswer(answer, opened) as JSONRPCErrorResponse
       post.onUnverified(answer.id, withAdvice(error, opened.code))
+    } else {
+      exchange.refusal = refusalIn(carrier as JSONRPCErrorResponse, opened)
     }
   }
 }

@@ -52,10 +52,7 @@ export class Session {
 
   /** The gateway says that it has no stream of ours. `seen` is what `current` gave before that request. */
   reopen(seen: unknown): void {
-    if (this.#stream && this.#stream !== seen) return
-    this.#stream?.stop.abort()
-    this.#calls.failParked(HUNG_UP)
-    this.#open()
+    if (!this.#stream || this.#stream === seen) this.#open()
   }
 
   get current(): unknown {
@@ -90,6 +87,8 @@ export class Session {
   }
 
   #open(): void {
+    const old = this.#stream
+    const line = this.#calls.startLine(old && (() => old.stop.abort()))
     const stop = new AbortController()
     let isReady!: (replaying?: Promise<void>) => void
     const stream = (this.#stream = {
@@ -99,6 +98,7 @@ export class Session {
     })
     const listen = written({ jsonrpc: '2.0', id: this.#ownId(), method: LISTEN } as const)
     void this.#calls.ask(listen, stop.signal).then((answer) => {
+      this.#calls.endLine(line, errorIn(answer) ?? HUNG_UP)
       if (this.#stream === stream) this.#noteEnd(errorIn(answer))
       stop.abort()
       isReady()
@@ -109,7 +109,6 @@ export class Session {
   #noteEnd(error: RpcError | undefined): void {
     this.#stream = undefined
     this.refusal = error
-    this.#calls.failParked(error ?? HUNG_UP)
     // A gateway of 0.1.0 knows no sessions.
     if (error?.code === METHOD_NOT_FOUND) this.#retryAtMs = Infinity
     // An idle session was ended to free its servers, so the client's next message opens the next.
