@@ -3,8 +3,8 @@ import type { ErrorCode } from '../errors.js'
 import { MAX_JSON_DEPTH } from '../kernel/json-reader.js'
 import { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET } from '../internal/json-text.js'
 import { CanonicalSerializationError, formatPath } from './error.js'
-import { shapeOf } from './shapes.js'
-import { TapeWriter, packText } from './tape-writer.js'
+import { type Shape, shapeOf } from './shapes.js'
+import { TapeWriter } from './tape-writer.js'
 
 /** `integers` is the advisory profile: a bigint is written as bare digits, and a fraction is refused. */
 export type Profile = 'rfc8785' | 'integers'
@@ -17,10 +17,6 @@ export const MAX_DOCUMENT_BYTES = 64 * 1_048_576
 const MAX_OUTLINE_SIZE = MAX_DOCUMENT_BYTES * 2
 /** Cycles are looked for only at every eighth level, which still finds them and keeps ordinary documents fast. */
 const CYCLE_CHECK_INTERVAL = 8
-
-const NULL = /* @__PURE__ */ packText('null')
-const TRUE = /* @__PURE__ */ packText('true')
-const FALSE = /* @__PURE__ */ packText('false')
 
 /**
  * Thrown for a value with no canonical form. Each level adds its step to the path as it unwinds, so valid input
@@ -51,6 +47,9 @@ function isPlain(value: object): boolean {
   return Object.getPrototypeOf(prototype) === null && prototype.constructor?.name === 'Object'
 }
 
+/** Up to this length, copying plain text here beats leaving it to the kernel. */
+const SHORT_TEXT_UNITS = 12
+
 export class Outliner {
   readonly tape = new TapeWriter()
   #integersOnly = false
@@ -74,8 +73,8 @@ export class Outliner {
   #value(value: unknown, depth: number): void {
     if (typeof value === 'string') this.#string(value)
     else if (typeof value === 'number') this.#number(value)
-    else if (typeof value === 'boolean') this.tape.packed(value ? TRUE : FALSE)
-    else if (value === null) this.tape.packed(NULL)
+    else if (typeof value === 'boolean') this.tape.ascii(value ? 'true' : 'false')
+    else if (value === null) this.tape.ascii('null')
     else if (typeof value === 'object') this.#container(value, depth)
     else if (typeof value === 'bigint' && this.#integersOnly) this.tape.ascii(`${value}`)
     else throw new UnwritableValue('unsupported_value', `JSON has no ${typeof value}`)
@@ -85,6 +84,7 @@ export class Outliner {
   }
 
   #string(text: string): void {
+    if (text.length <= SHORT_TEXT_UNITS && this.tape.plainString(text)) return
     if (!text.isWellFormed()) throw new UnwritableValue('lone_surrogate', 'Lone surrogate in the string')
     this.tape.string(text)
   }
@@ -132,24 +132,29 @@ export class Outliner {
   #object(members: Record<string, unknown>, depth: number): void {
     const keys = Object.keys(members)
     if (keys.length === 0) return this.tape.ascii('{}')
-    const { sorted, openings } = shapeOf(keys)
-    let index = 0
+    const { order, openings } = shapeOf(keys)
+    let at = 0
     try {
-      for (; index < sorted.length; index++) {
-        const key = sorted[index]!
-        if (openings) this.tape.packed(openings[index]!)
-        else this.#opening(key, index)
-        this.#value(members[key], depth)
+      for (let index = 0; index < order.length; index++) {
+        at = order[index]!
+        const opening = openings?.[index]
+        if (opening) this.tape.packed(opening)
+        else this.#opening(keys[at]!, index, openings)
+        this.#value(members[keys[at]!], depth)
       }
     } catch (error) {
-      throw withPathStep(sorted[index]!, error)
+      throw withPathStep(keys[at]!, error)
     }
     this.tape.byte(CLOSE_BRACE)
   }
 
-  #opening(key: string, index: number): void {
-    this.tape.byte(index === 0 ? OPEN_BRACE : COMMA)
-    this.#string(key)
-    this.tape.byte(COLON)
+  #opening(key: string, index: number, openings: Shape['openings']): void {
+    const { tape } = this
+    const start = tape.length
+    tape.byte(index === 0 ? OPEN_BRACE : COMMA)
+    const isPacked = openings !== undefined && tape.plainString(key)
+    if (!isPacked) this.#string(key)
+    tape.byte(COLON)
+    if (isPacked) openings[index] = tape.pack(start)
   }
 }

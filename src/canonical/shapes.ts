@@ -1,45 +1,54 @@
-// Documents repeat a few kinds of object, so each list of keys is sorted and encoded once.
-import { BoundedMap } from '../internal/bounded-map.js'
-import { type PackedText, packText } from './tape-writer.js'
+// Documents repeat a few kinds of object, so each list of keys is sorted and encoded once. Many lists come only once,
+// so a new one must cost little.
+import type { PackedText } from './tape-writer.js'
 
 export interface Shape {
   /** As `Object.keys` lists them. */
   keys: string[]
-  sorted: string[]
-  /** What goes before each value: `{"key":` or `,"key":`. Built when the shape is seen again. */
-  openings: PackedText[] | undefined
+  /** Their indexes, in canonical order. */
+  order: number[]
+  /** What goes before each value: `{"key":` or `,"key":`. It is filled in when the shape is seen again. */
+  openings: (PackedText | undefined)[] | undefined
 }
 
-const MAX_KEYS = 64
-const MAX_KEY_LENGTH = 128
-const SHAPES_PER_FIRST_KEY = 8
+const SLOTS = 512
+const MAX_REMEMBERED_LENGTH = 8192
+/** Up to this many, inserting beats the calls that `sort` makes. */
+const FEW_KEYS = 24
 
-const byFirstKey = /* @__PURE__ */ new BoundedMap<string, Shape[]>(512)
+const remembered = /* @__PURE__ */ new Array<Shape | undefined>(SLOTS).fill(undefined)
 
 function sameKeys(left: string[], right: string[]): boolean {
   if (left.length !== right.length) return false
-  for (let index = 1; index < left.length; index++) if (left[index] !== right[index]) return false
+  for (let index = 0; index < left.length; index++) if (left[index] !== right[index]) return false
   return true
 }
 
-const isCacheable = (key: string): boolean => key.length <= MAX_KEY_LENGTH && key.isWellFormed()
+/** `<` compares UTF-16 code units, as RFC 8785 asks. */
+function sort(keys: string[]): number[] {
+  const order = keys.map((_, index) => index)
+  if (keys.length > FEW_KEYS) return order.sort((left, right) => (keys[left]! < keys[right]! ? -1 : 1))
+  for (let next = 1; next < keys.length; next++) {
+    let at = next
+    for (; at > 0 && keys[next]! < keys[order[at - 1]!]!; at--) order[at] = order[at - 1]!
+    order[at] = next
+  }
+  return order
+}
 
-const packOpening = (key: string, index: number): PackedText =>
-  packText(`${index ? ',' : '{'}${JSON.stringify(key)}:`)
-
-/** `keys` must not be empty. */
 export function shapeOf(keys: string[]): Shape {
-  const candidates = byFirstKey.get(keys[0]!) ?? []
-  for (const known of candidates) {
-    if (!sameKeys(known.keys, keys)) continue
-    known.openings ??= known.sorted.map(packOpening)
+  let [hash, length] = [0, 0]
+  for (let index = 0; index < keys.length; index++) {
+    hash = (hash * 31 + keys[index]!.length) | 0
+    length += keys[index]!.length
+  }
+  const slot = hash & (SLOTS - 1)
+  const known = remembered[slot]
+  if (known && sameKeys(known.keys, keys)) {
+    known.openings ??= keys.map(() => undefined)
     return known
   }
-  // The default order is by UTF-16 code unit, as RFC 8785 asks.
-  const shape = { keys, sorted: keys.toSorted(), openings: undefined }
-  if (keys.length <= MAX_KEYS && keys.every(isCacheable)) {
-    if (candidates.unshift(shape) > SHAPES_PER_FIRST_KEY) candidates.pop()
-    byFirstKey.set(keys[0]!, candidates)
-  }
+  const shape = { keys, order: sort(keys), openings: undefined }
+  if (length <= MAX_REMEMBERED_LENGTH) remembered[slot] = shape
   return shape
 }

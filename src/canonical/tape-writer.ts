@@ -1,4 +1,5 @@
 import { grow } from '../internal/growing-buffer.js'
+import { BACKSLASH, QUOTE } from '../internal/json-text.js'
 import { writeUtf8 } from '../internal/utf8.js'
 import { type JsonTape, NUMBER_MARKER, STRING_MARKER, isPlainNumber } from '../kernel/json-tape.js'
 
@@ -8,16 +9,6 @@ const INITIAL_BYTES = 16_384
 export interface PackedText {
   words: number[]
   length: number
-}
-
-export function packText(text: string): PackedText {
-  const bytes = new Uint8Array(text.length * 3 + 4)
-  const length = writeUtf8(text, bytes, 0)
-  const view = new DataView(bytes.buffer)
-  return {
-    words: Array.from({ length: Math.ceil(length / 4) }, (_, word) => view.getInt32(word * 4, true)),
-    length,
-  }
 }
 
 export class TapeWriter implements JsonTape {
@@ -36,6 +27,13 @@ export class TapeWriter implements JsonTape {
     this.bytes[at] = byte
   }
 
+  /** What was written from `start` on, which must hold no marker. */
+  pack(start: number): PackedText {
+    const words: number[] = []
+    for (let at = start; at < this.length; at += 4) words.push(this.view.getInt32(at, true))
+    return { words, length: this.length - start }
+  }
+
   packed({ words, length }: PackedText): void {
     const at = this.#advance(length)
     for (let word = 0; word < words.length; word++) this.view.setInt32(at + word * 4, words[word]!, true)
@@ -44,6 +42,23 @@ export class TapeWriter implements JsonTape {
   ascii(text: string): void {
     const at = this.#advance(text.length)
     writeUtf8(text, this.bytes, at)
+  }
+
+  /** Writes a string of ASCII that needs no escape. Gives `false` for any other, and writes nothing. */
+  plainString(text: string): boolean {
+    const { length } = text
+    const start = this.#advance(length + 2)
+    const { bytes } = this
+    bytes[start] = bytes[start + length + 1] = QUOTE
+    for (let index = 0; index < length; index++) {
+      const unit = text.charCodeAt(index)
+      if (unit < 0x20 || unit > 0x7f || unit === QUOTE || unit === BACKSLASH) {
+        this.length = start
+        return false
+      }
+      bytes[start + index + 1] = unit
+    }
+    return true
   }
 
   string(text: string): void {
