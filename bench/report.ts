@@ -12,19 +12,21 @@ const MARKER = '<!-- The benchmark writes everything below this line. -->'
 
 /** One row for each main feature, lost or won. */
 const CHARTED = [
-  /^(receive|sign), HS256, binary, nodeCrypto, (256 B|4 KiB)$/,
-  /^receive, HS256, (json, nodeCrypto|WebCrypto, 64 in flight), 256 B$/,
-  /^receiveBatch.*one token/,
+  /^(receive|sign), HS256, binary, nodeCrypto, (256 B|10 KB) of API/,
+  /^receive, HS256, (binary, WebCrypto|WebCrypto, 64 in flight), 256 B of API/,
+  /^receive, ED25519, binary, (sodiumCrypto|nodeCrypto, 64)/,
+  /^receiveBatch.*API/,
   /^crc32c, (256 B|64 KiB)/,
   /^AgentMessage decodeFrames/,
-  /^compress, 255.*256 B/,
-  /^canonical(izeJson|Bytes), 30 KB, strings/,
+  /^compress with a trained.* of API/,
+  /^canonical(izeJson|Bytes), 10 KB of API/,
   /^memory replay store/,
   /^receive with Redis \(ioredis\).*256 B/,
   /^webhook verify, 1 KiB/,
-  /^WebSocket, HS256, 256 B text, 500 a tick.*nodeCrypto/,
+  /^WebSocket, HS256, 256 B.*text, 500 a tick, WebCrypto/,
   /^node:http server, 1 KiB/,
   /^MCP tool call over stdio, HS256, nodeCrypto, 256 B, 1 in/,
+  /^MCP gateway on SQLite, HS256, /,
   /^sealed session, 1 KiB.*nodeCrypto/,
 ]
 

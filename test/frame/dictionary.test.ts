@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { deflateRawSync } from 'node:zlib'
-import { createDictionary, shadowMask, trainDictionary } from 'sealwire/frame'
+import { OVERHEAD, encodeFrame, createDictionary, shadowMask, trainDictionary } from 'sealwire/frame'
 import { expect, test } from 'vitest'
 import { toolCalls } from '../../bench/messages.js'
 import { codeOf, text, utf8 } from '../support/arbitraries.js'
@@ -120,4 +120,41 @@ test('the shadow mask is SplitMix64', () => {
     ),
   )
   expect(codeOf(() => shadowMask(utf8('a'), -1n))).toBe('out_of_range')
+})
+
+describeOnBackends("with the caller's buffer", () => {
+  const dictionary = createDictionary()
+
+  test('gives the same bytes, there, and touches nothing else', () => {
+    const pieces = fc.array(fc.oneof(fc.constantFrom('user', 'orchestrator', '\x1b'), fc.string()))
+    fc.assert(
+      fc.property(pieces, (parts) => {
+        const plain = new TextEncoder().encode(parts.join(''))
+        const packed = dictionary.compress(plain)
+        const cases = [
+          [dictionary.compress, plain, packed, 'buffer_too_small'],
+          [dictionary.decompress, packed, plain, 'output_too_small'],
+        ] as const
+        for (const [run, input, output, code] of cases) {
+          const whole = new Uint8Array(output.length + 2).fill(7)
+          if (output.length > 0)
+            expect(() => run(input, whole.subarray(3))).toThrow(expect.objectContaining({ code }))
+          expect(new Set(whole)).toEqual(new Set([7]))
+          const view = run(input, whole.subarray(1, -1))
+          expect([view.buffer === whole.buffer, view, [...whole]]).toEqual([true, output, [7, ...output, 7]])
+        }
+      }),
+    )
+  })
+
+  test('may work in place, and compress still serves as a callback of map', () => {
+    const buffer = Buffer.from('a user and a tool')
+    const packed = dictionary.compress(buffer, buffer)
+    expect(String(Buffer.from(dictionary.decompress(packed, buffer)))).toBe('a user and a tool')
+    expect([buffer].map(dictionary.compress as any)).toHaveLength(1)
+  })
+})
+
+test('OVERHEAD is what a frame adds', () => {
+  expect([OVERHEAD, encodeFrame(1, new Uint8Array(5)).length]).toEqual([14, 19])
 })
