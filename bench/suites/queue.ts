@@ -103,10 +103,12 @@ const contender =
 function row(start: () => Promise<Broker>, bytes: number, count: number, crypto: CryptoProvider): Comparison {
   const contents = toolCalls(count, bytes)
   const provider = crypto === nodeCrypto ? 'nodeCrypto' : 'WebCrypto'
+  const bare = { unprotected: contender(start, contents, unprotected) }
   return {
     work: `Queue message, ${start === nats ? 'NATS JetStream' : 'no broker'}, ${sizeLabel(bytes)}, HS256, ${provider}`,
     ours: contender(start, contents, signed(crypto)),
-    peers: { unprotected: contender(start, contents, unprotected) },
+    // With no broker, an unprotected message does next to nothing.
+    ...(start === nats ? { peers: bare } : { peers: {}, context: bare }),
   }
 }
 

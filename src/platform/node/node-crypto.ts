@@ -11,7 +11,8 @@ const TAG_BYTES = 16
 const MAX_ONE_SHOT_BYTES = 16_384
 
 const innerInput = new Uint8Array(BLOCK_BYTES + MAX_ONE_SHOT_BYTES)
-/** The pad that `innerInput` starts with. */
+const outerInput = new Uint8Array(BLOCK_BYTES + DIGEST_BYTES)
+/** The inner pad of the key whose pads these two start with. */
 let loadedPad: Uint8Array | undefined
 /** Making a view costs a tenth of hashing a short message, so those of each short length are kept. */
 const shortViews = new Array<Uint8Array | undefined>(2048).fill(undefined)
@@ -36,17 +37,20 @@ function writeDigest(digest: string, target: Bytes, offset: number): Bytes {
 function createHmac(secret: Uint8Array): Signer & Verifier {
   const key = secret.length > BLOCK_BYTES ? native.hash('sha256', secret, 'buffer') : secret
   const innerPad = new Uint8Array(BLOCK_BYTES)
-  const outerInput = new Uint8Array(BLOCK_BYTES + DIGEST_BYTES)
+  const outerPad = new Uint8Array(BLOCK_BYTES)
   for (let index = 0; index < BLOCK_BYTES; index++) {
     const byte = index < key.length ? key[index]! : 0
     innerPad[index] = byte ^ 0x36
-    outerInput[index] = byte ^ 0x5c
+    outerPad[index] = byte ^ 0x5c
   }
 
   function mac(data: Uint8Array): string {
     if (data.length > MAX_ONE_SHOT_BYTES)
       return native.createHmac('sha256', key).update(data).digest('binary')
-    if (loadedPad !== innerPad) innerInput.set((loadedPad = innerPad))
+    if (loadedPad !== innerPad) {
+      innerInput.set((loadedPad = innerPad))
+      outerInput.set(outerPad)
+    }
     innerInput.set(data, BLOCK_BYTES)
     const inner = digestText(innerView(BLOCK_BYTES + data.length))
     return digestText(writeDigest(inner, outerInput, BLOCK_BYTES))

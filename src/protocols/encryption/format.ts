@@ -6,7 +6,7 @@ import { type Bytes, concatBytes } from '../../internal/bytes.js'
 import { Fault, malformed, mismatch } from '../../internal/fault.js'
 import { parseJson } from '../../internal/json.js'
 import { isRecord } from '../../internal/options.js'
-import { encodeUtf8 } from '../../internal/utf8.js'
+import { encodeUtf8, encodeUtf8Into } from '../../internal/utf8.js'
 import {
   type Envelope,
   type EnvelopeHeader,
@@ -14,6 +14,7 @@ import {
   type Intent,
   buildBody,
 } from '../../kernel/envelope-model.js'
+import { scratch } from '../../kernel/pure/scratch.js'
 import type { Placement } from '../../messaging/encryption.js'
 import { NONCE_BYTES, TAG_BYTES } from './cipher.js'
 
@@ -33,11 +34,17 @@ const KEY_CHARACTERS = 43
 const bytesIn = (member: unknown): Bytes | undefined =>
   typeof member === 'string' ? decodeBase64Url(member) : undefined
 
+/** A new buffer would cost as much as the encryption. */
+function inScratch(text: string): Uint8Array {
+  const room = scratch(text.length * 3)
+  return room.subarray(0, encodeUtf8Into(text, room))
+}
+
 export function writeContent({ ephemeral, nonce, sealed }: Box): string {
   const ciphertext = encodeBase64Url(sealed.subarray(0, -TAG_BYTES))
   const tag = encodeBase64Url(sealed.subarray(-TAG_BYTES))
   const json = `{"ephemeralPublic":"${ephemeral}","nonce":"${encodeBase64Url(nonce)}","ciphertext":"${ciphertext}","tag":"${tag}"}`
-  return encodeBase64Url(encodeUtf8(json))
+  return encodeBase64Url(inScratch(json))
 }
 
 export function readContent(content: string): Box | undefined {
@@ -50,11 +57,11 @@ export function readContent(content: string): Box | undefined {
   return { ephemeral, nonce, sealed: concatBytes(ciphertext, tag) }
 }
 
-/** 7h3 reads the body's four members, and passes over the rest. */
-export function writePlaintext({ header, body }: Envelope): Bytes {
+/** 7h3 reads the body's four members, and passes over the rest. Seal the result at once. */
+export function writePlaintext({ header, body }: Envelope): Uint8Array {
   const { intent, content, capability, correlationId } = body
   const { sender, recipient, messageId } = header
-  return encodeUtf8(
+  return inScratch(
     JSON.stringify({ intent, content, capability, correlationId, sender, recipient, messageId }),
   )
 }
