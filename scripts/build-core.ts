@@ -104,7 +104,7 @@ async function build(): Promise<void> {
   writeFileSync(BINARY, module.emitBinary())
   writeFileSync(`${BINARY}.d.ts`, describeExports(binaryen, module))
   writeFileSync('pkg/sealwire.js', GLUE)
-  writeFileSync('pkg/sealwire.d.ts', GLUE)
+  writeFileSync('pkg/sealwire.d.ts', GLUE.replaceAll('src/kernel/wasm/init', 'types/wasm'))
   const main = subset(binaryen, core, (name) => !PARTS_EXPORTS.includes(name))
   const parts = subset(binaryen, core, (name) => [...PARTS_EXPORTS, ...SHARED_EXPORTS].includes(name))
   writeFileSync(EMBEDDED, embed(main, parts, mark))

@@ -23,7 +23,7 @@ export function copyRepresentable(value: unknown): Envelope | Fault {
 
 export function requireRepresentable(value: unknown): Envelope {
   if ((value as Envelope | undefined)?.encrypted)
-    throw invalidArgument('A decrypted envelope does not match its signature')
+    throw invalidArgument('A decrypted envelope cannot be encoded')
   const envelope = copyRepresentable(value)
   if (envelope instanceof Fault) throw envelope.toError()
   return envelope

@@ -1,5 +1,5 @@
 import { SealwireError } from '../errors.js'
-import { type Bytes, type BytesLike, copyBytes, isBytes, requireBytes } from '../internal/bytes.js'
+import { type Bytes, type BytesLike, copyBytes, requireBytes, viewBytes } from '../internal/bytes.js'
 import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, requireInteger } from '../internal/options.js'
 import { encodeUtf8 } from '../internal/utf8.js'
@@ -103,9 +103,10 @@ export function createDictionary(list: Iterable<string | BytesLike> = AATP_ENTRI
       return target === undefined || typeof target === 'number' ? copyBytes(output) : copyInto(target, output)
     },
     decompress(input, target) {
-      if (isBytes(target)) return copyInto(target, expand(input, Math.min(target.length, MAX_PLAIN_BYTES)))
+      const room = target && viewBytes(target)
+      if (room) return copyInto(room, expand(input, Math.min(room.length, MAX_PLAIN_BYTES)))
       if (target !== undefined) checkDecompressOptions(target)
-      const { maxBytes = MAX_PAYLOAD_BYTES } = target ?? {}
+      const { maxBytes = MAX_PAYLOAD_BYTES } = (target ?? {}) as { maxBytes?: number }
       return copyBytes(
         expand(input, requireInteger('maxBytes', maxBytes, { min: 0, max: MAX_PLAIN_BYTES, unit: 'bytes' })),
       )

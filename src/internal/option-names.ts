@@ -26,11 +26,11 @@ function isTypo(given: string, option: string): boolean {
 
 /** Where an option belongs, if ignoring it would let in what the user meant to refuse, or show what they meant to hide. */
 function placeOf(name: string, value: unknown, isParty: unknown): string | undefined {
-  if ((name === 'policy' || name === 'check') && typeof value === 'function')
+  if (/^(policy|check)$/.test(name) && typeof value === 'function')
     return 'pass it as policy to createReceiver() or createSender()'
   if (SECRECY.test(name) || (isParty && name === 'required'))
     return 'pass encryptTo(keys) or decryptWith(keys, { required: true }) as encryption to createReceiver() or createSender()'
-  return isParty && name === 'grants' ? 'pass it to the HTTP middleware' : undefined
+  return /^(grants|roots|allowedSenders)$/.test(name) ? 'pass it to the HTTP middleware' : undefined
 }
 
 /**
@@ -89,4 +89,9 @@ export function strictOptionChecker<Options>(
           `Unknown option ${name}: use only ${Object.keys(names).join(', ')}. ${advice}`.trim(),
         )
   }
+}
+
+/** For the argument after a function's options. */
+export function refuseMoreOptions(extra: unknown): void {
+  if (typeof extra === 'object') throw invalidArgument('Give all options in one object')
 }

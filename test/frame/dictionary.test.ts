@@ -151,6 +151,8 @@ describeOnBackends("with the caller's buffer", () => {
     const buffer = Buffer.from('a user and a tool')
     const packed = dictionary.compress(buffer, buffer)
     expect(String(Buffer.from(dictionary.decompress(packed, buffer)))).toBe('a user and a tool')
+    const whole = new ArrayBuffer(20)
+    expect(dictionary.decompress(dictionary.compress(buffer), whole as any).buffer).toBe(whole)
     expect([buffer].map(dictionary.compress as any)).toHaveLength(1)
   })
 })

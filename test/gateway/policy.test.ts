@@ -5,7 +5,7 @@ import { call } from '../mcp/support.js'
 import { stopAfterTest } from '../platform/redis/nodes.js'
 import { HOST, startRedis } from '../platform/redis-server.js'
 import { findProgram } from '../support/programs.js'
-import { createRig, denialOf, eventually, rawServer, sdkServer, textOf } from './rig.js'
+import { createRig, denialOf, ended, eventually, rawServer, sdkServer, textOf } from './rig.js'
 
 const rig = await createRig(onTestFinished)
 afterAll(rig.remove)
@@ -140,7 +140,20 @@ describe("a client's answers to its server", () => {
     expect(params.capabilities).toEqual({ sampling: {}, elicitation: {} })
   })
 
+  test('a reload that forbids roots replaces the server that has them', async () => {
+    const gateway = await rig.startGateway({ isolation: 'session' }, rawServer())
+    const client = await rig.lineClient(gateway.connect())
+    const pid = textOf(await client.call('pid'))
+    await gateway.reload({ allowRoots: false })
+    await ended(pid)
+    expect(textOf(await client.call('handshake'))).toMatch(/^(?!.*roots).*sampling/)
+  })
+
   test('fail at once if they are too large', async () => {
+    const gateway = await rig.startGateway({ maxBytes: 2000 }, rawServer())
+    const client = await rig.lineClient(gateway.connect())
+    client.write(JSON.stringify({ jsonrpc: '2.0', id: 1, result: { text: 'x'.repeat(3000) } }))
+    await eventually('the cause', () => client.output.stderr.includes('maxBytes'))
     expect(await pester({ maxBytes: 2000 }, { text: 'x'.repeat(3000) })).toBe('-32000,-32000,-32000')
   })
 })

@@ -1,5 +1,6 @@
 import * as grpc from '@grpc/grpc-js'
 import * as sealwire from 'sealwire'
+import { acceptGrants } from 'sealwire/delegation'
 import * as peers from 'sealwire/7h3'
 import { createReplayGuard, defineBinding } from 'sealwire/binding'
 import { createClientInterceptor, createServerInterceptor } from 'sealwire/grpc'
@@ -114,8 +115,25 @@ test.each<[string, (more: any) => unknown]>([
   )
 })
 
-test('a receiver does not ignore grants', () => {
-  expect(() => receiving({ grants: {} })).toThrow('HTTP middleware')
+test.each(['grants', 'roots', 'allowedSenders'])(
+  'only HTTP takes %s, and nothing else ignores it',
+  (name) => {
+    const more: any = { [name]: ['a'] }
+    for (const call of [
+      () => receiving(more),
+      () => openChannel(nothing, more),
+      () => signedTransport(nothing, more),
+    ])
+      expect(call).toThrow('HTTP middleware')
+  },
+)
+
+test('a middleware ignores no rule that stands beside its options', () => {
+  const grants = acceptGrants({ roots: ['owner'] })
+  for (const create of [http.expressMiddleware, http.fastifyHook, http.honoMiddleware] as any[]) {
+    expect(() => create({ sender, receiver }, { grants })).toThrow('one object')
+    expect(() => create({ sender, receiver, ...grants })).toThrow('did you mean grants?')
+  }
 })
 
 test('what asks for nothing may stand anywhere', async () => {

@@ -149,7 +149,7 @@ export class Catalog {
   }
 
   #known(method: ListMethod): Items {
-    return this.#merged[method] ?? new Map()
+    return this.#merged[method] ?? new Map<string, Item>()
   }
 
   #merge(method: ListMethod): void {

@@ -144,8 +144,9 @@ export class Session implements Watcher, Access {
     await question?.upstream.send(String(Members.of(text).set('id', question.id)))
   }
 
-  isAllowedBy(): boolean {
-    return true
+  /** Its servers would keep the roots that they have been given. */
+  isAllowedBy({ policy }: Rights): boolean {
+    return this.kind !== 'isolated' || policy.allowsRoots || !this.rights.policy.allowsRoots
   }
 
   withdraw(answer: Answer): void {

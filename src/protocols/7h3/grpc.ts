@@ -51,7 +51,7 @@ export type GrpcMetadata = { get(key: string): unknown } | Readonly<Record<strin
 /** `code` is a gRPC status. It and `message` are fit for the caller, and `rejection` is for your log. */
 export type GrpcResult = Accepted | { ok: false; code: number; message: string; rejection: Rejection }
 
-interface GrpcCall {
+export interface GrpcCall {
   metadata: GrpcMetadata
   emit?(event: 'error', error: Error): unknown
 }

@@ -1,5 +1,6 @@
 export {
   GRPC_METADATA_KEY,
+  type GrpcCall,
   type GrpcMetadata,
   type GrpcResult,
   type SignGrpcOptions,

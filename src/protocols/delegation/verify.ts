@@ -69,7 +69,7 @@ const checkVerifyOptions = /* @__PURE__ */ strictOptionChecker<VerifyGrantOption
 const checkAcceptOptions = /* @__PURE__ */ strictOptionChecker<AcceptGrantsOptions>(
   {
     ...TRUST_OPTIONS,
-    directSenders: ['direct', 'callers', 'directCallers', 'allowedSenders'],
+    directSenders: ['direct', 'callers', 'directCallers'],
   },
   'To count revocations, wrap keys in withRevocationCheck()',
 )

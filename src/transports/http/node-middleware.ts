@@ -1,4 +1,5 @@
 // Works on Node's own request and response: a Request or Headers object costs more than the signature does.
+import { refuseMoreOptions } from '../../internal/option-names.js'
 import { type Answer, internalError } from '../../internal/http/answer.js'
 import { linger } from '../../internal/http/node-linger.js'
 import { sendAnswer } from '../../internal/http/node-output.js'
@@ -73,7 +74,9 @@ class NodeGuard extends Guard {
 /** Verifies requests and signs responses in Express or Connect. Mount it before any body parser. */
 export function expressMiddleware(
   options: NodeMiddlewareOptions,
+  extra?: never,
 ): (request: NodeRequest, response: NodeResponse, next: Next) => void {
+  refuseMoreOptions(extra)
   const guard = new NodeGuard(options)
   return (request, response, next) =>
     guard.admit(request, response, (answer) => sendAnswer(response, answer), next)
@@ -82,7 +85,9 @@ export function expressMiddleware(
 /** Verifies requests and signs responses in Fastify: `app.addHook('onRequest', fastifyHook(options))`. */
 export function fastifyHook(
   options: NodeMiddlewareOptions,
+  extra?: never,
 ): (request: FastifyRequest, reply: FastifyReply, done: Next) => void {
+  refuseMoreOptions(extra)
   const guard = new NodeGuard(options)
   return ({ raw, server }, reply, done) => {
     const refuse = ({ status, headers, body }: Answer): void =>

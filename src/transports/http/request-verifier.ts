@@ -58,7 +58,7 @@ export const VERIFY_OPTIONS: OptionNames<VerifyRequestOptions> = {
   acceptUnbound: ['allowUnbound'],
   basePath: ['prefix', 'baseUrl', 'pathPrefix'],
   allowedSenders: ['senders', 'allowSenders', 'allow', 'peers'],
-  grants: ['roots', 'capabilityRegistry', 'delegation'],
+  grants: ['admit', 'roots', 'capabilityRegistry', 'delegation'],
 }
 const checkOptions = /* @__PURE__ */ optionChecker(VERIFY_OPTIONS)
 

@@ -1,4 +1,5 @@
 // The middlewares that work on `Request` and `Response`, on any runtime.
+import { refuseMoreOptions } from '../../internal/option-names.js'
 import { toResponse } from '../../internal/http/answer.js'
 import { retain } from '../../internal/http/body.js'
 import { earlyResponse, lingeringResponse } from '../../internal/http/linger.js'
@@ -144,7 +145,8 @@ function replaceResponse(context: HonoContext, response: Response | undefined): 
 }
 
 /** Verifies requests and signs responses in a Hono app, on any runtime. */
-export function honoMiddleware(options: MiddlewareOptions): HonoMiddleware {
+export function honoMiddleware(options: MiddlewareOptions, extra?: never): HonoMiddleware {
+  refuseMoreOptions(extra)
   const guard = new Guard(options)
   return async (context, next) => {
     const earlier = markOf(context) ?? markOf(context.req)

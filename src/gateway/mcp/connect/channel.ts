@@ -3,7 +3,7 @@ import { Members } from '../../../internal/json-members.js'
 import { parseJson } from '../../../internal/json.js'
 import { mismatch } from '../../../internal/fault.js'
 import { LARGEST_MESSAGE_BYTES } from '../../../internal/limits.js'
-import type { ErrorHook } from '../../../internal/options.js'
+import { type ErrorHook, isRecord } from '../../../internal/options.js'
 import { type MessageCheck, open, seal } from '../../../mcp/carrier.js'
 import { isModern } from '../../../mcp/gateway/eras.js'
 import { modernHeaders } from '../../../mcp/gateway/headers.js'
@@ -107,6 +107,8 @@ export class Channel {
     const { credentials, onError } = this.#parts
     const { post } = exchange
     const carrier = parseJson(text)
+    // The refusal of a response has the id `null`.
+    if (isRecord(carrier) && carrier.id === null) delete carrier.id
     if (!isMessage(carrier)) return
     const check: MessageCheck = (message, { body }) =>
       !isCall(message) || body.correlationId === post.messageId
