@@ -130,7 +130,7 @@ export function decodeBatch(bytes: Uint8Array): Decoded | Fault {
   if (countFault) return countFault
   const signedLength = bytes.length - SIGNATURE_BYTES[alg]
   const bounds = locateTexts(view, count, signedLength)
-  if (!bounds) return malformed("The batch's count and lengths do not match its size")
+  if (!bounds) return malformed("The batch's lengths do not match")
   const texts = kernel().decodeTexts(bytes, bounds, HEADER_TEXTS)
   if (!texts) return malformed(INVALID_UTF8)
 

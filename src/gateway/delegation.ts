@@ -4,6 +4,8 @@ import type { Grant } from '../internal/grant.js'
 import { invalidArgument } from '../internal/options.js'
 import type { TrustedKey } from '../keys/types.js'
 import { loadVerificationKey } from '../platform/node/key-files.js'
+import { nodeCrypto } from '../platform/node/node-crypto.js'
+import { type AcceptedGrants, acceptGrants } from '../protocols/delegation/index.js'
 import { type Parties, type PartySettings, loadParties, ownerOf } from './parties.js'
 
 export type GrantSettings = Record<'roots' | 'delegates', PartySettings['callers']>
@@ -51,6 +53,15 @@ export async function loadServiceParties(
   const issuerKeys = [...rootKeys, ...delegating].map((issuer) => ({ ...issuer, keyId: undefined }))
   return { ...parties, senderKeys, grants: { roots, delegates, issuerKeys } }
 }
+
+export const grantsOf = ({ grants, callerKeys }: ServiceParties): AcceptedGrants | undefined =>
+  grants &&
+  acceptGrants({
+    roots: grants.roots,
+    keys: grants.issuerKeys,
+    directSenders: ownersOf(callerKeys),
+    crypto: nodeCrypto,
+  })
 
 export interface Admission {
   sender: string

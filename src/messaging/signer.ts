@@ -94,7 +94,9 @@ function checkedBody(message: MessageBody, capability: string | undefined): Enve
   const body = createBody(message, capability)
   requireText('content', body.content)
   if (body.intent === 'ENCRYPTED')
-    throw invalidArgument('The intent ENCRYPTED encrypts nothing: give the sender the encryption option')
+    throw invalidArgument(
+      'The intent ENCRYPTED has no effect here: pass encryptTo(keys) as encryption to createSender()',
+    )
   if (message.capability != null) {
     if (capability) throw invalidArgument('A binding signs its own capability: leave it out of the message')
     requireText('capability', message.capability)

@@ -10,9 +10,8 @@ import { createReceiver } from '../../messaging/receiver.js'
 import type { Telemetry } from '../../messaging/telemetry.js'
 import { loadSigningKey } from '../../platform/node/key-files.js'
 import { nodeCrypto } from '../../platform/node/node-crypto.js'
-import { acceptGrants } from '../../protocols/delegation/index.js'
 import type { GatewayConfig } from '../config.js'
-import { type ServiceParties, loadServiceParties, ownersOf } from '../delegation.js'
+import { type ServiceParties, grantsOf, loadServiceParties } from '../delegation.js'
 import type { Log } from '../log.js'
 import { MAX_TTL_MS, checkSecrets } from '../parties.js'
 import type { OpenStore } from '../stores.js'
@@ -59,18 +58,11 @@ async function loadSigners(
 export async function loadAuthority(config: GatewayConfig, parts: AuthorityParts): Promise<FileAuthority> {
   const { replay, hasSessions, log, telemetry } = parts
   const parties = await loadServiceParties(config)
-  const { id, callerKeys, senderKeys: keys, grants: trusted } = parties
+  const { id, senderKeys: keys, grants: trusted } = parties
   const crypto = nodeCrypto
   const limits = { maxBytes: config.maxBytes, maxTtlMs: MAX_TTL_MS }
   const receiver = createReceiver({ id, keys, replayCache: replay.store, ...limits, crypto, telemetry })
-  const grants =
-    trusted &&
-    acceptGrants({
-      roots: trusted.roots,
-      keys: trusted.issuerKeys,
-      directSenders: ownersOf(callerKeys),
-      crypto,
-    })
+  const grants = grantsOf(parties)
 
   const isApproved =
     config.pinnedTools === undefined

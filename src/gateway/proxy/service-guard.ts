@@ -6,14 +6,13 @@ import { createReceiver } from '../../messaging/receiver.js'
 import { createSender } from '../../messaging/sender.js'
 import type { Telemetry } from '../../messaging/telemetry.js'
 import { nodeCrypto } from '../../platform/node/node-crypto.js'
-import { acceptGrants } from '../../protocols/delegation/index.js'
 import { createMemoryReplayStore } from '../../replay/memory-store.js'
 import type { ReplayStore } from '../../replay/store.js'
 import { nodeHandler } from '../../transports/http/index.js'
 import { rfc9421 } from '../../transports/http/rfc9421/index.js'
 import { MAX_TTL_MS } from '../parties.js'
 import type { ServiceConfig } from './config.js'
-import { type ServiceParties, loadServiceParties, ownersOf } from '../delegation.js'
+import { type ServiceParties, grantsOf, loadServiceParties, ownersOf } from '../delegation.js'
 import type { SideSummary } from './side.js'
 
 interface GuardParts {
@@ -25,23 +24,17 @@ interface GuardParts {
 /** Gives `handler` the verified requests, and signs its responses. Throws on a bad key or setting. */
 export function createGuard(
   config: ServiceConfig,
-  { id, key, callerKeys, senderKeys: keys, grants: trusted }: ServiceParties,
+  parties: ServiceParties,
   { replayCache, telemetry, onError }: GuardParts,
   handler: RequestListener,
 ): RequestListener {
   const { origin, maxBodyBytes, maxResponseBytes, streamUploads } = config
+  const { id, key, senderKeys: keys } = parties
   const schemes = config.schemes.map((name) => (name === 'rfc9421' ? rfc9421({ origin }) : name))
   const crypto = nodeCrypto
   const sender = createSender({ id, key, crypto })
   const receiver = createReceiver({ id, keys, replayCache, maxTtlMs: MAX_TTL_MS, crypto, telemetry })
-  const grants =
-    trusted &&
-    acceptGrants({
-      roots: trusted.roots,
-      keys: trusted.issuerKeys,
-      directSenders: ownersOf(callerKeys),
-      crypto,
-    })
+  const grants = grantsOf(parties)
   return nodeHandler(
     { sender, receiver, schemes, grants, maxBodyBytes, maxResponseBytes, streamUploads, onError },
     handler,

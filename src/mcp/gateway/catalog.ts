@@ -111,9 +111,8 @@ export class Catalog {
 
   /** Asks the servers whose lists have changed, or were never read. */
   async update(method: ListMethod): Promise<void> {
-    const changed = [...this.#listings].filter(
-      ([server, listings]) =>
-        server.profile && (listings[method] ? server.current && listings[method].atMs === 0 : true),
+    const changed = [...this.#listings].filter(([{ current, profile }, { [method]: listing }]) =>
+      listing ? current && listing.atMs === 0 : profile,
     )
     await Promise.all(changed.map(([server]) => this.#refresh(server, method, 0)))
   }

@@ -124,8 +124,10 @@ describe('a sender', () => {
   test('refuses to sign plaintext under the intent ENCRYPTED', async () => {
     const message = { ...TASK, intent: 'ENCRYPTED' } as const
     for (const { sender } of [party('planner', 'worker'), secretParty('planner')]) {
-      await expect(sender.sign(message)).rejects.toThrow('encrypts nothing')
-      await expect(sender.signBatch([message], { recipient: 'worker' })).rejects.toThrow('encrypts nothing')
+      await expect(sender.sign(message)).rejects.toThrow('ENCRYPTED has no effect')
+      await expect(sender.signBatch([message], { recipient: 'worker' })).rejects.toThrow(
+        'ENCRYPTED has no effect',
+      )
     }
   })
 
