@@ -15,6 +15,11 @@ function newProject() {
     mkdirSync(dirname(join(path, name)), { recursive: true })
     writeFileSync(join(path, name), text)
   }
+  // It has no entries, so only the types of `sealwire/wasm` are looked for.
+  const manifest = JSON.parse(readFileSync(join(path, 'package.json'), 'utf8'))
+  write('package.json', JSON.stringify({ ...manifest, exports: {} }))
+  write('dist/src/kernel/wasm/init.d.ts', 'export {}')
+  write('src/kernel/wasm/init.ts', '')
   return {
     path,
     compile(name: string, text: string) {
