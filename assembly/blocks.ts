@@ -23,3 +23,10 @@ export function writeLiteral(target: usize, literal: string): usize {
   v128.store(target, i8x16.narrow_i16x8_u(v128.load(units), v128.load(units, 16)))
   return target + literal.length
 }
+
+export function copy64(target: usize, source: usize): void {
+  v128.store(target, v128.load(source))
+  v128.store(target, v128.load(source, 16), 16)
+  v128.store(target, v128.load(source, 32), 32)
+  v128.store(target, v128.load(source, 48), 48)
+}

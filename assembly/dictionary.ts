@@ -1,18 +1,21 @@
 // AATP's dictionary compression, over the index that src/kernel/dictionary-index.ts builds.
-import { copyBlocks } from './blocks'
+import { copy64, copyBlocks } from './blocks'
 import { byteAt } from './chars'
 
 const ESCAPE = 0x1b
 
 const INDEXED_BYTES = 12
 const POSITION_BYTES = 64 * 32
-const INDEX = memory.data(640 + INDEXED_BYTES * POSITION_BYTES + 255 * 256 + 16, 64)
-const FILTERS = INDEX
-const COUNT = INDEX + 96
-const ENDS = INDEX + 128
-const SETS = INDEX + 640
+const HASH_BITS = 14
+const INDEX = memory.data(1280 + (1 << HASH_BITS) + INDEXED_BYTES * POSITION_BYTES + 255 * 256 + 32, 64)
+const MULTIPLIER = INDEX
+const COUNT = INDEX + 4
+const ENDS = INDEX + 64
+const RANKS = INDEX + 576
+const CODES = INDEX + 896
+const PREFIXES = INDEX + 1280
+const SETS = PREFIXES + (1 << HASH_BITS)
 const ENTRIES = SETS + INDEXED_BYTES * POSITION_BYTES
-const CANDIDATES = memory.data(32, 16)
 
 // In the order of EXPANSION_FAULTS, counted down from -1.
 enum Fault {
@@ -39,94 +42,87 @@ function matches(code: i32, at: usize, end: usize): bool {
   let matched: usize = 0
   let differences: i32
   do {
-    differences = i8x16.bitmask(i8x16.ne(v128.load(at + matched), v128.load(entry + matched)))
-    matched += ctz(differences | 0x10000)
+    const low = i8x16.ne(v128.load(at + matched), v128.load(entry + matched))
+    const high = i8x16.ne(v128.load(at + matched, 16), v128.load(entry + matched, 16))
+    differences = i8x16.bitmask(low) | (i8x16.bitmask(high) << 16)
+    matched += ctz(differences)
   } while (differences == 0 && matched < length)
   return matched >= length && length <= end - at
 }
 
+/** Of 64 ranks, those that allow the byte at this position. */
+function allowedAt(sets: usize, at: usize, position: usize): u64 {
+  return load<u64>(sets + position * POSITION_BYTES + ((byteAt(at + position) & 63) << 5), SETS)
+}
+
 /** The code of the first entry that matches at `at`, or 0. The sets rule out nearly all others, with no branch. */
 function findEntry(at: usize, end: usize): i32 {
-  let low = i8x16.splat(-1)
-  let high = low
-  for (let position: usize = 0; position < <usize>INDEXED_BYTES; position += 4) {
-    const word = load<u32>(at + position)
-    const sets = position * POSITION_BYTES
-    const first = sets + ((word << 5) & 0x7e0)
-    const second = sets + ((word >> 3) & 0x7e0) + POSITION_BYTES
-    const third = sets + ((word >> 11) & 0x7e0) + POSITION_BYTES * 2
-    const fourth = sets + ((word >> 19) & 0x7e0) + POSITION_BYTES * 3
-    low = v128.and(
-      low,
-      v128.and(
-        v128.and(v128.load(first, SETS), v128.load(second, SETS)),
-        v128.and(v128.load(third, SETS), v128.load(fourth, SETS)),
-      ),
-    )
-    high = v128.and(
-      high,
-      v128.and(
-        v128.and(v128.load(first, SETS + 16), v128.load(second, SETS + 16)),
-        v128.and(v128.load(third, SETS + 16), v128.load(fourth, SETS + 16)),
-      ),
-    )
-  }
-  v128.store(CANDIDATES, low)
-  v128.store(CANDIDATES, high, 16)
-  const zero = i8x16.splat(0)
-  for (
-    let octets = ~(i8x16.bitmask(i8x16.eq(low, zero)) | (i8x16.bitmask(i8x16.eq(high, zero)) << 16));
-    octets != 0;
-    octets &= octets - 1
-  ) {
-    for (let bits = byteAt(CANDIDATES + ctz(octets)); bits != 0; bits &= bits - 1) {
-      const code = ctz(octets) * 8 + ctz(bits) + 1
-      if (matches(code, at, end)) return code
+  const ranks = RANKS + byteAt(at)
+  for (let first: usize = byteAt(ranks) & ~7; first < <usize>byteAt(ranks + 1); first += 64) {
+    const sets = first >> 3
+    let candidates = allowedAt(sets, at, 0) & allowedAt(sets, at, 1) & allowedAt(sets, at, 2)
+    candidates &= allowedAt(sets, at, 3) & allowedAt(sets, at, 4) & allowedAt(sets, at, 5)
+    candidates &= allowedAt(sets, at, 6) & allowedAt(sets, at, 7) & allowedAt(sets, at, 8)
+    candidates &= allowedAt(sets, at, 9) & allowedAt(sets, at, 10) & allowedAt(sets, at, 11)
+    for (; candidates != 0; candidates &= candidates - 1) {
+      // The last 64 may reach past the last rank, where the code is 0.
+      const code = byteAt(CODES + first + <usize>ctz(candidates))
+      if (code == 0 || matches(code, at, end)) return code
     }
   }
   return 0
 }
 
-/** The lanes at which an entry or an escape byte could start, judged by three bytes each. */
-function possibleStarts(block: usize): i32 {
-  const nibble = i8x16.splat(15)
-  let groups = i8x16.splat(-1)
-  for (let position: usize = 0; position < 3; position++) {
-    const bytes = v128.load(block + position)
-    const low = i8x16.swizzle(v128.load(position << 5, FILTERS), v128.and(bytes, nibble))
-    const high = i8x16.swizzle(
-      v128.load(position << 5, FILTERS + 16),
-      v128.and(i16x8.shr_u(bytes, 4), nibble),
-    )
-    groups = v128.and(groups, v128.and(low, high))
-  }
-  return i8x16.bitmask(i8x16.eq(groups, i8x16.splat(0))) ^ 0xffff
+function isPrefix(word: u32, multiplier: u32): i32 {
+  return load<u8>((word * multiplier) >> (32 - HASH_BITS), PREFIXES)
 }
 
-/** Returns the length of the output. */
+/** A bit for each of 64 places at which an entry may start, or an escape byte stands. */
+function possibleStarts(block: usize): u64 {
+  const multiplier = load<u32>(MULTIPLIER)
+  let starts: u64 = 0
+  for (let lane: usize = 0; lane < 64; lane += 8) {
+    const at = block + lane
+    let bits = isPrefix(load<u32>(at, 7), multiplier)
+    bits = (bits << 1) + isPrefix(load<u32>(at, 6), multiplier)
+    bits = (bits << 1) + isPrefix(load<u32>(at, 5), multiplier)
+    bits = (bits << 1) + isPrefix(load<u32>(at, 4), multiplier)
+    bits = (bits << 1) + isPrefix(load<u32>(at, 3), multiplier)
+    bits = (bits << 1) + isPrefix(load<u32>(at, 2), multiplier)
+    bits = (bits << 1) + isPrefix(load<u32>(at, 1), multiplier)
+    bits = (bits << 1) + isPrefix(load<u32>(at), multiplier)
+    bits |= i8x16.bitmask(i8x16.eq(v128.load64_zero(at), i8x16.splat(<i8>ESCAPE)))
+    starts |= (<u64>bits) << lane
+  }
+  return starts
+}
+
+/** Returns the length of the output. Bytes are copied ahead, 64 at a time, and a code overwrites them. */
 export function compress(at: usize, length: usize, target: usize): usize {
   const end = at + length
   let output = target
   while (at < end) {
-    const code = findEntry(at, end)
-    if (code != 0 || byteAt(at) == ESCAPE) {
-      store<u16>(output, ESCAPE | (code << 8))
-      output += 2
-      at += code == 0 ? 1 : entryLength(code)
-      continue
+    const block = at
+    const blockEnd = min(block + 64, end)
+    copy64(output, at)
+    for (let starts = possibleStarts(block); starts != 0;) {
+      const start = block + <usize>ctz(starts)
+      if (start >= blockEnd) break
+      starts &= starts - 1
+      const code = findEntry(start, end)
+      if (code == 0 && byteAt(start) != ESCAPE) continue
+      output += start - at + 2
+      store<u16>(output - 2, ESCAPE | (code << 8))
+      at = start + (code == 0 ? 1 : entryLength(code))
+      if (at >= blockEnd) break
+      copy64(output, at)
+      starts &= (<u64>-1) << (at - block)
     }
-    store<u8>(output++, byteAt(at++))
-    for (; at < end; at += 16, output += 16) {
-      v128.store(output, v128.load(at))
-      const starts = possibleStarts(at)
-      if (starts == 0) continue
-      at += ctz(starts)
-      output += ctz(starts)
-      break
-    }
+    if (at >= blockEnd) continue
+    output += blockEnd - at
+    at = blockEnd
   }
-  // The last run of literals may have gone past the end.
-  return output - (at - end) - target
+  return output - target
 }
 
 /** Returns the length of the output, or a fault. Writes no more than `limit` bytes and a block. */

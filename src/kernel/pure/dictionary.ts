@@ -1,10 +1,14 @@
 import {
+  CODES_AT,
   COUNT_AT,
   type DictionaryIndex,
   ESCAPE,
   type ExpansionFault,
   INDEXED_BYTES,
+  MULTIPLIER_AT,
+  RANKS_AT,
   entryEnd,
+  prefixAt,
   setAt,
 } from '../dictionary-index.js'
 import type { Scratch } from '../kernel.js'
@@ -21,7 +25,8 @@ function matches(index: DictionaryIndex, code: number, bytes: Uint8Array, at: nu
 /** The code of the first entry that matches at `at`, or 0. The sets rule out 32 entries at a time. */
 function findEntry(index: DictionaryIndex, sets: DataView, bytes: Uint8Array, at: number): number {
   const last = bytes.length - 1
-  for (let first = 0; first < index[COUNT_AT]!; first += 32) {
+  const ranks = RANKS_AT + bytes[at]!
+  for (let first = index[ranks]! & ~31; first < index[ranks + 1]!; first += 32) {
     let candidates = -1
     // Three bytes a step, since a branch on each would be mispredicted all the time.
     for (let position = 0; candidates !== 0 && position < INDEXED_BYTES; position += 3) {
@@ -32,7 +37,7 @@ function findEntry(index: DictionaryIndex, sets: DataView, bytes: Uint8Array, at
         sets.getInt32(setAt(position + 2, bytes[Math.min(next + 2, last)]!) + (first >> 3), true)
     }
     for (; candidates !== 0; candidates &= candidates - 1) {
-      const code = first + 32 - Math.clz32(candidates & -candidates)
+      const code = index[CODES_AT + first + 31 - Math.clz32(candidates & -candidates)]!
       if (matches(index, code, bytes, at)) return code
     }
   }
@@ -41,10 +46,13 @@ function findEntry(index: DictionaryIndex, sets: DataView, bytes: Uint8Array, at
 
 export function compress(index: DictionaryIndex, bytes: Uint8Array): Scratch {
   const sets = new DataView(index.buffer)
+  const input = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+  const multiplier = sets.getInt32(MULTIPLIER_AT, true)
   const output = scratch(bytes.length * 2)
   let length = 0
   for (let at = 0; at < bytes.length;) {
-    const code = findEntry(index, sets, bytes, at)
+    const mayStart = at + 4 > bytes.length || index[prefixAt(input.getInt32(at, true), multiplier)] === 1
+    const code = mayStart ? findEntry(index, sets, bytes, at) : 0
     const byte = code === 0 ? bytes[at]! : ESCAPE
     output[length++] = byte
     if (byte === ESCAPE) output[length++] = code
