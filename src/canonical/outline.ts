@@ -132,18 +132,17 @@ export class Outliner {
   #object(members: Record<string, unknown>, depth: number): void {
     const keys = Object.keys(members)
     if (keys.length === 0) return this.tape.ascii('{}')
-    const { order, openings } = shapeOf(keys)
-    let at = 0
+    const { sorted, openings } = shapeOf(keys)
+    let index = 0
     try {
-      for (let index = 0; index < order.length; index++) {
-        at = order[index]!
+      for (; index < sorted.length; index++) {
         const opening = openings?.[index]
         if (opening) this.tape.packed(opening)
-        else this.#opening(keys[at]!, index, openings)
-        this.#value(members[keys[at]!], depth)
+        else this.#opening(sorted[index]!, index, openings)
+        this.#value(members[sorted[index]!], depth)
       }
     } catch (error) {
-      throw withPathStep(keys[at]!, error)
+      throw withPathStep(sorted[index]!, error)
     }
     this.tape.byte(CLOSE_BRACE)
   }

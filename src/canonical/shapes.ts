@@ -5,8 +5,8 @@ import type { PackedText } from './tape-writer.js'
 export interface Shape {
   /** As `Object.keys` lists them. */
   keys: string[]
-  /** Their indexes, in canonical order. */
-  order: number[]
+  /** In canonical order. */
+  sorted: string[]
   /** What goes before each value: `{"key":` or `,"key":`. It is filled in when the shape is seen again. */
   openings: (PackedText | undefined)[] | undefined
 }
@@ -24,20 +24,22 @@ function sameKeys(left: string[], right: string[]): boolean {
   return true
 }
 
-/** `<` compares UTF-16 code units, as RFC 8785 asks. */
-function sort(keys: string[]): number[] {
-  const order = keys.map((_, index) => index)
-  if (keys.length > FEW_KEYS) return order.sort((left, right) => (keys[left]! < keys[right]! ? -1 : 1))
+/** Both `<` and `toSorted` compare UTF-16 code units, as RFC 8785 asks. */
+function sort(keys: string[]): string[] {
+  if (keys.length > FEW_KEYS) return keys.toSorted()
+  const sorted = keys.slice()
   for (let next = 1; next < keys.length; next++) {
     let at = next
-    for (; at > 0 && keys[next]! < keys[order[at - 1]!]!; at--) order[at] = order[at - 1]!
-    order[at] = next
+    for (; at > 0 && keys[next]! < sorted[at - 1]!; at--) sorted[at] = sorted[at - 1]!
+    sorted[at] = keys[next]!
   }
-  return order
+  return sorted
 }
 
 export function shapeOf(keys: string[]): Shape {
-  let [hash, length] = [0, 0]
+  // Lists of codes, such as countries, differ in little but their letters.
+  let hash = keys[0]!.charCodeAt(0) | 0
+  let length = 0
   for (let index = 0; index < keys.length; index++) {
     hash = (hash * 31 + keys[index]!.length) | 0
     length += keys[index]!.length
@@ -48,7 +50,7 @@ export function shapeOf(keys: string[]): Shape {
     known.openings ??= keys.map(() => undefined)
     return known
   }
-  const shape = { keys, order: sort(keys), openings: undefined }
+  const shape = { keys, sorted: sort(keys), openings: undefined }
   if (length <= MAX_REMEMBERED_LENGTH) remembered[slot] = shape
   return shape
 }
