@@ -7,29 +7,9 @@ const WORDS = (
   'the report of a quarter shows that revenue grew while costs in every region stayed flat so we should ' +
   'summarise findings compare forecast with actual results and draft an answer for review before release'
 ).split(' ')
-const TOOLS = ['web_search', 'file_read', 'code_exec', 'sql_query', 'calendar_lookup']
 
 export function sentence(random: () => number, words: number): string {
   return Array.from({ length: words }, () => WORDS[Math.floor(random() * WORDS.length)]).join(' ')
-}
-
-/** Distinct tool calls as indented JSON, so with quotes and newlines, each of exactly `bytes` bytes of UTF-8. */
-export function toolCalls(count: number, bytes: number): string[] {
-  const random = seededRandom(bytes)
-  const encoder = new TextEncoder()
-  return Array.from({ length: count }, (_, id) => {
-    let text = `{\n "id": ${id},\n "tool": "${TOOLS[id % TOOLS.length]}"`
-    let room = bytes - text.length - 2
-    for (let index = 0; ; index++) {
-      const member = `,\n "arg${index}": "${sentence(random, 1 + Math.floor(random() * 7))}"`
-      const size = encoder.encode(member).length
-      if (size > room) break
-      text += member
-      room -= size
-    }
-    // Decoding gives a flat string, as a socket or a parser would.
-    return new TextDecoder().decode(encoder.encode(`${text}\n${' '.repeat(room)}}`))
-  })
 }
 
 export function sizeLabel(bytes: number): string {

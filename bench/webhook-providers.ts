@@ -11,7 +11,8 @@ import {
 } from 'sealwire/webhook'
 import Stripe from 'stripe'
 import type { Comparison, Contender } from './comparison.js'
-import { toolCalls } from './messages.js'
+import { eventsOfSize } from './data/samples.js'
+import { sizeLabel } from './messages.js'
 
 const COUNT = 512
 
@@ -93,22 +94,22 @@ const PROVIDERS: Provider[] = [
   },
 ]
 
-function deliveries({ scheme, secret, event }: Provider): Promise<Delivery[]> {
+function deliveries({ scheme, secret, event }: Provider, bytes: number): Promise<Delivery[]> {
   const signer = createWebhookSigner({ scheme, secret, crypto: nodeCrypto })
   const jsonOf = (content: string, index: number): string =>
     JSON.stringify(event('CONTENT', `08MFMK${1000 + index}`)).replace('"CONTENT"', content)
   return Promise.all(
-    toolCalls(COUNT, 1024 - jsonOf('', 0).length).map(async (content, index) => {
+    eventsOfSize(COUNT, bytes - jsonOf('', 0).length).map(async (content, index) => {
       const body = Buffer.from(jsonOf(content, index))
       return { body, text: body.toString(), headers: await signer.sign({ id: crypto.randomUUID(), body }) }
     }),
   )
 }
 
-function ours(provider: Provider, crypto: CryptoProvider): Contender {
+function ours(provider: Provider, bytes: number, crypto: CryptoProvider): Contender {
   return async () => {
     const { scheme, secret } = provider
-    const inputs = await deliveries(provider)
+    const inputs = await deliveries(provider, bytes)
     let verifier: WebhookVerifier
     return {
       operations: COUNT,
@@ -127,15 +128,20 @@ function ours(provider: Provider, crypto: CryptoProvider): Contender {
   }
 }
 
-export const providerComparisons: Comparison[] = PROVIDERS.map((provider) => ({
-  work: `webhook verify, ${provider.scheme}, 1 KiB`,
-  ours: ours(provider, nodeCrypto),
+const row = (provider: Provider, bytes: number, target?: number): Comparison => ({
+  work: `webhook verify, ${provider.scheme}, ${sizeLabel(bytes)}`,
+  ours: ours(provider, bytes, nodeCrypto),
   peers: {
     async [provider.peer]() {
-      const inputs = await deliveries(provider)
+      const inputs = await deliveries(provider, bytes)
       return { operations: COUNT, run: () => provider.verifyAll(inputs, provider.secret) }
     },
   },
-  context: { 'Sealwire on WebCrypto, one at a time': ours(provider, webCrypto) },
-  target: provider.target,
-}))
+  context: { 'Sealwire on WebCrypto, one at a time': ours(provider, bytes, webCrypto) },
+  target,
+})
+
+export const providerComparisons: Comparison[] = PROVIDERS.flatMap((provider) => [
+  row(provider, 1024, provider.target),
+  row(provider, 16_384),
+])

@@ -55,5 +55,23 @@ export function samples(set: DataSet, bytes: number, count: number): string[] {
   return Array.from({ length: taken }, (_, index) => flatten(all[Math.floor((index * all.length) / taken)]!))
 }
 
+/** Distinct JSON texts of exactly `bytes` bytes: a list of pieces of API events, and spaces for what is left. */
+export function eventsOfSize(count: number, bytes: number): string[] {
+  const pieces = samples('API events', Math.min(180, bytes / 2), Infinity)
+  let next = 0
+  return Array.from({ length: count }, (_, id) => {
+    const events: string[] = []
+    let room = bytes - `{"id":${id},"events":[]}`.length + 1
+    for (;;) {
+      const piece = pieces[next++ % pieces.length]!
+      const size = encoder.encode(piece).length + 1
+      if (size > room) break
+      events.push(piece)
+      room -= size
+    }
+    return flatten(`{"id":${id},"events":[${events.join()}]}${' '.repeat(room)}`)
+  })
+}
+
 export const dataLabel = (set: DataSet, bytes: number): string =>
   `${bytes < 1000 ? `${bytes} B` : bytes < 1e6 ? `${bytes / 1000} KB` : `${bytes / 1e6} MB`} of ${set}`

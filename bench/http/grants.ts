@@ -22,11 +22,13 @@ function keyOf(id: string): { alg: 'ED25519'; keyId: string; privateKey: string;
 export const senderOf = (id: string, alg: Algorithm = 'ED25519'): Sender =>
   createSender({ id, key: alg === 'HS256' ? HMAC_KEY : keyOf(id), crypto: nodeCrypto })
 
+const [owner, planner] = [senderOf('owner'), senderOf('planner')]
+
 /** Two tokens: from owner through planner to client. */
 export async function makeGrant(): Promise<string> {
   const terms = { subject: 'planner', scopes: [{ pathGlob: '/**' }], ttlMs: 3_600_000, maxDelegations: 1 }
   const scopes = [{ pathGlob: '/calls*', methods: ['POST'] }]
-  return delegateGrant(senderOf('planner'), await issueGrant(senderOf('owner'), terms), {
+  return delegateGrant(planner, await issueGrant(owner, terms), {
     subject: 'client',
     scopes,
   })

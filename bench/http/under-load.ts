@@ -1,6 +1,6 @@
 import { signRequest } from 'sealwire/http'
 import type { Contender } from '../comparison.js'
-import { toolCalls } from '../messages.js'
+import { eventsOfSize } from '../data/samples.js'
 import { type RunningServer, openSocket, sendAll, serialise } from './load.js'
 import { digest, party, signJwt } from './parties.js'
 
@@ -40,7 +40,7 @@ export function underLoad(start: () => Promise<RunningServer>, signing: Signing,
     const server = await start()
     const url = new URL(`http://127.0.0.1:${server.port}${TARGET}`)
     const sockets = await Promise.all(Array.from({ length: CONNECTIONS }, () => openSocket(server.port)))
-    const bodies = toolCalls(bytes > 1024 ? 64 : 1000, bytes)
+    const bodies = eventsOfSize(bytes > 1024 ? 64 : 1000, bytes)
     let queue: Buffer[] = []
     return {
       operations: bodies.length,

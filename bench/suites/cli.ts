@@ -7,7 +7,7 @@ import { promisify } from 'node:util'
 import { backend, createMemoryReplayStore, createReceiver, createSender, generateSecret } from 'sealwire'
 import { nodeCrypto } from 'sealwire/node'
 import type { Comparison, Job } from '../comparison.js'
-import { toolCalls } from '../messages.js'
+import { eventsOfSize } from '../data/samples.js'
 
 const CLI = fileURLToPath(new URL('cli/main.js', import.meta.resolve('sealwire')))
 const run = promisify(execFile)
@@ -62,7 +62,7 @@ function libraryJob(contents: string[], lines: number): Job {
 }
 
 function pipeRow(lines: number, bytes: number): Comparison {
-  const contents = toolCalls(1000, bytes)
+  const contents = eventsOfSize(1000, bytes)
   return {
     work: `sealwire sign | sealwire verify, ${lines.toLocaleString('en')} lines of ${bytes} B, HS256`,
     ours: () => pipeJob(contents, lines),

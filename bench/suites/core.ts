@@ -2,8 +2,9 @@
 import { canonicalizeEnvelope, createEnvelope, decodeEnvelope, encodeEnvelope } from 'sealwire'
 import { FrameDecoder, createDictionary, decodeFrame, encodeFrame } from 'sealwire/frame'
 import type { Comparison } from '../comparison.js'
+import { eventsOfSize } from '../data/samples.js'
 import { countFor, eachOf } from '../jobs.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { sizeLabel } from '../messages.js'
 
 const utf8 = (text: string): Uint8Array => new TextEncoder().encode(text)
 const envelopeOf = (content: string): ReturnType<typeof createEnvelope> =>
@@ -16,7 +17,7 @@ function rows<T>(
 ): Comparison[] {
   return [64, 256, 65_536].map((bytes) => ({
     work: `${name}, ${sizeLabel(bytes)}`,
-    ours: eachOf(() => ({ inputs: toolCalls(countFor(bytes), bytes).map(prepare), operation })),
+    ours: eachOf(() => ({ inputs: eventsOfSize(countFor(bytes), bytes).map(prepare), operation })),
     peers: {},
     // Level means within the 10% by which runs differ.
     target: bytes < 256 ? 0.9 : 1,

@@ -1,10 +1,10 @@
 // Each row sets a request whose chain was verified before against the same request to a service without grants.
 import { signHeaders, signRequest, verifyRequest } from 'sealwire/http'
 import type { Comparison, Contender } from '../comparison.js'
+import { eventsOfSize } from '../data/samples.js'
 import { type Algorithm, makeGrant, senderOf, service } from '../http/grants.js'
 import { startServer } from '../http/load.js'
 import { TARGET, underLoad } from '../http/under-load.js'
-import { toolCalls } from '../messages.js'
 
 const COUNT = 256
 const grant = await makeGrant()
@@ -28,7 +28,7 @@ function verifying(alg: Algorithm, shown: string | undefined): Contender {
     let requests: Awaited<ReturnType<typeof signed>>[] = []
     return {
       operations: COUNT,
-      prepare: async () => (requests = await Promise.all(toolCalls(COUNT, 1024).map(signed))),
+      prepare: async () => (requests = await Promise.all(eventsOfSize(COUNT, 1024).map(signed))),
       async run() {
         for (const request of requests)
           if (!(await verifyRequest(receiver, request, options)).ok) throw new Error('Refused')

@@ -10,10 +10,11 @@ import {
 import { decryptWith, encryptTo, generateEncryptionKeyPair } from 'sealwire/encryption'
 import { nodeCrypto } from 'sealwire/node'
 import type { Comparison, Contender } from '../comparison.js'
+import { eventsOfSize } from '../data/samples.js'
 import { importSecret } from '../envelopes/plain-7h3.js'
 import { type Claims, claimsOf, isFresh } from '../envelopes/shared.js'
 import { inFlight } from '../jobs.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { sizeLabel } from '../messages.js'
 import { SECRET } from '../transport-parties.js'
 
 const key = { alg: 'HS256', keyId: 'k1', secret: SECRET } as const
@@ -71,7 +72,7 @@ const jose =
   }
 
 function row(bytes: number, crypto: CryptoProvider, width: number, target?: number): Comparison {
-  const contents = toolCalls(bytes > 1024 ? 8 : 128, bytes)
+  const contents = eventsOfSize(bytes > 1024 ? 8 : 128, bytes)
   const provider = crypto === nodeCrypto ? 'nodeCrypto' : 'WebCrypto'
   return {
     work: `Encrypted round trip, ${sizeLabel(bytes)}, HS256, ${provider}, ${width === 1 ? 'one at a time' : `${width} in flight`}`,

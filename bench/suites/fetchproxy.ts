@@ -20,7 +20,8 @@ import {
 } from 'sealwire/fetchproxy'
 import { nodeCrypto } from 'sealwire/node'
 import type { Comparison, Contender, Job } from '../comparison.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { eventsOfSize } from '../data/samples.js'
+import { sizeLabel } from '../messages.js'
 
 const MCP_ID = 'bench:1.0.0:0123456789abcdef'
 const URL = 'https://example.com/api'
@@ -194,7 +195,7 @@ function bareCipher(bodies: string[]): Job {
 }
 
 function rows(bytes: number, inFlight: number): Comparison[] {
-  const bodies = toolCalls(inFlight, bytes)
+  const bodies = eventsOfSize(inFlight, bytes)
   const peers = { 'plain WebCrypto': () => frameByFrame(bodies, plain) }
   const size = `${sizeLabel(bytes)}, ${inFlight} in flight`
   return [

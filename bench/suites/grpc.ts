@@ -5,7 +5,8 @@ import { type CryptoProvider, webCrypto } from 'sealwire'
 import { createClientInterceptor, createServerInterceptor, addSignedService } from 'sealwire/grpc'
 import { nodeCrypto } from 'sealwire/node'
 import type { Comparison, Contender } from '../comparison.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { eventsOfSize } from '../data/samples.js'
+import { sizeLabel } from '../messages.js'
 import { party } from '../transport-parties.js'
 
 type Exchange = (client: grpc.Client, requests: Buffer[]) => Promise<Buffer[]>
@@ -84,7 +85,7 @@ function row(
   count: number,
   crypto: CryptoProvider,
 ): Comparison {
-  const requests = toolCalls(count, bytes).map((text) => Buffer.from(text))
+  const requests = eventsOfSize(count, bytes).map((text) => Buffer.from(text))
   return {
     work: `gRPC ${kind}, ${sizeLabel(bytes)} each way, HS256, ${crypto === nodeCrypto ? 'nodeCrypto' : 'WebCrypto'}`,
     ours: contender(exchange, requests, crypto),

@@ -1,9 +1,10 @@
 import { createSignedFetch } from 'sealwire/http'
 import type { Comparison, Contender } from '../comparison.js'
+import { eventsOfSize } from '../data/samples.js'
 import { startServer } from '../http/load.js'
 import type { ServerKind } from '../http/server.js'
 import { CONNECTIONS, TARGET, client, post, underLoad } from '../http/under-load.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { sizeLabel } from '../messages.js'
 
 function served(kind: ServerKind, bytes: number): Contender {
   const signing = kind.startsWith('sealwire') ? 'sealwire' : kind === 'jose' ? kind : 'none'
@@ -14,7 +15,7 @@ function fetched(kind: ServerKind, bytes: number): Contender {
   return async () => {
     const server = await startServer(kind)
     const send = kind === 'plain' ? fetch : createSignedFetch({ ...client, recipient: 'api' })
-    const bodies = toolCalls(CONNECTIONS, bytes)
+    const bodies = eventsOfSize(CONNECTIONS, bytes)
     async function call(body: string): Promise<void> {
       const response = await send(`http://127.0.0.1:${server.port}${TARGET}`, post(body))
       if ((await response.text()) !== body) throw new Error('The server sent another body')

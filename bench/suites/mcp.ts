@@ -5,8 +5,9 @@ import { InMemoryTransport, McpServer, createMcpHandler } from '@modelcontextpro
 import { backend } from 'sealwire'
 import { createAipMcpGatewayRuntime } from 'sealwire/mcp'
 import type { Comparison, Job } from '../comparison.js'
+import { eventsOfSize } from '../data/samples.js'
 import { type Protection, type Provider, benchParty, protect, withEcho } from '../mcp-parts.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { sizeLabel } from '../messages.js'
 
 const INFO = { name: 'bench', version: '1' }
 const SERVER = fileURLToPath(new URL('../mcp-server.ts', import.meta.url))
@@ -20,7 +21,7 @@ interface Load {
 async function echoing(inner: Transport, { bytes, inFlight }: Load, provider?: Protection): Promise<Job> {
   const client = new Client(INFO)
   await client.connect(await protect(inner, 'client', 'server', provider))
-  const texts = toolCalls(CALLS, bytes)
+  const texts = eventsOfSize(CALLS, bytes)
   async function lane(first: number): Promise<void> {
     for (let index = first; index < CALLS; index += inFlight) {
       const [echo] = (await client.callTool({ name: 'echo', arguments: { text: texts[index] } })).content

@@ -10,14 +10,19 @@ async function startProxied(kind: ProxyKind): Promise<RunningServer> {
   return { port: proxy.port, stop: () => [proxy, upstream].forEach(({ stop }) => stop()) }
 }
 
-const proxied = (kind: ProxyKind): Contender =>
-  underLoad(() => startProxied(kind), kind === 'http-proxy' ? 'jose' : 'sealwire', 1024)
+const proxied = (kind: ProxyKind, bytes = 1024): Contender =>
+  underLoad(() => startProxied(kind), kind === 'http-proxy' ? 'jose' : 'sealwire', bytes)
 
 const peers = { 'http-proxy with jose': proxied('http-proxy') }
 
 const comparisons: Comparison[] = [
   { work: 'proxy with a memory store, 1 KiB each way', ours: proxied('memory'), peers, target: 1.5 },
   { work: 'proxy on SQLite, 1 KiB each way', ours: proxied('sqlite'), peers, target: 0.9 },
+  {
+    work: 'proxy with a memory store, 64 KiB each way',
+    ours: proxied('memory', 65_536),
+    peers: { 'http-proxy with jose': proxied('http-proxy', 65_536) },
+  },
 ]
 
 export default comparisons

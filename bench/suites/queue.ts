@@ -12,7 +12,8 @@ import { nodeCrypto } from 'sealwire/node'
 import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
 import { findProgram } from '../../test/support/programs.js'
 import type { Comparison, Contender } from '../comparison.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { eventsOfSize } from '../data/samples.js'
+import { sizeLabel } from '../messages.js'
 import { party } from '../transport-parties.js'
 
 interface Ends {
@@ -101,7 +102,7 @@ const contender =
   }
 
 function row(start: () => Promise<Broker>, bytes: number, count: number, crypto: CryptoProvider): Comparison {
-  const contents = toolCalls(count, bytes)
+  const contents = eventsOfSize(count, bytes)
   const provider = crypto === nodeCrypto ? 'nodeCrypto' : 'WebCrypto'
   const bare = { unprotected: contender(start, contents, unprotected) }
   return {

@@ -15,7 +15,7 @@ import { signHeaders, verifyRequest } from 'sealwire/http'
 import { nodeCrypto } from 'sealwire/node'
 import { rfc9421 } from 'sealwire/rfc9421'
 import type { Comparison, Contender } from '../comparison.js'
-import { toolCalls } from '../messages.js'
+import { eventsOfSize } from '../data/samples.js'
 
 const COUNT = 256
 const ORIGIN = 'https://api.example'
@@ -52,7 +52,7 @@ interface Message {
 
 const scheme = rfc9421({ origin: ORIGIN })
 const unsigned = (): Message[] =>
-  toolCalls(COUNT, 1024).map((body, index) => ({
+  eventsOfSize(COUNT, 1024).map((body, index) => ({
     method: 'POST',
     url: `${ORIGIN}/calls?trace=${index}`,
     headers: { 'content-type': 'application/json' },

@@ -19,7 +19,8 @@ import { type RedisClient, createRedisReplayStore, createRedisRevocationStore } 
 import { HOST, startRedis, startReplica } from '../../test/platform/redis-server.js'
 import { temporaryFolder } from '../../test/support/programs.js'
 import type { Comparison, Contender, Job } from '../comparison.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { eventsOfSize } from '../data/samples.js'
+import { sizeLabel } from '../messages.js'
 
 const IN_FLIGHT = 64
 const MESSAGES = 1024
@@ -51,7 +52,7 @@ function job<T>(
 }
 
 function receiving(bytes: number, options: Partial<ReceiverOptions>, close?: () => unknown): Job {
-  const contents = toolCalls(MESSAGES, bytes)
+  const contents = eventsOfSize(MESSAGES, bytes)
   const sender = createSender({ id: 'planner', key, crypto: nodeCrypto })
   const receiver = createReceiver({
     id: 'worker',
@@ -126,7 +127,7 @@ async function nodeRedis(): Promise<Connected> {
 }
 
 function jwtWithRedis(bytes: number, { setIfAbsent, close }: Connected): Job {
-  const contents = toolCalls(MESSAGES, bytes)
+  const contents = eventsOfSize(MESSAGES, bytes)
   const sign = createSigner({
     key: secret,
     algorithm: 'HS256',

@@ -8,7 +8,8 @@ import {
 } from 'sealwire/webhook'
 import { Webhook } from 'standardwebhooks'
 import type { Comparison, Contender } from '../comparison.js'
-import { sizeLabel, toolCalls } from '../messages.js'
+import { eventsOfSize } from '../data/samples.js'
+import { sizeLabel } from '../messages.js'
 import { providerComparisons } from '../webhook-providers.js'
 
 const COUNT = 64
@@ -25,7 +26,7 @@ interface Delivery {
 
 function deliveries(bytes: number): Promise<Delivery[]> {
   return Promise.all(
-    toolCalls(COUNT, bytes).map(async (text, index) => {
+    eventsOfSize(COUNT, bytes).map(async (text, index) => {
       const message = { id: `msg_2KWPBgLlAfxdpx2AI54pPJ${index}`, body: Buffer.from(text) }
       return { ...message, headers: await signer.sign(message) }
     }),

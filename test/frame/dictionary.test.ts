@@ -2,7 +2,8 @@ import fc from 'fast-check'
 import { deflateRawSync } from 'node:zlib'
 import { OVERHEAD, encodeFrame, createDictionary, shadowMask, trainDictionary } from 'sealwire/frame'
 import { expect, test } from 'vitest'
-import { toolCalls } from '../../bench/messages.js'
+import { readDataSet } from '../../bench/data/read.js'
+import { samples as publicSamples, useData } from '../../bench/data/samples.js'
 import { codeOf, text, utf8 } from '../support/arbitraries.js'
 import { describeOnBackends, outcomesOnBackends } from '../support/matrix.js'
 
@@ -83,10 +84,12 @@ test.each([[['']], [['x'.repeat(257)]], [Array(256).fill('x')], [['\ud800']], [[
 )
 
 test('a trained dictionary beats deflate on short messages that it has not seen', () => {
-  const messages = toolCalls(600, 220).map(utf8)
-  const dictionary = trainDictionary(messages.slice(0, 400))
+  useData(readDataSet)
+  const messages = publicSamples('API events', 220, 600).map(utf8)
+  const half = (parity: number) => messages.filter((_, index) => index % 2 === parity)
+  const dictionary = trainDictionary(half(0))
   const total = (compress: (bytes: Uint8Array) => Uint8Array) =>
-    messages.slice(400).reduce((sum, message) => sum + compress(message).length, 0)
+    half(1).reduce((sum, message) => sum + compress(message).length, 0)
   expect(total(dictionary.compress)).toBeLessThan(total(deflateRawSync) * 0.8)
   const lengths = dictionary.entries.map((entry) => entry.length)
   expect(lengths).toEqual(lengths.toSorted((a, b) => b - a))
