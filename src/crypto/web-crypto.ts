@@ -1,3 +1,4 @@
+import { webHmac } from '#web-hmac'
 import { type Bytes, copyBytes, equalBytes, isBytes } from '../internal/bytes.js'
 import { invalidArgument } from '../internal/options.js'
 import { toPkcs8 } from './der.js'
@@ -34,13 +35,14 @@ export class LazyKey {
   }
 }
 
-const sign: KeyedOperation<Bytes> = (key, data) =>
-  crypto.subtle.sign(key.algorithm.name, key, data).then(asBytes)
+const sign: KeyedOperation<Bytes> = (key, data) => crypto.subtle.sign('Ed25519', key, data).then(asBytes)
+
+const signHmac: KeyedOperation<Bytes> = (key, data) => webHmac(key, data).then(asBytes)
 
 // Signing and comparing here is faster on Node than `verify`, which copies and converts the signature too.
 const recomputeHmac: KeyedOperation<boolean> = (key, data, signature) => {
   const expected = copyBytes(signature)
-  return crypto.subtle.sign('HMAC', key, data).then((mac) => equalBytes(asBytes(mac), expected))
+  return webHmac(key, data).then((mac) => equalBytes(asBytes(mac), expected))
 }
 
 const verify: KeyedOperation<boolean> = (key, data, signature) =>
@@ -58,7 +60,7 @@ export const webCrypto: CryptoProvider = {
     const key = new LazyKey(secret, (raw) => crypto.subtle.importKey('raw', raw, HMAC, false, ['sign']))
     const check = isBytes(secret) || secret.usages.includes('sign') ? recomputeHmac : verify
     return {
-      sign: (data) => key.run(sign, data),
+      sign: (data) => key.run(signHmac, data),
       verify: (data, signature) => key.run(check, data, signature),
     }
   },

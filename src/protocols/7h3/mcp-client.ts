@@ -30,6 +30,9 @@ export interface McpClient {
   (request: JsonRpcRequest): Promise<JsonRpcResponse | undefined>
 }
 
+/** Made once, since the default reason for an abort takes a tenth of a call to make. */
+const OVER = /* @__PURE__ */ new SealwireError('closed', 'The call is over')
+
 const checkOptions = /* @__PURE__ */ optionChecker<McpClientOptions>({ ...MCP_OPTIONS, timeoutMs: [] })
 
 function readReply(envelope: Envelope, peer: string, messageId: string): JsonRpcResponse | Fault {
@@ -64,7 +67,7 @@ export function wrapMcpClient(send: McpSend, options: McpClientOptions): McpClie
     const wire = await sign({ intent: 'TASK', content: JSON.stringify(request), recipient: peer, messageId })
     const waiting = new AbortController()
     const sent = Promise.resolve(send(wire, { isNotification, signal: waiting.signal }))
-    const reply = await withDeadline(sent, timeoutMs, 'The MCP call').finally(() => waiting.abort())
+    const reply = await withDeadline(sent, timeoutMs, 'The MCP call').finally(() => waiting.abort(OVER))
     if (isNotification) return undefined
 
     let response!: JsonRpcResponse | Fault
