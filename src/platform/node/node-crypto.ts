@@ -14,14 +14,6 @@ const innerInput = new Uint8Array(BLOCK_BYTES + MAX_ONE_SHOT_BYTES)
 const outerInput = new Uint8Array(BLOCK_BYTES + DIGEST_BYTES)
 /** The inner pad of the key whose pads these two start with. */
 let loadedPad: Uint8Array | undefined
-/** Making a view costs a tenth of hashing a short message, so those of each short length are kept. */
-const shortViews = new Array<Uint8Array | undefined>(2048).fill(undefined)
-
-function innerView(length: number): Uint8Array {
-  return length < shortViews.length
-    ? (shortViews[length] ??= innerInput.subarray(0, length))
-    : innerInput.subarray(0, length)
-}
 
 export const toKeyObject = (key: CryptoKeyLike): native.KeyObject => native.KeyObject.from(key as CryptoKey)
 
@@ -52,7 +44,7 @@ function createHmac(secret: Uint8Array): Signer & Verifier {
       outerInput.set(outerPad)
     }
     innerInput.set(data, BLOCK_BYTES)
-    const inner = digestText(innerView(BLOCK_BYTES + data.length))
+    const inner = digestText(innerInput.subarray(0, BLOCK_BYTES + data.length))
     return digestText(writeDigest(inner, outerInput, BLOCK_BYTES))
   }
 
