@@ -3,6 +3,7 @@
 import type { Command } from './command.js'
 
 const COMMANDS: Record<string, string> = {
+  init: 'Write keys and a configuration for a gateway or a proxy',
   keygen: 'Make a key pair or a shared secret',
   sign: 'Sign a stream of messages',
   verify: 'Verify a stream of messages, and refuse replays',
