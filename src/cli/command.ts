@@ -29,12 +29,12 @@ export interface CommandSpec<O extends Record<string, Option>> extends HelpText 
   /** How many operands it takes, counting those after `--`. Default: none. */
   operands?: readonly [min: number, max: number]
   /** Giving nothing means `EXIT.good`. The process ends once the command has closed what it opened. */
-  run(options: Values<O>, operands: string[]): Promise<ExitCode | undefined> | Promise<void>
+  run(options: Values<O>, operands: string[]): Promise<number | undefined> | Promise<void>
 }
 
 export interface Command {
   summary?: string
-  execute(args: string[], heading: Heading): Promise<ExitCode>
+  execute(args: string[], heading: Heading): Promise<number>
 }
 
 export const JSON_OPTION = { help: 'Report as JSON' } as const
@@ -106,7 +106,7 @@ export function defineGroup(spec: { commands: Record<string, Command>; example: 
 }
 
 /** Reports whatever the command throws as one line. */
-export async function runCommand(command: Command, heading: Heading, args: string[]): Promise<ExitCode> {
+export async function runCommand(command: Command, heading: Heading, args: string[]): Promise<number> {
   try {
     return await command.execute(args, heading)
   } catch (error) {

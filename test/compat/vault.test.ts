@@ -31,6 +31,19 @@ describeBothWays('vault', (from, to) => {
 })
 
 describeWithOld("the old vault's files", () => {
+  test('a first name takes the payload to version 2, which the old client refuses and cannot spoil', async () => {
+    const cwd = folder()
+    const { url } = await serve(old, cwd)
+    const address = await old.run(cwd, ['vault', 'create', '--server', url, '--home', 'home'])
+    const vault = (release: Release, args: string[], input?: string) =>
+      release.run(cwd, ['vault', ...args, '--repo', address, '--home', 'home'], input)
+    await vault(old, ['set', 'SECRET', '--raw'], TEXT)
+    await vault(current, ['rename', await vault(old, ['members']), 'alice'])
+    await expect(vault(old, ['set', 'OTHER'], 'x')).rejects.toThrow('unsupported_version')
+    expect(JSON.parse(await vault(current, ['get']))).toEqual({ SECRET: TEXT })
+    expect(await vault(current, ['members'])).toMatch(/ alice$/)
+  })
+
   test("the server's database, identities, client state, invitations and payloads all open", async () => {
     const cwd = folder()
     const [live, backup] = [join(cwd, 'live'), join(cwd, 'backup')]

@@ -1,4 +1,11 @@
-import { type RepoContents, decodeInvitation, decodeInviteRequest } from '../../protocols/vault/index.js'
+import { SealwireError } from '../../errors.js'
+import {
+  type Json,
+  type RepoContents,
+  type VaultRepo,
+  decodeInvitation,
+  decodeInviteRequest,
+} from '../../protocols/vault/index.js'
 import { JSON_OPTION, defineCommand } from '../command.js'
 import { print, report } from '../terminal.js'
 import { HOME_OPTION, REPO_OPTIONS, asMember, atServer, defineRepoCommand, inRepo } from './member.js'
@@ -12,8 +19,21 @@ function printMembers({ members }: RepoContents<unknown>, asJson: boolean): void
   report(
     asJson,
     members,
-    ...members.map(({ id, invited }) => (invited ? id : `${id} (invited by no member)`)),
+    ...members.map(({ id, name, invited }) =>
+      name ? `${id} ${name}` : invited ? id : `${id} (invited by no member)`,
+    ),
   )
+}
+
+/** Turns members' names into their ids. An id always ends with '=', which no name holds. */
+async function idsOf(repo: VaultRepo<Json>, given: string[]): Promise<string[]> {
+  const { members } = await repo.pull()
+  return given.map((text) => {
+    const wanted = text.normalize().toLowerCase()
+    const id = text.endsWith('=') ? text : members.find(({ name }) => name?.toLowerCase() === wanted)?.id
+    if (id) return id
+    throw new SealwireError('not_found', `No member is called ${text}: 'sealwire vault members' lists them`)
+  })
 }
 
 function printRotation({ keyEpoch, members }: RepoContents<unknown>): void {
@@ -39,21 +59,23 @@ export const create = defineCommand({
   details: 'The id is a random UUID by default. The host can read it.',
   example: 'export SEALWIRE_VAULT_REPO=$(sealwire vault create --server https://vault.example)',
   operands: [0, 1],
-  options: SERVER_OPTIONS,
+  options: { ...SERVER_OPTIONS, name: { value: 'NAME', help: 'What the team calls you' } },
   run: (options, [id]) =>
-    atServer(options, async (client) => print((await client.create({}, { id })).address)),
+    atServer(options, async (client) =>
+      print((await client.create({}, { id, memberName: options.name })).address),
+    ),
 })
 
 export const invite = defineCommand({
   summary: 'Add a member, and print the invitation to send back',
   usage: '[options] REQUEST',
   details: "REQUEST is what 'sealwire vault identity' printed for them. Inviting a member again is harmless.",
-  example: 'sealwire vault invite "$(cat request.txt)"',
+  example: 'sealwire vault invite --name bob "$(cat request.txt)"',
   operands: [1, 1],
-  options: REPO_OPTIONS,
+  options: { name: { value: 'NAME', help: 'What the team calls them' }, ...REPO_OPTIONS },
   run(options, [request]) {
     decodeInviteRequest(request!)
-    return inRepo(options, async (repo) => print(await repo.invite(request!)))
+    return inRepo(options, async (repo) => print(await repo.invite(request!, { name: options.name })))
   },
 })
 
@@ -73,20 +95,32 @@ export const join = defineCommand({
 })
 
 export const members = defineCommand({
-  summary: 'List the member ids',
+  summary: "List the members' ids and names",
   usage: '[options]',
   example: 'sealwire vault members',
   options: { ...REPO_OPTIONS, json: JSON_OPTION },
   run: (options) => inRepo(options, async (repo) => printMembers(await repo.pull(), options.json)),
 })
 
+export const rename = defineRepoCommand({
+  summary: 'Give a member a name',
+  usage: '[options] MEMBER NAME',
+  details: 'MEMBER is their id, or their present name. The host cannot read names.',
+  example: 'sealwire vault rename bob robert',
+  operands: [2, 2],
+  async run(repo, [member, name]) {
+    const [id] = await idsOf(repo, [member!])
+    printMembers(await repo.rename(id!, name!), false)
+  },
+})
+
 export const remove = defineRepoCommand({
   summary: 'Remove members, and replace the data key',
-  usage: '[options] MEMBER_ID...',
-  details: 'They keep what they have read, so replace those secrets too.',
-  example: 'sealwire vault remove "$MEMBER_ID"',
+  usage: '[options] MEMBER...',
+  details: 'A MEMBER is a name or an id. They keep what they have read, so replace those secrets too.',
+  example: 'sealwire vault remove bob',
   operands: [1, Infinity],
-  run: async (repo, ids) => printRotation(await repo.remove(...ids)),
+  run: async (repo, given) => printRotation(await repo.remove(...(await idsOf(repo, given)))),
 })
 
 export const rotate = defineRepoCommand({

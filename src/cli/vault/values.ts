@@ -5,6 +5,7 @@ import { decodeUtf8 } from '../../internal/utf8.js'
 import { type Json, MAX_PAYLOAD_BYTES } from '../../protocols/vault/index.js'
 import { UsageError } from '../command.js'
 import { print, printable, warn } from '../terminal.js'
+import { readEnvFile } from './env-file.js'
 import { defineRepoCommand } from './member.js'
 
 function requireName(name: string): string {
@@ -12,16 +13,21 @@ function requireName(name: string): string {
   throw new UsageError("A name has 1 to 256 characters and no '='. Values are never taken from arguments")
 }
 
-function valuesOf(data: Json): Record<string, Json> {
+export function valuesOf(data: Json): Record<string, Json> {
   if (isRecord(data)) return data
   throw invalidArgument('This repository does not hold named values: its data is not a JSON object')
 }
 
-function valueOf(data: Json, name: string): Json {
+export function valueOf(data: Json, name: string): Json {
   const values = valuesOf(data)
   if (Object.hasOwn(values, name)) return values[name]!
-  throw new SealwireError('not_found', `Nothing is stored under ${name}`)
+  throw new SealwireError(
+    'not_found',
+    `Nothing is stored under ${name}: 'sealwire vault list' shows the names`,
+  )
 }
+
+export const textOf = (value: Json): string => (typeof value === 'string' ? value : JSON.stringify(value))
 
 async function readSource(file: string, raw: boolean): Promise<string> {
   if (file === '-' && process.stdin.isTTY) warn('Type the value, then Enter and Ctrl-D')
@@ -63,6 +69,28 @@ export const set = defineRepoCommand({
   },
 })
 
+export const importFile = defineRepoCommand({
+  summary: 'Store every value of a .env file',
+  usage: '[options] FILE',
+  details:
+    'It reads FILE, or standard input for -, as dotenv does, and expands no ${VARIABLE}.\n' +
+    'Values of the same name are replaced, and the others stay.',
+  example: 'sealwire vault import .env',
+  operands: [1, 1],
+  async run(repo, [file]) {
+    const values = await readEnvFile(file!)
+    const names = Object.keys(values).map(requireName)
+    let replaced: string[] = []
+    const { payloadVersion } = await repo.push((data) => {
+      const old = valuesOf(data)
+      replaced = names.filter((name) => Object.hasOwn(old, name) && old[name] !== values[name])
+      return { ...old, ...values }
+    })
+    print(`Set ${names.join(', ')} in version ${payloadVersion}`)
+    if (replaced.length > 0) print(`These had another value: ${replaced.join(', ')}`)
+  },
+})
+
 export const unset = defineRepoCommand({
   summary: 'Delete a value',
   usage: '[options] NAME',
@@ -86,8 +114,7 @@ export const get = defineRepoCommand({
   options: { raw: { help: 'Add no line end' } },
   async run(repo, [name], options) {
     const { data } = await repo.pull()
-    const value = name === undefined ? data : valueOf(data, name)
-    const text = typeof value === 'string' && name !== undefined ? value : JSON.stringify(value)
+    const text = name === undefined ? JSON.stringify(data) : textOf(valueOf(data, name))
     // A pipe gets the value exactly; a terminal is kept from acting on what a teammate wrote.
     const shown = process.stdout.isTTY ? text.split('\n').map(printable).join('\n') : text
     process.stdout.write(options.raw ? shown : `${shown}\n`)

@@ -10,6 +10,7 @@ import { type Json, type PayloadFormat, documentFormat } from './format.js'
 import { type Fetch, hasCode, isUnanswered, requireSecureUrl } from './http.js'
 import { Member, type VaultIdentity, requireOrigin } from './identity.js'
 import { decodeInvitation } from './invitation.js'
+import { noRoomForNames, requireMemberName } from './names.js'
 import { parseShape } from './parse.js'
 import { type ClientContext, Replica } from './replica.js'
 import { type VaultRepo, createRepoHandle } from './repo.js'
@@ -39,6 +40,8 @@ export interface VaultClientOptions<T> {
 export interface CreateRepoOptions {
   /** A random UUID by default. */
   id?: string
+  /** What the team calls this member. */
+  memberName?: string | undefined
   /** Lets `altsFormat` share refresh tokens (section 5.1). It cannot be changed later. */
   shareRefreshTokens?: boolean
   /** The issuer's binding of this member's own keys. */
@@ -72,6 +75,7 @@ const checkClientOptions = /* @__PURE__ */ optionChecker<VaultClientOptions<unkn
 
 const checkCreateOptions = /* @__PURE__ */ optionChecker<CreateRepoOptions>({
   id: ['repoId', 'name'],
+  memberName: ['ownerName'],
   shareRefreshTokens: ['shareTokens'],
   keyBindingSig: ['keyBinding', 'keyBindingSignature'],
 })
@@ -117,6 +121,7 @@ async function createRepo<T>(
   checkCreateOptions(options)
   const checked = parseShape(createOptions, options, 'The options', 'invalid_argument')
   const { id: repoId = crypto.randomUUID(), shareRefreshTokens, keyBindingSig } = checked
+  const name = options.memberName === undefined ? undefined : requireMemberName(options.memberName)
   const replica = new Replica(context, repoId)
   const taken = new SealwireError('duplicate_repo', 'That repository id is taken')
   if (await replica.findRecord()) throw taken
@@ -135,9 +140,10 @@ async function createRepo<T>(
     },
     dataKey,
     data,
-    attestation: { members: [keys], lineage: [] },
+    attestation: { members: [{ ...keys, name }], lineage: [] },
     shareRefreshTokens: shareRefreshTokens === true,
   })
+  if (name !== undefined && !first.attestation) throw noRoomForNames()
   const request: shapes.CreateRequest = { manifest: first.manifest, initialEnvelope: first.envelope }
   try {
     await retryUnanswered(() => context.session.post('/v1/repos', request, shapes.manifestResponse))

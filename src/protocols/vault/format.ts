@@ -3,15 +3,16 @@ import { SealwireError } from '../../errors.js'
 import type { Bytes } from '../../internal/bytes.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
+import { type NamedKeys, namedKeys } from './names.js'
 import { parseShape, refuseNewer } from './parse.js'
-import { KEY_BYTES, MAX_PAYLOAD_BYTES, type MemberKeys, base64, memberKeys, roster } from './shapes.js'
+import { KEY_BYTES, MAX_PAYLOAD_BYTES, base64, roster } from './shapes.js'
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json }
 
 /** Facts about the team that are kept inside the encrypted payload, where the host cannot change them. */
 export interface Attestation {
   /** The keys that members have invited. */
-  members: MemberKeys[]
+  members: NamedKeys[]
   /** For each earlier epoch, a value that only holders of its data key could compute. */
   lineage: string[]
 }
@@ -29,8 +30,8 @@ export interface PayloadFormat<T> {
 }
 
 const document = z.object({
-  sealwire: z.literal(1),
-  members: roster(memberKeys),
+  sealwire: z.literal([1, 2]),
+  members: roster(namedKeys),
   lineage: z.array(base64(KEY_BYTES)),
   data: z.custom<unknown>((data) => data !== undefined),
 })
@@ -40,10 +41,12 @@ export function documentFormat<T>(): PayloadFormat<T> {
   return {
     write(data, attestation) {
       if (data === undefined) throw invalidArgument('The data is undefined: an edit must return the new data')
-      return { sealwire: 1, ...attestation, data }
+      // A reader of version 1 would drop the names when it writes. Without names, it can go on.
+      const version = attestation.members.some(({ name }) => name !== undefined) ? 2 : 1
+      return { sealwire: version, ...attestation, data }
     },
     read(json) {
-      refuseNewer(isRecord(json) && json.sealwire, 'The payload')
+      refuseNewer(isRecord(json) && json.sealwire, 'The payload', 2)
       if (isRecord(json) && 'alts' in json)
         throw invalidArgument("This repository holds AVP's own payload: open it with format: altsFormat")
       const { data, members, lineage } = parseShape(document, json, 'The payload')

@@ -23,7 +23,7 @@ export { isLoopback } from './http.js'
 export { type VaultIdentity, generateIdentity } from './identity.js'
 export { decodeInvitation } from './invitation.js'
 export { keyBindingMessage, signKeyBinding, verifyKeyBinding } from './key-binding.js'
-export type { RepoContents, RepoMember, VaultRepo } from './repo.js'
+export type { InviteOptions, RepoContents, RepoMember, VaultRepo } from './repo.js'
 export {
   type EncryptedEnvelope,
   MAX_PAYLOAD_BYTES,

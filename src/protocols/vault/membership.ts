@@ -3,33 +3,59 @@ import { invalidArgument } from '../../internal/options.js'
 import { randomBytes } from '../../internal/random.js'
 import type { BoundKeys } from './key-binding.js'
 import { keyProof } from './lineage.js'
+import { type NamedKeys, noRoomForNames, renamed, withKnownName } from './names.js'
 import type { Replica } from './replica.js'
 import { KEY_BYTES, MAX_MEMBERS, type MemberKeys, findMember, keysOf } from './shapes.js'
 import type { Snapshot } from './snapshot.js'
 import { entryFor, invitedKeys, isAmong, requireBindings, requireTrusted } from './trust.js'
 import { draftAfter, pushDraft, pushMember, pushRemoval } from './writes.js'
 
+function pushInvited<T>(
+  replica: Replica<T>,
+  base: Snapshot,
+  members: NamedKeys[],
+): Promise<Snapshot | undefined> {
+  return pushDraft(replica, { ...draftAfter(replica, base), attestation: { ...base.attestation!, members } })
+}
+
+export function recordName<T>(
+  replica: Replica<T>,
+  base: Snapshot,
+  id: string,
+  name: string,
+): Promise<Snapshot | undefined> {
+  if (!base.attestation) throw noRoomForNames()
+  return pushInvited(replica, base, renamed(base.attestation.members, id, name))
+}
+
 /** Records the joiner's keys where the host cannot change them. */
 async function recordInvitedKeys<T>(
   replica: Replica<T>,
   base: Snapshot,
   joiner: MemberKeys,
+  name: string | undefined,
 ): Promise<Snapshot | undefined> {
-  if (isAmong(await invitedKeys(replica, base))(joiner)) return base
+  if (isAmong(await invitedKeys(replica, base))(joiner))
+    return name === undefined ? base : recordName(replica, base, joiner.ed25519PublicKey, name)
   const withJoiner = (list: MemberKeys[]): MemberKeys[] => {
     if (list.length >= MAX_MEMBERS)
       throw new SealwireError('quota_exceeded', `A repository has at most ${MAX_MEMBERS} members`)
     return [...list.filter((keys) => keys.ed25519PublicKey !== joiner.ed25519PublicKey), keysOf(joiner)]
   }
   if (!base.attestation) {
+    if (name !== undefined) throw noRoomForNames()
     await replica.changePins(withJoiner)
     return base
   }
-  const attestation = { ...base.attestation, members: withJoiner(base.attestation.members) }
-  return pushDraft(replica, { ...draftAfter(replica, base), attestation })
+  const members = withJoiner(base.attestation.members)
+  return pushInvited(
+    replica,
+    base,
+    name === undefined ? members : renamed(members, joiner.ed25519PublicKey, name),
+  )
 }
 
-export function addMember<T>(replica: Replica<T>, joiner: BoundKeys): Promise<Snapshot> {
+export function addMember<T>(replica: Replica<T>, joiner: BoundKeys, name?: string): Promise<Snapshot> {
   return replica.transact(async (base) => {
     const { members, keyEpoch } = base.manifest
     const listed = findMember(members, joiner.ed25519PublicKey)
@@ -47,7 +73,7 @@ export function addMember<T>(replica: Replica<T>, joiner: BoundKeys): Promise<Sn
       { ...joiner, keyBindingSig: joiner.keyBindingSig ?? listed?.keyBindingSig },
     ])
     const entry = await entryFor(joiner, base.dataKey, keyEpoch)
-    const vouched = await recordInvitedKeys(replica, base, joiner)
+    const vouched = await recordInvitedKeys(replica, base, joiner, name)
     return vouched && (listed || (await pushMember(replica, entry))) ? vouched : undefined
   })
 }
@@ -73,7 +99,7 @@ async function rotate<T>(
     ...waiting.map((member) => ({ ...member, keyEpoch })),
   ]
   const attestation = base.attestation && {
-    members: staying.map(keysOf),
+    members: staying.map((keys) => withKnownName(base.attestation!.members, keys)),
     lineage: [...base.attestation.lineage, await keyProof(base.dataKey, replica.repoId)],
   }
   const unrotated = draftAfter(replica, base)

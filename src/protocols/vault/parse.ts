@@ -29,7 +29,10 @@ export function shortAscii(text: string): string {
 }
 
 /** Throws for data of a later version. Call it before checking the shape, which that version may have changed. */
-export function refuseNewer(version: unknown, what: string): void {
-  if (typeof version === 'number' && version > 1)
-    throw new SealwireError('unsupported_version', `${what} has version ${version}; this release reads 1`)
+export function refuseNewer(version: unknown, what: string, newest = 1): void {
+  if (typeof version === 'number' && version > newest)
+    throw new SealwireError(
+      'unsupported_version',
+      `${what} has version ${version}; this release reads up to ${newest}: upgrade Sealwire`,
+    )
 }

@@ -3,7 +3,8 @@ import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument } from '../../internal/options.js'
 import { decodeInviteRequest, formatRepoAddress } from './federation.js'
 import { encodeInvitation } from './invitation.js'
-import { addMember, removeMembers, rotateKey } from './membership.js'
+import { addMember, recordName, removeMembers, rotateKey } from './membership.js'
+import { requireMemberName } from './names.js'
 import { parseShape } from './parse.js'
 import type { Replica } from './replica.js'
 import * as shapes from './shapes.js'
@@ -13,6 +14,8 @@ import { draftAfter, pushDraft } from './writes.js'
 
 export interface RepoMember {
   id: string
+  /** From `invite` or `rename`. The host cannot see it. */
+  name?: string
   x25519PublicKey: string
   /** False if only the host says that these keys belong here. */
   invited: boolean
@@ -26,6 +29,13 @@ export interface RepoContents<T> {
   members: RepoMember[]
 }
 
+export interface InviteOptions {
+  /** What the team calls the new member. */
+  name?: string | undefined
+  /** An issuer's signature over their keys, from `signKeyBinding`. */
+  keyBindingSig?: string
+}
+
 export interface VaultRepo<T> {
   readonly id: string
   /** `avp://host/repoId` */
@@ -34,14 +44,17 @@ export interface VaultRepo<T> {
   /** Stores what `edit` returns. If someone else wrote first, `edit` runs again on their data. */
   push(edit: (data: T) => T): Promise<RepoContents<T>>
   /** Adds the owner of an invite request, and gives the invitation to send back. Safe to repeat. */
-  invite(inviteRequest: string, options?: { keyBindingSig?: string }): Promise<string>
+  invite(inviteRequest: string, options?: InviteOptions): Promise<string>
+  /** Gives a member a name that no other has. */
+  rename(memberId: string, name: string): Promise<RepoContents<T>>
   /** Takes members off the roster and replaces the data key. */
   remove(...memberIds: string[]): Promise<RepoContents<T>>
   /** Replaces the data key, keeping everyone. */
   rotate(): Promise<RepoContents<T>>
 }
 
-const checkInviteOptions = /* @__PURE__ */ optionChecker<{ keyBindingSig?: string }>({
+const checkInviteOptions = /* @__PURE__ */ optionChecker<InviteOptions>({
+  name: ['displayName', 'label'],
   keyBindingSig: ['keyBinding', 'keyBindingSignature'],
 })
 
@@ -54,15 +67,17 @@ export function createRepoHandle<T>(replica: Replica<T>): VaultRepo<T> {
   async function contentsOf(snapshot: Snapshot): Promise<RepoContents<T>> {
     const { payloadVersion, keyEpoch, members } = snapshot.manifest
     const isInvited = isAmong(await invitedKeys(replica, snapshot))
+    const names = new Map(snapshot.attestation?.members.map((keys) => [keys.ed25519PublicKey, keys.name]))
     return {
       data: takeData(context.format, snapshot),
       payloadVersion,
       keyEpoch,
-      members: members.map((entry) => ({
-        id: entry.ed25519PublicKey,
-        x25519PublicKey: entry.x25519PublicKey,
-        invited: isInvited(entry),
-      })),
+      members: members.map((entry) => {
+        const { ed25519PublicKey: id, x25519PublicKey } = entry
+        const invited = isInvited(entry)
+        const name = invited ? names.get(id) : undefined
+        return { id, ...(name && { name }), x25519PublicKey, invited }
+      }),
     }
   }
 
@@ -90,10 +105,12 @@ export function createRepoHandle<T>(replica: Replica<T>): VaultRepo<T> {
         'keyBindingSig',
         'invalid_argument',
       )
-      const { checkpoint } = await addMember(replica, {
-        ...decodeInviteRequest(inviteRequest),
-        keyBindingSig,
-      })
+      const name = options.name === undefined ? undefined : requireMemberName(options.name)
+      const { checkpoint } = await addMember(
+        replica,
+        { ...decodeInviteRequest(inviteRequest), keyBindingSig },
+        name,
+      )
       const { issuerJwksUrl } = context
       const locator = {
         host,
@@ -103,6 +120,12 @@ export function createRepoHandle<T>(replica: Replica<T>): VaultRepo<T> {
         issuerJwksUrl,
       }
       return encodeInvitation(locator, checkpoint)
+    },
+
+    async rename(id, name) {
+      parseShape(memberIds, [id], 'The member id (44 characters of base64)', 'invalid_argument')
+      const checked = requireMemberName(name)
+      return contentsOf(await replica.transact((base) => recordName(replica, base, id, checked)))
     },
 
     async remove(...ids) {

@@ -4,33 +4,10 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { runCli } from '../../support/cli.js'
 import { findProgram } from '../../support/programs.js'
-import { folder, listen, rawKeys, serveCommand, startVault } from './support.js'
+import { owner, person } from './people.js'
+import { folder, rawKeys, serveCommand } from './support.js'
 
 const openssl = findProgram('openssl')
-
-function person(shared: Record<string, string> = {}) {
-  const home = join(folder(), 'home')
-  const run = (args: string[], input?: string | Uint8Array) =>
-    runCli(['vault', ...args], {
-      input,
-      env: { SEALWIRE_VAULT_HOME: home, SEALWIRE_VAULT_REPO: undefined, ...shared },
-    })
-  async function say(args: string[], input?: string) {
-    const { code, stdout, stderr } = await run(args, input)
-    expect([code, stderr]).toEqual([0, ''])
-    return stdout.replace(/\n$/, '')
-  }
-  return { home, run, say }
-}
-
-async function owner(extra: Record<string, string> = {}) {
-  const host = startVault()
-  const url = await listen(host.server.fetch)
-  const env: Record<string, string> = { ...extra }
-  const alice = person(env)
-  env.SEALWIRE_VAULT_REPO = await alice.say(['create', '--server', url, 'team'])
-  return { host, url, env, alice }
-}
 
 test("a team's day", async () => {
   const server = await serveCommand(join(folder(), 'vault.db'))

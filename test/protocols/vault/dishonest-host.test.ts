@@ -418,7 +418,7 @@ describe("AVP's own payload", () => {
     )
     const repo = host.member({ identity: alice.identity, state: alice.state }).client.open(alice.repo.id)
     await expect(repo.pull()).rejects.toThrow(/altsFormat/)
-    await forge(host, alice.repo.id, 0, { ...forgedDocument(), sealwire: 2 })
+    await forge(host, alice.repo.id, 0, { ...forgedDocument(), sealwire: 3 })
     expect(await failure(repo.pull())).toBe('unsupported_version')
   })
 })

@@ -24,7 +24,7 @@ async function issue(
   const value = encodeBase64(randomBytes(GRANT_BYTES))
   const nowMs = settings.now()
   const grant = { memberId, expiresAt: nowMs + ttlMs }
-  if (await settings.storage.addGrant(kind, await digest(settings, value), grant, nowMs, capacity))
+  if (await settings.logins.addGrant(kind, await digest(settings, value), grant, nowMs, capacity))
     return { ...grant, value }
   throw tooMany('Too many logins are open', FULL_RETRY_MS)
 }
@@ -42,7 +42,7 @@ export async function redeemChallenge(
   request: { ed25519PublicKey: string; nonce: string; signature: string },
 ): Promise<{ token: string; expiresAt: number }> {
   const { ed25519PublicKey, nonce } = request
-  const challenge = await settings.storage.takeNonce(await digest(settings, nonce))
+  const challenge = await settings.logins.takeNonce(await digest(settings, nonce))
   const signature = decodeBase64(request.signature)
   if (signature?.length !== ED25519_SIGNATURE_BYTES)
     throw new VaultHttpError('bad_request', 'The signature is not 64 bytes in base64')
@@ -58,7 +58,7 @@ export async function redeemChallenge(
 /** Gives the member id of the request's token. Permissions are checked later, against the roster. */
 export async function authenticate(settings: Settings, request: Request): Promise<string> {
   const token = /^Bearer +(\S{1,64})$/i.exec(request.headers.get('authorization') ?? '')?.[1]
-  const grant = token ? await settings.storage.findToken(await digest(settings, token)) : undefined
+  const grant = token ? await settings.logins.findToken(await digest(settings, token)) : undefined
   if (isLive(settings, grant)) return grant.memberId
   throw new VaultHttpError('unauthorized', 'The token is missing, unknown or expired', {
     'www-authenticate': 'Bearer',

@@ -20,7 +20,7 @@ const MINUTE_MS = 60_000
 /** An AVP 0.4 vault as a fetch handler. It holds ciphertext and public keys, and logs no request. */
 export function createVaultServer<Env = unknown>(options: VaultServerOptions<Env>): VaultServer<Env> {
   const settings = readSettings(options)
-  const { clientAddress, onError = console.error } = options
+  const { clientAddress } = options
   const smallBody = shapes.messageBytes(0, 1)
   const largeBody = shapes.messageBytes(settings.maxPayloadBytes, settings.maxMembers)
 
@@ -79,7 +79,7 @@ export function createVaultServer<Env = unknown>(options: VaultServerOptions<Env
     .notFound(() => new VaultHttpError('not_found', 'No such route').toResponse())
     .onError((error) => {
       if (error instanceof VaultHttpError) return error.toResponse()
-      onError(error)
+      settings.onError(error)
       return new VaultHttpError(500, 'The server failed').toResponse()
     })
 

@@ -5,6 +5,7 @@ import { optionChecker } from '../../../internal/option-names.js'
 import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../../internal/options.js'
 import { parseShape } from '../parse.js'
 import { MAX_MEMBERS, MAX_PAYLOAD_BYTES, memberId } from '../shapes.js'
+import { type LoginStore, loginStoreOn } from './login-store.js'
 import type { VaultStorage } from './storage.js'
 
 const DAY_MS = 86_400_000
@@ -33,7 +34,7 @@ export interface VaultServerOptions<Env = unknown> extends Partial<VaultLimits> 
   mayCreate?: (memberId: string) => MaybePromise<boolean>
   /** Identifies the caller, for the per-minute limits. Without it, those limits do not apply. */
   clientAddress?: (request: Request, env: Env) => string
-  /** Told of each failure that became a 500. Default `console.error`. */
+  /** Told of each failure that became a 500, and when a login could not be stored. Default `console.error`. */
   onError?: (error: unknown) => void
   crypto?: CryptoProvider
   now?: Clock
@@ -61,6 +62,8 @@ const checkServerOptions = /* @__PURE__ */ optionChecker<VaultServerOptions>({
 
 export interface Settings extends VaultLimits {
   storage: VaultStorage
+  logins: LoginStore
+  onError: (error: unknown) => void
   mayCreate: (memberId: string) => MaybePromise<boolean>
   crypto: CryptoProvider
   now: Clock
@@ -80,12 +83,16 @@ export function readSettings<Env>(options: VaultServerOptions<Env>): Settings {
     const unit = name.endsWith('Ms') ? 'milliseconds' : undefined
     return [name, requireInteger(name, options[name as keyof VaultLimits] ?? fallback, { max, unit })]
   })
+  const { storage, onError = console.error } = options
+  const now = checkedClock(options.now)
   return {
     ...(Object.fromEntries(limits) as VaultLimits),
-    storage: options.storage,
+    storage,
+    logins: loginStoreOn(storage, now, onError),
+    onError,
     mayCreate: options.mayCreate ?? (() => true),
     crypto: requireProvider(options.crypto),
-    now: checkedClock(options.now),
+    now,
   }
 }
 
