@@ -1,22 +1,20 @@
 import { execFile } from 'node:child_process'
-import { mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { afterAll, expect, test } from 'vitest'
+import { PAGES } from './support/pages.js'
 import { ROOT } from './support/programs.js'
 
 // Inside the package, so that the examples can import it by name.
 const FOLDER = join(ROOT, `.docs-${process.pid}`)
 afterAll(() => rmSync(FOLDER, { recursive: true, force: true }))
 
-const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)]
-const examples = pages
-  .filter((page) => page.endsWith('.md'))
-  .flatMap((page) =>
-    [...readFileSync(join(ROOT, page), 'utf8').matchAll(/(?:<!-- from (\S+) -->\s+)?```ts\n([^]*?)```/g)].map(
-      ([, source, code], index) => ({ name: `${page} #${index + 1}`, source, code }),
-    ),
-  )
+const examples = PAGES.flatMap((page) =>
+  [...readFileSync(join(ROOT, page), 'utf8').matchAll(/(?:<!-- from (\S+) -->\s+)?```ts\n([^]*?)```/g)].map(
+    ([, source, code], index) => ({ name: `${page} #${index + 1}`, source, code }),
+  ),
+)
 
 const squeeze = (code: string) => code.replace(/\s+/g, ' ').trim()
 
