@@ -105,7 +105,8 @@ export function createDictionary(list: Iterable<string | BytesLike> = AATP_ENTRI
     decompress(input, target) {
       const room = target && viewBytes(target)
       if (room) return copyInto(room, expand(input, Math.min(room.length, MAX_PLAIN_BYTES)))
-      if (target !== undefined) checkDecompressOptions(target)
+      // `list.map(decompress)` passes an index here.
+      if (target !== undefined && typeof target !== 'number') checkDecompressOptions(target)
       const { maxBytes = MAX_PAYLOAD_BYTES } = (target ?? {}) as { maxBytes?: number }
       return copyBytes(
         expand(input, requireInteger('maxBytes', maxBytes, { min: 0, max: MAX_PLAIN_BYTES, unit: 'bytes' })),

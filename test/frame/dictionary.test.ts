@@ -163,3 +163,9 @@ describeOnBackends("with the caller's buffer", () => {
 test('OVERHEAD is what a frame adds', () => {
   expect([OVERHEAD, encodeFrame(1, new Uint8Array(5)).length]).toEqual([14, 19])
 })
+
+test('compress and decompress can be handed to map', () => {
+  const { compress, decompress } = createDictionary()
+  const list = [utf8('a user'), utf8('a tool')]
+  expect(list.map(compress as any).map(decompress as any)).toEqual(list)
+})

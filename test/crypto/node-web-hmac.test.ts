@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto'
-import { expect, test } from 'vitest'
-import { webHmac } from '../../src/crypto/web-hmac-bursts.js'
+import { expect, test, vi } from 'vitest'
+import { webHmac } from '../../src/crypto/node-web-hmac.js'
 
 const SECRET = new Uint8Array(32).fill(7)
 const importFor = (usage: KeyUsage) =>
@@ -28,4 +28,16 @@ test('a job that fails holds up no other', async () => {
   const outcomes = await Promise.allSettled([unfit, key, unfit, key].map((each) => webHmac(each, data)))
   expect(outcomes.map(({ status }) => status)).toEqual(['rejected', 'fulfilled', 'rejected', 'fulfilled'])
   expect(hex(await webHmac(key, data))).toBe(expected(data))
+})
+
+test('nor does one that stalls, or one that throws', async () => {
+  const key = await importFor('sign')
+  const data = Uint8Array.of(1)
+  const sign = vi.spyOn(crypto.subtle, 'sign')
+  sign.mockReturnValueOnce(new Promise(() => {})).mockImplementationOnce(() => {
+    throw new Error('broken')
+  })
+  const [, ...others] = [0, 1, 2].map(() => webHmac(key, data))
+  expect((await Promise.allSettled(others)).map(({ status }) => status)).toEqual(['rejected', 'fulfilled'])
+  sign.mockRestore()
 })

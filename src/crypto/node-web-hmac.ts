@@ -1,5 +1,6 @@
 // `#web-hmac` on Node, whose WebCrypto runs in the thread pool. Waking a thread costs more than a short HMAC does, and
 // threads fall asleep between jobs that come one by one. So while jobs are running, new ones gather and start together.
+import { setImmediate } from 'node:timers'
 import { type Bytes, copyBytes } from '../internal/bytes.js'
 import { webHmac as computeNow } from './web-hmac.js'
 
@@ -32,7 +33,10 @@ export function webHmac(key: CryptoKey, data: Bytes): Promise<ArrayBuffer> {
   if (running === 0) return start(key, data)
   // The data may be scratch memory, which will not survive the wait.
   const copy = copyBytes(data)
-  return new Promise((resolve) => {
-    if (gathered.push(() => resolve(start(key, copy))) === BURST) startGathered()
-  })
+  return new Promise<void>((resolve) => {
+    const count = gathered.push(resolve)
+    // No job waits past this turn, however slow the running ones are.
+    if (count === 1) setImmediate(startGathered)
+    else if (count === BURST) startGathered()
+  }).then(() => start(key, copy))
 }
