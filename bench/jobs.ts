@@ -13,13 +13,13 @@ export function eachOf<T>(
   setUp: () => {
     inputs: T[]
     operation(input: T): unknown
-    isRight?(output: unknown, index: number): boolean
+    isRight?(output: unknown, index: number, input: T): boolean
     operations?: number
   },
 ): Contender {
   return () => {
     const { inputs, operation, isRight, operations = 1 } = setUp()
-    if (isRight) inputs.forEach((input, index) => check(isRight(operation(input), index)))
+    if (isRight) inputs.forEach((input, index) => check(isRight(operation(input), index, input)))
     return {
       operations: inputs.length * operations,
       run() {

@@ -1,13 +1,23 @@
 import { SignJWT, type JWTPayload, jwtVerify } from 'jose'
 import { hash, randomUUID } from 'node:crypto'
-import { type Receiver, type Sender, createMemoryReplayStore, createReceiver, createSender } from 'sealwire'
+import {
+  type CryptoProvider,
+  type Receiver,
+  type Sender,
+  createMemoryReplayStore,
+  createReceiver,
+  createSender,
+} from 'sealwire'
 import { nodeCrypto } from 'sealwire/node'
 
 export const SECRET = 'a secret for the HTTP benchmark only'
 const KEY = { alg: 'HS256', keyId: 'k1', secret: SECRET } as const
 
-export function party(id: string, peer: string): { sender: Sender; receiver: Receiver } {
-  const crypto = nodeCrypto
+export function party(
+  id: string,
+  peer: string,
+  crypto: CryptoProvider = nodeCrypto,
+): { sender: Sender; receiver: Receiver } {
   const keys = [{ sender: peer, ...KEY }]
   return {
     sender: createSender({ id, key: KEY, crypto }),

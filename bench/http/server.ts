@@ -4,7 +4,7 @@ import express from 'express'
 import { Hono } from 'hono'
 import { type IncomingMessage, type RequestListener, type ServerResponse, createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { type Backend, useBackend } from 'sealwire'
+import { type Backend, useBackend, webCrypto } from 'sealwire'
 import { expressMiddleware, honoMiddleware, nodeHandler, verifiedRequest } from 'sealwire/http'
 import { senderOf, service } from './grants.js'
 import { checkWithJose, readBody, signWithJose } from './jose-guard.js'
@@ -53,6 +53,7 @@ const SERVERS = {
   jose: (): RequestListener => (request, response) =>
     readBody(request, (body) => void guardWithJose(request, response, body)),
   sealwire: () => nodeHandler(api, echoVerified),
+  'sealwire-default': () => nodeHandler(party('api', 'client', webCrypto), echoVerified),
   'sealwire-requests': () => nodeHandler({ ...api, signResponses: false }, echoVerified),
   grants: () => nodeHandler({ ...service(true), sender: senderOf('api', 'HS256') }, echoVerified),
   'no-grants': () => nodeHandler({ ...service(false), sender: senderOf('api', 'HS256') }, echoVerified),

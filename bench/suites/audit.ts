@@ -8,6 +8,7 @@ import { type Advisory, computeDecisionHash, parseAdvisory, serializeAdvisory } 
 import { type AuditEvent, type AuditLog, createAuditLog, verifyAuditChain } from 'sealwire/audit'
 import { nodeCrypto, openAuditLog, verifyAuditFile } from 'sealwire/node'
 import type { Comparison, Job } from '../comparison.js'
+import { check } from '../jobs.js'
 import { seededRandom, sentence } from '../messages.js'
 
 /** Taking a quarter longer than the bare calls. */
@@ -19,10 +20,6 @@ const { publicKey, privateKey } = await generateKeyPair()
 const [spki, pkcs8] = [Buffer.from(publicKey, 'base64url'), Buffer.from(privateKey, 'base64url')]
 const signingKey = createPrivateKey({ key: pkcs8, format: 'der', type: 'pkcs8' })
 const verifyingKey = createPublicKey({ key: spki, format: 'der', type: 'spki' })
-
-function check(isRight: boolean): void {
-  if (!isRight) throw new Error('Wrong result')
-}
 
 const events = (count: number, failReason?: string): AuditEvent[] =>
   Array.from({ length: count }, (_, index) => ({

@@ -1,4 +1,5 @@
 // The peer batches too: one token holds the same messages.
+import { isDeepStrictEqual } from 'node:util'
 import { type CryptoProvider, type MessageBody, webCrypto } from 'sealwire'
 import { nodeCrypto } from 'sealwire/node'
 import type { Comparison, Contender } from '../comparison.js'
@@ -26,15 +27,20 @@ function batchesOf(set: DataSet): MessageBody[][] {
 
 const claimsWith = (messages: MessageBody[]): object => ({ ...claimsOf(''), messages })
 
+async function signedAndChecked(batches: MessageBody[][], crypto: CryptoProvider): Promise<Uint8Array[]> {
+  const [sender, { receiver }] = [senderFor({ key, crypto }), receiverFor({ key, crypto })]
+  const wires = await Promise.all(batches.map((messages) => sender.signBatch(messages, to)))
+  for (const [batch, wire] of wires.entries())
+    for (const [index, result] of (await receiver.receiveBatch(wire)).entries())
+      check(result.ok && result.envelope.body.content === batches[batch]![index]!.content)
+  return wires
+}
+
 const receiving =
   (set: DataSet, crypto: CryptoProvider): Contender =>
   async () => {
-    const [batches, sender] = [batchesOf(set), senderFor({ key, crypto })]
-    const wires = await Promise.all(batches.map((messages) => sender.signBatch(messages, to)))
+    const wires = await signedAndChecked(batchesOf(set), crypto)
     const { receiver, forget } = receiverFor({ key, crypto })
-    for (const [batch, wire] of wires.entries())
-      for (const [index, result] of (await receiver.receiveBatch(wire)).entries())
-        check(result.ok && result.envelope.body.content === batches[batch]![index]!.content)
     return {
       operations: SIZE * BATCHES,
       prepare: forget,
@@ -44,8 +50,9 @@ const receiving =
 
 const signing =
   (set: DataSet, crypto: CryptoProvider): Contender =>
-  () => {
+  async () => {
     const [sender, inputs] = [senderFor({ key, crypto }), batchesOf(set)]
+    await signedAndChecked(inputs, crypto)
     return {
       operations: SIZE * BATCHES,
       run: () => inFlight(1, inputs, (messages) => sender.signBatch(messages, to)),
@@ -69,6 +76,8 @@ export default [
       'fast-jwt': eachOf(() => ({
         inputs: batchesOf(set),
         operation: (messages) => JWTS.ED25519.sign(claimsWith(messages)),
+        isRight: (token, _, messages) =>
+          isDeepStrictEqual(JWTS.ED25519.verify(token as string).messages, messages),
         operations: SIZE,
       })),
     },

@@ -9,10 +9,14 @@ import { sizeLabel } from '../messages.js'
 
 const hasher = await createCRC32(0x82f63b78)
 
+const asNumber = (sum: unknown): number =>
+  typeof sum === 'number' ? sum >>> 0 : Buffer.from(sum as Uint8Array).readUInt32BE()
+
 const summing = (bytes: number, checksum: (input: Buffer) => unknown): Contender =>
   eachOf(() => ({
     inputs: Array.from({ length: Math.max(2, Math.min(2048, 2 ** 19 / bytes)) }, () => randomBytes(bytes)),
     operation: (input) => checksum(input) !== undefined,
+    isRight: (_, __, input) => asNumber(checksum(input)) === nativeCrc32c(input),
   }))
 
 export default [64, 256, 512, 1024, 4096, 65_536, 2 ** 20].map((bytes) => ({

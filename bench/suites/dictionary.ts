@@ -12,11 +12,15 @@ interface Codec {
 
 type Direction = keyof Codec
 
-const LZ4: Codec = { compress: compressSync, decompress: uncompressSync }
-const DEFLATE: Codec = {
-  compress: (bytes) => deflateRawSync(bytes, { level: 1 }),
-  decompress: inflateRawSync,
-}
+const lz4 = (known?: Buffer): Codec => ({
+  compress: (bytes) => compressSync(bytes, known),
+  decompress: (bytes) => uncompressSync(bytes, known),
+})
+
+const deflate = (dictionary: Buffer): Codec => ({
+  compress: (bytes) => deflateRawSync(bytes, { level: 1, dictionary }),
+  decompress: (bytes) => inflateRawSync(bytes, { dictionary }),
+})
 
 function intoBuffer(dictionary: Dictionary): Codec {
   const target = new Uint8Array(65_536)
@@ -49,12 +53,19 @@ function timing(name: string, direction: Direction, inputs: () => Buffer[], make
 function trainedRow(direction: Direction, set: DataSet, bytes: number, target?: number): Comparison {
   let trained: Dictionary | undefined
   const dictionary = (): Dictionary => (trained ??= trainDictionary(halfOf(set, bytes, 0)))
+  const entries = (): Buffer => Buffer.concat(dictionary().entries)
   const time = (name: string, make: () => Codec): Contender =>
     timing(direction === 'compress' ? name : '', direction, () => halfOf(set, bytes, 1), make)
   return {
     work: `${direction} with a trained dictionary, ${dataLabel(set, bytes)}`,
-    ours: time('Sealwire', () => intoBuffer(dictionary())),
-    peers: { 'lz4-napi': time('lz4', () => LZ4), 'deflate, level 1': time('deflate', () => DEFLATE) },
+    // The peers give a new buffer, so we do too.
+    ours: time('Sealwire', dictionary),
+    peers: {
+      'lz4-napi': time('lz4', lz4),
+      'lz4-napi with our entries': time('lz4 with our entries', () => lz4(entries())),
+      'deflate, level 1, with our entries': time('deflate', () => deflate(entries())),
+    },
+    context: { 'Sealwire, into your buffer': time('', () => intoBuffer(dictionary())) },
     target,
   }
 }

@@ -43,7 +43,7 @@ const ours =
           const result = await receiver.receive(
             await sender.sign({ recipient: 'worker', intent: 'TASK', content }),
           )
-          return result.ok && result.envelope.body.content.length === content.length
+          return result.ok && result.envelope.body.content === content
         }),
     }
   }
@@ -65,7 +65,8 @@ const jose =
             .setProtectedHeader({ alg: 'ECDH-ES', enc: 'A256GCM' })
             .encrypt(pair.publicKey)
           const { plaintext } = await compactDecrypt(sealed, pair.privateKey)
-          return isFresh(seen, (await jwtVerify<Claims>(plaintext, secret, options)).payload)
+          const { payload } = await jwtVerify<Claims>(plaintext, secret, options)
+          return isFresh(seen, payload) && payload.content === content
         })
       },
     }

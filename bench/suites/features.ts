@@ -70,7 +70,7 @@ const message =
     const result = await api.receiver.receive(
       await client.sender.sign({ recipient: 'api', intent: 'TASK', content }),
     )
-    return result.ok && result.envelope.body.content.length === content.length
+    return result.ok && result.envelope.body.content === content
   }
 
 const batch =

@@ -26,6 +26,7 @@ import { sizeLabel } from '../messages.js'
 const MCP_ID = 'bench:1.0.0:0123456789abcdef'
 const URL = 'https://example.com/api'
 const KEY = new Uint8Array(randomBytes(32))
+const IMPORTED_KEY = await crypto.subtle.importKey('raw', KEY, 'AES-GCM', false, ['encrypt', 'decrypt'])
 const encoder = new TextEncoder()
 const decoder = new TextDecoder()
 
@@ -95,8 +96,7 @@ function echoes(bodies: string[], echo: (body: string) => Promise<string>): Job 
     operations: 2 * bodies.length,
     async run() {
       const answers = await Promise.all(bodies.map(echo))
-      if (answers.some((answer, index) => answer.length !== bodies[index]!.length))
-        throw new Error('Wrong answer')
+      if (answers.some((answer, index) => answer !== bodies[index])) throw new Error('Wrong answer')
     },
   }
 }
@@ -125,8 +125,6 @@ function frameByFrame(bodies: string[], carry: Carry): Job {
 
 /** The protocol as one would first write it on Node, with the same validators and no replay rule or scope. */
 const plain: Carry = async (inner, direction) => {
-  const importKey = (): Promise<CryptoKey> =>
-    crypto.subtle.importKey('raw', KEY, 'AES-GCM', false, ['encrypt', 'decrypt'])
   const gcm = (iv: BufferSource, mcpId: string, seq: number): AesGcmParams => ({
     name: 'AES-GCM',
     iv,
@@ -135,7 +133,7 @@ const plain: Carry = async (inner, direction) => {
   const iv = randomBytes(12)
   const sealed = await crypto.subtle.encrypt(
     gcm(iv, MCP_ID, inner.id),
-    await importKey(),
+    IMPORTED_KEY,
     encoder.encode(JSON.stringify(inner)),
   )
   const text = JSON.stringify({
@@ -150,7 +148,7 @@ const plain: Carry = async (inner, direction) => {
   if (frame.type !== 'frame') throw new Error('Wrong frame')
   const opened = await crypto.subtle.decrypt(
     gcm(Buffer.from(frame.iv, 'base64'), frame.mcpId, frame.seq),
-    await importKey(),
+    IMPORTED_KEY,
     Buffer.from(frame.ciphertext, 'base64'),
   )
   return validateInnerFrame(JSON.parse(decoder.decode(opened)))
@@ -163,13 +161,12 @@ const stateless: Carry = async (inner, direction) => {
   return openEncryptedFrame(KEY, frame, direction)
 }
 
-async function jwe(bodies: string[]): Promise<Job> {
-  const key = await crypto.subtle.importKey('raw', KEY, 'AES-GCM', false, ['encrypt', 'decrypt'])
+function jwe(bodies: string[]): Job {
   return frameByFrame(bodies, async (inner) => {
     const token = await new CompactEncrypt(encoder.encode(JSON.stringify(inner)))
       .setProtectedHeader({ alg: 'dir', enc: 'A256GCM' })
-      .encrypt(key)
-    return JSON.parse(decoder.decode((await compactDecrypt(overTheWire(token), key)).plaintext))
+      .encrypt(IMPORTED_KEY)
+    return JSON.parse(decoder.decode((await compactDecrypt(overTheWire(token), IMPORTED_KEY)).plaintext))
   })
 }
 

@@ -29,7 +29,10 @@ const comparisons: Comparison[] = [
     work: 'node:http server, 1 KiB each way, against no protection',
     ours: served('sealwire', 1024),
     peers: { unprotected: served('plain', 1024) },
-    context: { 'Sealwire, requests only': served('sealwire-requests', 1024) },
+    context: {
+      'Sealwire, requests only': served('sealwire-requests', 1024),
+      'Sealwire on WebCrypto': served('sealwire-default', 1024),
+    },
     target: 0.75,
   },
   {

@@ -1,9 +1,10 @@
 import { crc32c as nativeCrc32c } from '@node-rs/crc32'
 import { Encoder } from 'cbor-x'
 import { Packr } from 'msgpackr'
+import stringify from 'safe-stable-stringify'
 import { AgentMessage, type MessageCodec, defineMessage } from 'sealwire/frame'
 import type { Comparison, Contender } from '../comparison.js'
-import { eachOf, flatten } from '../jobs.js'
+import { check, eachOf, flatten } from '../jobs.js'
 import { seededRandom, sentence } from '../messages.js'
 
 const COUNT = 1000
@@ -34,10 +35,16 @@ const json = (): Peer => ({
   decode: (bytes) => JSON.parse(bytes.toString()),
 })
 
+/** JSON gives an id back as text. */
+const spell = (value: unknown): string | undefined =>
+  stringify(value, (_, part) => (typeof part === 'bigint' ? `${part}` : part))
+const isSame = (left: unknown, right: unknown): boolean => spell(left) === spell(right)
+
 type Verb = 'encode' | 'decode'
 
 function peerJob(verb: Verb, create: () => Peer, withCrc: boolean): Contender {
   const peer = create()
+  for (const message of messages()) check(isSame(peer.decode(Buffer.from(peer.encode(message))), message))
   if (verb === 'encode') {
     return eachOf(() => ({
       inputs: messages(),
@@ -70,6 +77,7 @@ function ourJob(
 ): Contender {
   const groups = (): AgentMessage[][] =>
     perCall === 1 ? messages().map((message) => [message]) : [messages()]
+  for (const group of groups()) check(isSame(codec.decodeFrames(codec.encodeFrames(1, group, target)), group))
   return verb === 'encode'
     ? eachOf(() => ({
         inputs: groups(),

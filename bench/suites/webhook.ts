@@ -9,6 +9,7 @@ import {
 import { Webhook } from 'standardwebhooks'
 import type { Comparison, Contender } from '../comparison.js'
 import { eventsOfSize } from '../data/samples.js'
+import { check } from '../jobs.js'
 import { sizeLabel } from '../messages.js'
 import { providerComparisons } from '../webhook-providers.js'
 
@@ -28,13 +29,12 @@ function deliveries(bytes: number): Promise<Delivery[]> {
   return Promise.all(
     eventsOfSize(COUNT, bytes).map(async (text, index) => {
       const message = { id: `msg_2KWPBgLlAfxdpx2AI54pPJ${index}`, body: Buffer.from(text) }
-      return { ...message, headers: await signer.sign(message) }
+      const headers = await signer.sign(message)
+      const date = new Date(Number(headers['webhook-timestamp']) * 1000)
+      check(headers['webhook-signature'] === reference.sign(message.id, date, message.body))
+      return { ...message, headers }
     }),
   )
-}
-
-function expect(isRight: boolean): void {
-  if (!isRight) throw new Error('Wrong result')
 }
 
 function receiving(
@@ -55,7 +55,7 @@ function receiving(
           replayCache: createMemoryReplayStore(),
         })),
       run: async () =>
-        expect((await Promise.all(inputs.map((input) => isAccepted(verifier, input)))).every(Boolean)),
+        check((await Promise.all(inputs.map((input) => isAccepted(verifier, input)))).every(Boolean)),
     }
   }
 }
