@@ -10,10 +10,11 @@ import { ROOT } from './support/programs.js'
 const FOLDER = join(ROOT, `.docs-${process.pid}`)
 afterAll(() => rmSync(FOLDER, { recursive: true, force: true }))
 
+// A quotation may be in any language. Of the other blocks, only TypeScript is run.
 const examples = PAGES.flatMap((page) =>
-  [...readFileSync(join(ROOT, page), 'utf8').matchAll(/(?:<!-- from (\S+) -->\s+)?```ts\n([^]*?)```/g)].map(
-    ([, source, code], index) => ({ name: `${page} #${index + 1}`, source, code }),
-  ),
+  [...readFileSync(join(ROOT, page), 'utf8').matchAll(/(?:<!-- from (\S+) -->\s+)?```(.*)\n([^]*?)```/g)]
+    .filter(([, source, language]) => source || language === 'ts')
+    .map(([, source, , code], index) => ({ name: `${page} #${index + 1}`, source, code })),
 )
 
 const squeeze = (code: string) => code.replace(/\s+/g, ' ').trim()
