@@ -1,4 +1,3 @@
-// Signed jobs on BullMQ. Publish with `queue.add('job', body)`, and consume with `new Worker(name, processor(consume))`.
 import { DelayedError, type Processor } from 'bullmq'
 import type { QueueConsumer } from 'sealwire/queue'
 
