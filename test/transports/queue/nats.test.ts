@@ -2,12 +2,13 @@ import { AckPolicy, jetstream, jetstreamManager } from '@nats-io/jetstream'
 import { connect, nanos } from '@nats-io/transport-node'
 import { type ChildProcess, fork, spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { readFileSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { createQueueConsumer, signQueueMessage } from 'sealwire/queue'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
+import { exampleFolder } from '../../support/example-folder.js'
 import { party } from '../../support/parties.js'
 import { findProgram, freePort, temporaryFolder } from '../../support/programs.js'
-import { runExample } from '../../support/run-example.js'
 import { recordingHooks } from './recording-hooks.js'
 import { publishSamples } from './samples.js'
 
@@ -120,9 +121,29 @@ describe.skipIf(!natsServer)('on NATS JetStream', () => {
     expect(statuses.length).toBeLessThan(20)
   })
 
-  test('the example runs', async () => {
-    expect(await runExample('queue', { NATS_URL: servers })).toBe(
-      'planner: summarise report 7\ndead letter: malformed\n',
-    )
+  test('the worker of examples/queue runs a job once across a restart, and keeps what it refuses', async () => {
+    const { path, start } = await exampleFolder(['planner'], { NATS_URL: servers })
+    const connection = await connect({ servers })
+    onTestFinished(() => connection.close())
+    const manager = await jetstreamManager(connection)
+    // The example's stream may have the name or the subject of an earlier test's.
+    for (const name of await manager.streams.names().next()) await manager.streams.delete(name)
+
+    const worker = start('queue/worker')
+    await worker.prints('waiting for jobs')
+    expect(await start('queue/planner').ended).toBe('')
+    await worker.prints('planner: summarise report 7')
+    await expect
+      .poll(async () => (await manager.consumers.info('jobs', 'workers')).num_ack_pending, PATIENCE)
+      .toBe(0)
+    await worker.stop()
+
+    const restarted = start('queue/worker')
+    const job = await manager.streams.getMessage('jobs', { seq: 1 })
+    for (const body of [job!.data, 'not signed']) await jetstream(connection).publish('jobs', body)
+    await restarted.prints('refused: malformed')
+    expect(await restarted.stop()).not.toContain('summarise')
+    const letters = readdirSync(path).filter((name) => name.endsWith('.dead'))
+    expect(letters.map((name) => readFileSync(join(path, name), 'utf8'))).toEqual(['not signed'])
   })
 })
