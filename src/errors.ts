@@ -116,6 +116,11 @@ export type VaultErrorCode =
   | 'rollback'
   | 'untrusted_key'
 
+/**
+ * The `code` of a `SealwireError`. docs/errors.md gives the cause and the fix of each.
+ *
+ * @useDeclaredType
+ */
 export type ErrorCode =
   | 'invalid_argument'
   | 'invalid_key'

@@ -21,16 +21,18 @@ import {
   StreamVerifier,
 } from './record-stream.js'
 
+/** What `defineBinding` takes. */
 export interface BindingOptions {
   /** Your organisation and the transport, with a dot between them, such as `acme.mqtt`. Both sides must agree on it. */
   name: string
 }
 
-/** A binding sets the capability itself, and takes no broadcasts. */
+/** A message for a binding to sign. It needs a recipient, and has no `capability`, which the binding sets. */
 export interface BoundMessage extends Omit<Message, 'capability'> {
   recipient: string
 }
 
+/** What a binding's `receive` takes. */
 export interface ReceiveOptions {
   /**
    * Gets the verified envelope before the replay claim, and admits it by giving `true`. Anything else refuses it as
@@ -39,6 +41,7 @@ export interface ReceiveOptions {
   check?: Check | undefined
 }
 
+/** What a binding's `lease` takes. */
 export interface LeaseOptions extends ReceiveOptions {
   /** How long other copies of the message are refused as `in_progress`, unless it is committed or released first. */
   leaseMs: number
@@ -144,9 +147,13 @@ const MAX_NAME_LENGTH = 256
  * Makes the binding for a transport of your own.
  *
  * @example
+ * ```ts
+ * import { defineBinding } from 'sealwire/binding'
+ *
  * const mqtt = defineBinding({ name: 'acme.mqtt' })
  * const wire = await mqtt.sign(sender, { recipient: 'worker', intent: 'TASK', content: 'hello' })
  * const result = await mqtt.receive(receiver, wire)
+ * ```
  */
 export function defineBinding(options: BindingOptions): Binding {
   checkBindingOptions(options)

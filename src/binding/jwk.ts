@@ -18,12 +18,14 @@ import { type Sender, isKeySource } from '../messaging/sender.js'
 import type { SenderKey } from './keys.js'
 import { signerOf } from './parties.js'
 
+/** A public key that `importPublicJwk` has read, with its RFC 7638 thumbprint. */
 export interface ImportedJwk {
   alg: KeyAlgorithm
   thumbprint: string
   verifier: Verifier
 }
 
+/** One of a sender's public keys as a JWK, with its RFC 7638 thumbprint and the times when it is valid. */
 export interface PublishedJwk {
   alg: KeyAlgorithm
   thumbprint: string
@@ -40,7 +42,10 @@ const ALGORITHMS = /* @__PURE__ */ new Map<unknown, PublicKey['alg']>([
   ['RSA', 'PS512'],
 ])
 
-/** Gives `undefined` for anything but a sound public key, so a peer's JWK is safe to pass. */
+/**
+ * Turns a public JWK into a verifier. Gives `undefined` for anything but a sound public key, so a peer's JWK is safe
+ * to pass.
+ */
 export async function importPublicJwk(
   jwk: Record<string, unknown>,
   crypto: CryptoProvider,
@@ -58,7 +63,7 @@ export async function importPublicJwk(
   }
 }
 
-/** The sender's public keys that are valid now or will be, newest first. */
+/** Lists the sender's public keys that are valid now or will be, as JWKs, newest first. */
 export function publishedJwksOf(keyring: Keyring, sender: string): Promise<PublishedJwk[]> {
   const nowMs = keyring.now()
   const importer = new HttpKeyImporter(webCrypto)
@@ -78,7 +83,10 @@ export function publishedJwksOf(keyring: Keyring, sender: string): Promise<Publi
 
 const thumbprintKeys = /* @__PURE__ */ new WeakMap<Sender, { from: SigningKey; key: SenderKey }>()
 
-/** As `signingKeyOf`, but `keyId` is the thumbprint of the public half. It throws for a secret. */
+/**
+ * Gives the key that the sender signs with at that time, with the thumbprint of its public half as `keyId`. It
+ * rejects for an HMAC secret.
+ */
 export async function thumbprintKeyOf(sender: Sender, nowMs: number): Promise<SenderKey> {
   const { parts } = signerOf(sender)
   const given = parts.key()

@@ -14,12 +14,14 @@ import { type Sender, isKeySource, keySelector } from '../messaging/sender.js'
 import type { SignerParts } from '../messaging/signer.js'
 import { pipelineOf, signerOf } from './parties.js'
 
+/** A key that a `KeyFinder` found, and the sender that it belongs to. */
 export interface FoundKey {
   sender: string
   alg: KeyAlgorithm
   verifier: Verifier
 }
 
+/** Which key a `KeyFinder` is to look for. */
 export interface KeyQuery {
   keyId: string
   /** Those that could fit the signature. The first that the sender has a key for is taken. */
@@ -28,12 +30,14 @@ export interface KeyQuery {
   sender?: string
 }
 
+/** Looks up one of a receiver's keys. It gives the key, or the reason to refuse the message. Await the result. */
 export interface KeyFinder {
   (query: KeyQuery): MaybePromise<FoundKey | Fault>
   /** Whether a query may leave out `sender`. If this is false, such a query throws. */
   readonly knowsSenders: boolean
 }
 
+/** A sender's key, ready to sign bytes. */
 export interface SenderKey {
   alg: KeyAlgorithm
   keyId: string
@@ -127,14 +131,17 @@ function readSenderKeys(parts: SignerParts): (nowMs: number) => MaybePromise<Sen
   return isImported ? parts.keyAt : keySelector(parts.id, key, new HttpKeyImporter(parts.crypto))
 }
 
-/** The key that the sender signs with at that time. */
+/** Gives the key that the sender signs with at that time. Await the result. */
 export function signingKeyOf(sender: Sender, nowMs: number): MaybePromise<SenderKey> {
   const { parts } = signerOf(sender)
   if (!senderKeys.has(parts)) senderKeys.set(parts, readSenderKeys(parts))
   return senderKeys.get(parts)!(nowMs)
 }
 
-/** The algorithm of the sender's key, for a check at set-up. It is `undefined` for a keyring, whose keys change. */
+/**
+ * Gives the algorithm of the sender's key, for a check at set-up. It gives `undefined` for a keyring, whose keys
+ * change.
+ */
 export function fixedAlgorithmOf(sender: Sender): KeyAlgorithm | undefined {
   const key = signerOf(sender).parts.key()
   return isKeySource(key) ? undefined : key.alg

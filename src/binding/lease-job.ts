@@ -14,6 +14,7 @@ import { type BindingReceiver, CHECK_NAMES, type LeaseOptions } from './binding.
 import { MAX_DELAY_MS, readSigningTime } from './delay.js'
 import { pipelineOf } from './parties.js'
 
+/** What `leaseJob` takes. */
 export interface LeaseJobOptions extends LeaseOptions {
   /** How long after a job was signed, or fell due, an unknown key is retryable. Default 10 minutes, at most 24 hours. */
   unknownKeyRetryMs?: number | undefined
@@ -21,6 +22,7 @@ export interface LeaseJobOptions extends LeaseOptions {
   recover?: boolean | undefined
 }
 
+/** Why `leaseJob` refused a job. If the refusal is retryable, it says when to offer the job again. */
 export type JobRejection =
   | (Rejection & { retryable: false })
   /** `retryAfterMs` is a whole number above zero. */
@@ -77,7 +79,10 @@ function waitFor(
   return Math.min(Math.max(dates.opensAtMs - nowMs, SHORT_WAIT_MS), LONG_WAIT_MS)
 }
 
-/** Like `binding.lease`, but it honours `notBefore`, and says when to offer a refused job again. Await the result. */
+/**
+ * Verifies a job from `signJob` and holds it for a handler. Unlike `binding.lease`, it honours `notBefore`, and says
+ * when to offer a refused job again. Await the result.
+ */
 export function leaseJob(
   binding: BindingReceiver,
   receiver: Receiver,

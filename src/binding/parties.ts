@@ -39,6 +39,7 @@ export function pipelineOf(receiver: Receiver): Pipeline {
   throw unfit('receiver', 'createReceiver', receiver)
 }
 
+/** The settings of a sender that a transport may need. */
 export interface SenderSettings {
   readonly format: Format
   /** `undefined` unless the user set it. */
@@ -48,27 +49,28 @@ export interface SenderSettings {
   readonly now: Clock
 }
 
+/** The settings of a receiver that a transport may need. */
 export interface ReceiverSettings {
   readonly maxBytes: number
   readonly crypto: CryptoProvider
   readonly now: Clock
 }
 
-/** What a sender was set up with. It throws on a wrapped sender, so call it when your transport is set up. */
+/** Gives the settings of a sender. It throws on a wrapped sender, so call it when your transport is set up. */
 export function senderSettings(sender: Sender): SenderSettings {
   const { format, ttlMs, encryption, crypto, now } = signerOf(sender).parts
   return { format, ttlMs, encrypts: encryption !== undefined, crypto, now }
 }
 
-/** What a receiver was set up with. It throws on a wrapped receiver, so call it when your transport is set up. */
+/** Gives the settings of a receiver. It throws on a wrapped receiver, so call it when your transport is set up. */
 export function receiverSettings(receiver: Receiver): ReceiverSettings {
   const { decoder, crypto, now } = pipelineOf(receiver).parts
   return { maxBytes: decoder.maxBytes, crypto, now }
 }
 
 /**
- * For the set-up of a transport whose content travels outside the envelope, where it cannot be encrypted. It throws if
- * the sender encrypts, if the receiver requires that, or if either is wrapped.
+ * Throws if the sender encrypts, if the receiver requires encryption, or if either is wrapped. Call it when you set
+ * up a transport whose content travels outside the envelope, where it cannot be encrypted.
  */
 export function refuseEncryption(transport: string, parties: { sender?: Sender; receiver?: Receiver }): void {
   const isAsked =
@@ -82,8 +84,8 @@ export function refuseEncryption(transport: string, parties: { sender?: Sender; 
 }
 
 /**
- * For the set-up of a transport that carries replies. It throws if only one direction would be encrypted, or if either
- * party is wrapped.
+ * Throws if only one direction would be encrypted, or if either party is wrapped. Call it when you set up a transport
+ * that carries replies.
  */
 export function refuseOneWayEncryption(
   transport: string,

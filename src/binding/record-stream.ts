@@ -22,15 +22,19 @@ import { digestOf } from './digest.js'
 import { pipelineOf, refuse, signerOf } from './parties.js'
 import type { SignedRecord } from './records.js'
 
+/** One message of a signed stream. */
 export type RecordBody = Pick<MessageBody, 'intent' | 'content'>
 
+/** What a binding's `recordSigner` takes. */
 export interface RecordSignerOptions {
   /** Names one direction of one connection. Use a new one each time. */
   streamId: string
   recipient: string
 }
 
+/** What a binding's `recordVerifier` takes. */
 export interface RecordVerifierOptions {
+  /** The `streamId` that the signer was given. */
   streamId: string
   /** The only sender allowed. Without it, whoever signed the first record must sign the rest. */
   peer?: string | undefined
@@ -44,8 +48,8 @@ export interface RecordVerifierOptions {
 }
 
 /**
- * Numbers records in the order of the calls. Send them in that order too. Await each result. After a failure, every
- * later call fails too, since the peer would find a record missing.
+ * Signs one direction of a stream. Numbers records in the order of the calls. Send them in that order too. Await each
+ * result. After a failure, every later call fails too, since the peer would find a record missing.
  */
 export interface RecordSigner {
   /** The seal's format is `'frame'` if that is the sender's, and otherwise `'binary'`. */
@@ -60,6 +64,7 @@ export interface RecordSigner {
   signBatch(bodies: readonly RecordBody[], attachment?: Uint8Array): MaybePromise<SignedRecord>
 }
 
+/** Verifies one direction of a stream, and refuses a record that is altered or out of order. */
 export interface RecordVerifier {
   /**
    * Gives a result for each message of the next record, or one refusal. After a refusal, every later record is

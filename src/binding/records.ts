@@ -10,10 +10,10 @@ export interface SignedRecord<Seal = Uint8Array> {
   attachment: Uint8Array
 }
 
-/** The lengths of the seal and of the attachment, each a little-endian u32. */
+/** The size of a record's header. It holds the lengths of the seal and of the attachment, each a little-endian u32. */
 export const RECORD_HEADER_BYTES = 8
 
-/** How many bytes `encodeRecords` writes for a record. */
+/** Gives the number of bytes that `encodeRecords` writes for a record. */
 export const recordSize = ({ seal, attachment }: SignedRecord): number =>
   RECORD_HEADER_BYTES + seal.length + attachment.length
 
@@ -32,14 +32,14 @@ export function encodeRecords(records: readonly SignedRecord[]): Bytes {
   return bytes
 }
 
-/** All of a record but its attachment, which can then be sent without being copied. */
+/** Encodes all of a record but its attachment, which can then be sent without being copied. */
 export function recordHead({ seal, attachment }: SignedRecord): Bytes {
   const head = encodeRecords([{ seal, attachment: NO_BYTES }])
   writeUint32(head, 4, attachment.length)
   return head
 }
 
-/** The lengths of the seal and of the attachment, from a record's first `RECORD_HEADER_BYTES`. */
+/** Reads the lengths of the seal and of the attachment from a record's first `RECORD_HEADER_BYTES`. */
 export const recordLengths = (header: Uint8Array): [seal: number, attachment: number] => [
   readUint32(header, 0),
   readUint32(header, 4),

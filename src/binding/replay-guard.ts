@@ -9,13 +9,18 @@ import { type Rejection, toRejection } from '../messaging/result.js'
 import { type Hold, type Subject, type Telemetry, auditHooks, report } from '../messaging/telemetry.js'
 import type { ReplayEntry, ReplayStore } from '../replay/store.js'
 
+/** What `createReplayGuard` takes. Each option means what it does for a receiver. */
 export interface ReplayGuardOptions {
   replayCache: ReplayStore
   telemetry?: Telemetry | undefined
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock | undefined
 }
 
-/** A receiver's last step alone. `nowMs` is the time at which you found that the entry had not expired. */
+/**
+ * Refuses replays of messages that you have verified yourself. `nowMs` is the time at which you found that the entry
+ * had not expired.
+ */
 export interface ReplayGuard {
   /** Uses up an entry. Gives `undefined` if it was new. Await the result. */
   claim(entry: ReplayEntry, nowMs: number): MaybePromise<Rejection | undefined>
@@ -44,7 +49,10 @@ const expired = (): Fault => new Fault('expired', 'The entry has expired (both t
 const expiredWhileWaiting = (): Fault =>
   new Fault('audit_unavailable', 'The message expired while it waited for the audit log: send it again')
 
-/** Replay protection, codes and telemetry for a scheme that signs something other than envelopes, as webhooks do. */
+/**
+ * Makes a replay check, with a receiver's codes and telemetry, for a scheme that signs something other than
+ * envelopes.
+ */
 export function createReplayGuard(options: ReplayGuardOptions): ReplayGuard {
   checkOptions(options)
   const store = requireReplayStore(options?.replayCache)

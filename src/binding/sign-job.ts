@@ -12,6 +12,7 @@ import type { Binding, BoundMessage } from './binding.js'
 import { delayHeader } from './delay.js'
 import { signerOf } from './parties.js'
 
+/** When a job is due, and how large it may be. */
 export interface SignJobOptions {
   /** When the job is due, as a `Date` or Unix milliseconds, at most 30 days ahead. Its life runs from then. */
   notBefore?: number | Date | undefined

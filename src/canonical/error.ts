@@ -1,6 +1,6 @@
 import { type ErrorCode, SealwireError } from '../errors.js'
 
-/** A value that has no canonical form. */
+/** Thrown for a value that has no canonical form. */
 export class CanonicalSerializationError extends SealwireError {
   override name = 'CanonicalSerializationError'
   /** Where the value is, such as `$.items[3].name`. */

@@ -6,7 +6,10 @@ import { CanonicalSerializationError, formatPath } from './error.js'
 import { type Shape, shapeOf } from './shapes.js'
 import { TapeWriter } from './tape-writer.js'
 
-/** `integers` is the advisory profile: a bigint is written as bare digits, and a fraction is refused. */
+/**
+ * The rules by which numbers are written. `rfc8785` follows the RFC. `integers`, which advisories use, writes a
+ * bigint as bare digits and refuses a fraction.
+ */
 export type Profile = 'rfc8785' | 'integers'
 
 export const MAX_DOCUMENT_BYTES = 64 * 1_048_576

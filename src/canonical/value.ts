@@ -25,12 +25,22 @@ function render<T>(value: unknown, profile: Profile, finish: (tape: JsonTape) =>
 const toText = (tape: JsonTape): string => jsonKernel().renderJsonText(tape)
 const toBytes = (tape: JsonTape): Bytes => copyBytes(jsonKernel().renderJson(tape))
 
-/** RFC 8785. Throws `CanonicalSerializationError`, with the path, for anything that JSON cannot hold. */
+/**
+ * Writes a value as canonical JSON (RFC 8785), so that equal values give equal text. Throws
+ * `CanonicalSerializationError`, with the path, for anything that JSON cannot hold.
+ *
+ * @example
+ * ```ts
+ * import { canonicalize } from 'sealwire/canonical'
+ *
+ * canonicalize({ b: [1.0, 'x'], a: null }) // '{"a":null,"b":[1,"x"]}'
+ * ```
+ */
 export function canonicalize(value: unknown, profile: Profile = 'rfc8785'): string {
   return render(value, profile, toText)
 }
 
-/** The UTF-8 of `canonicalize(value)`, without making the string. */
+/** Gives the UTF-8 of `canonicalize(value)`, without making the string. */
 export function canonicalBytes(value: unknown, profile: Profile = 'rfc8785'): Bytes {
   return render(value, profile, toBytes)
 }

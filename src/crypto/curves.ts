@@ -4,7 +4,7 @@ import type { Bytes } from '../internal/bytes.js'
 import type { MaybePromise } from '../internal/maybe-promise.js'
 import { type Curve, toPkcs8 } from './der.js'
 
-/** 32 bytes each. An Ed25519 private key is the seed. */
+/** An Ed25519 or X25519 pair, as 32 raw bytes each. An Ed25519 private key is the seed. */
 export interface RawKeyPair {
   privateKey: Bytes
   publicKey: Bytes
@@ -64,6 +64,7 @@ export async function agreeWithNewKey(peer: Uint8Array): Promise<{ publicKey: By
   return { publicKey, secret: await agree(pair.privateKey, peer) }
 }
 
+/** Derives `length` bytes from the secret `ikm`, with HKDF-SHA-256 (RFC 5869). */
 export async function hkdfSha256(
   ikm: Uint8Array,
   salt: Uint8Array,

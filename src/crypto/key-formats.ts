@@ -19,7 +19,10 @@ export interface Jwk {
   d?: string
 }
 
-/** For a key pair: base64url DER as in 7h3, PEM, their bytes or DER's, a JWK or a CryptoKey. For HMAC: text, bytes, or those last two. */
+/**
+ * A key in any form that Sealwire reads. Half of a key pair may be base64url DER as in 7h3, PEM, the bytes of either
+ * or of DER, a JWK or a CryptoKey. An HMAC secret may be text, bytes, a JWK or a CryptoKey.
+ */
 export type KeyInput = string | BytesLike | Jwk | CryptoKeyLike
 
 const MIN_SECRET_BYTES = 16

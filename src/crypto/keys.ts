@@ -16,27 +16,44 @@ import {
 } from './key-formats.js'
 import type { CryptoProvider, Signer, Verifier } from './provider.js'
 
+/** @inline */
 interface Halves {
   privateKey: KeyInput
   /** If it is given, nothing is signed unless it is the other half of `privateKey`. */
   publicKey?: KeyInput
 }
 
-/** `ES256` signs only RFC 9421 messages, never envelopes. */
+/** A secret or a private key, with its algorithm. `ES256` signs only RFC 9421 messages, never envelopes. */
 export type SigningMaterial =
   { alg: 'HS256'; secret: KeyInput } | ({ alg: 'ED25519' } & Halves) | ({ alg: 'ES256' } & Halves)
 
-/** `ES256` and `PS512` verify only RFC 9421 messages, never envelopes. */
+/** A secret or a public key, with its algorithm. `ES256` and `PS512` verify only RFC 9421 messages, never envelopes. */
 export type VerificationMaterial =
   | { alg: 'HS256'; secret: KeyInput }
   | { alg: 'ED25519'; publicKey: KeyInput }
   | { alg: 'ES256' | 'PS512'; publicKey: KeyInput }
 
+/**
+ * Any algorithm that a key may have, including the two that only RFC 9421 uses.
+ *
+ * @useDeclaredType
+ */
 export type KeyAlgorithm = VerificationMaterial['alg']
 
 export const isHttpOnly = (alg: unknown): alg is 'ES256' | 'PS512' => alg === 'ES256' || alg === 'PS512'
 
-/** An Ed25519 pair in 7h3's spelling: SPKI and PKCS#8, as base64url. */
+/**
+ * Makes a random Ed25519 key pair. The halves are SPKI and PKCS#8 as base64url, as in 7h3.
+ *
+ * @example
+ * ```ts
+ * import { createSender, generateKeyPair } from 'sealwire'
+ *
+ * const { publicKey, privateKey } = await generateKeyPair()
+ * const sender = createSender({ id: 'planner', key: { alg: 'ED25519', keyId: 'k1', privateKey } })
+ * console.log('Give this to each receiver:', publicKey)
+ * ```
+ */
 export async function generateKeyPair(): Promise<{ publicKey: string; privateKey: string }> {
   const { publicKey, privateKey } = await generateRawKeyPair('Ed25519')
   return {
@@ -45,7 +62,7 @@ export async function generateKeyPair(): Promise<{ publicKey: string; privateKey
   }
 }
 
-/** An HMAC secret: 32 random bytes, as base64url. */
+/** Makes an HMAC secret: 32 random bytes, as base64url. */
 export function generateSecret(): string {
   return encodeBase64Url(randomBytes(32))
 }

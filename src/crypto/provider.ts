@@ -12,10 +12,12 @@ export interface CryptoKeyLike {
 /** Raw key bytes (an HMAC secret, an Ed25519 seed or point), or a key that WebCrypto already holds. */
 export type KeyMaterial = Uint8Array | CryptoKeyLike
 
+/** Signs bytes with one key. Await the result. */
 export interface Signer {
   sign(data: Uint8Array): MaybePromise<Bytes>
 }
 
+/** Checks a signature over bytes with one key. Await the result. */
 export interface Verifier {
   verify(data: Uint8Array, signature: Uint8Array): MaybePromise<boolean>
 }
@@ -37,10 +39,9 @@ export interface ChaChaSuite {
 }
 
 /**
- * The platform's primitives. Each key is imported once.
- *
- * Every method must have read or copied its byte arguments by the time it returns, even when it returns a
- * promise: they may be views of the core's scratch memory.
+ * The cryptography behind a sender or a receiver, such as `webCrypto` or `nodeCrypto`. Each key is imported once.
+ * Every method must have read or copied its byte arguments by the time it returns, even when it returns a promise:
+ * they may be views of the core's scratch memory.
  */
 export interface CryptoProvider {
   hmac(secret: KeyMaterial): Signer & Verifier

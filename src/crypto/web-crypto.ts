@@ -54,7 +54,7 @@ const seal: KeyedOperation<Bytes> = (key, iv, plaintext, additionalData) =>
 const open: KeyedOperation<Bytes | undefined> = (key, iv, sealed, additionalData) =>
   crypto.subtle.decrypt({ name: 'AES-GCM', iv, additionalData }, key, sealed).then(asBytes, () => undefined)
 
-/** The default provider on every runtime. */
+/** Does the cryptography with the runtime's WebCrypto. It is the default for a sender's and a receiver's `crypto`. */
 export const webCrypto: CryptoProvider = {
   hmac(secret) {
     const key = new LazyKey(secret, (raw) => crypto.subtle.importKey('raw', raw, HMAC, false, ['sign']))

@@ -10,6 +10,7 @@ import type { EnvelopeCodec } from './encode.js'
 import { requireRepresentable } from './representable.js'
 import { contentFault } from './validate.js'
 
+/** The media type under which 7h3 sends a CBOR envelope. */
 export const CBOR_CONTENT_TYPE = 'application/7h3-cbor'
 
 /** A field's key is its position in the JSON order, counted from 1. */
@@ -63,7 +64,18 @@ function fromMap(map: unknown, names: readonly string[]): Record<string, unknown
   return fields
 }
 
-/** Give it to a sender as `format`, and to a receiver in `formats`. */
+/**
+ * 7h3's CBOR wire format. Give it to a sender as `format`, and to a receiver in `formats`.
+ *
+ * @example
+ * ```ts
+ * import { createReceiver, createSender } from 'sealwire'
+ * import { cborFormat } from 'sealwire/cbor'
+ *
+ * const sender = createSender({ id: 'planner', key, format: cborFormat })
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache, formats: [cborFormat] })
+ * ```
+ */
 export const cborFormat: EnvelopeCodec = {
   matches: (bytes) => bytes[0]! >> 5 === MAP_MAJOR_TYPE,
 
@@ -80,6 +92,7 @@ export const cborFormat: EnvelopeCodec = {
   },
 }
 
+/** Writes an envelope in 7h3's CBOR format. It does not sign it. */
 export function encodeEnvelopeCbor(envelope: Envelope): Bytes {
   return cborFormat.encode(requireRepresentable(envelope))
 }

@@ -11,19 +11,27 @@ import {
 export const PROTOCOL_VERSION = '7h3/0.1'
 export const DEFAULT_TTL_MS = 60_000
 
+/** What a message says, apart from whom it is for. */
 export interface MessageBody {
+  /** What kind of message it is. */
   intent: Intent
+  /** The payload. Send structured data as JSON text. */
   content: string
+  /** What the message asks for, in your own words. A sender refuses a name that starts with `sealwire:`. */
   capability?: string
+  /** Ties the message to another, such as a reply to its request. */
   correlationId?: string
 }
 
+/** What `createEnvelope` takes. */
 export interface EnvelopeInput extends MessageBody {
   sender: string
   recipient?: string
+  /** How long the message stays acceptable. Default one minute. */
   ttlMs?: number
   messageId?: string
   nonce?: string
+  /** The message's date, in Unix milliseconds. Default: now. */
   nowMs?: number
 }
 
@@ -58,7 +66,7 @@ export function createBody(message: MessageBody, capability = message.capability
   return buildBody(message.intent, message.content, omitEmpty(capability), omitEmpty(message.correlationId))
 }
 
-/** An unsigned envelope, with a random id and nonce unless they are given. It is not validated. */
+/** Makes an unsigned envelope, with a random id and nonce unless they are given. It does not validate it. */
 export function createEnvelope(input: EnvelopeInput): Envelope {
   checkInput(input)
   const { sender, nowMs = Date.now(), ttlMs = DEFAULT_TTL_MS } = input

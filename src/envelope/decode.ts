@@ -18,6 +18,7 @@ import { BATCH_FRAME, requireDictionary, unwrapFrame } from './framing.js'
 /** A message in any format: text, bytes, or an envelope that something else has parsed. */
 export type Wire = string | BytesLike | Envelope
 
+/** Which wire formats are read, and up to what size. */
 export interface DecodeOptions {
   /** The largest message, also after expansion. Default 1 MiB, at most 64 MiB. */
   maxBytes?: number

@@ -14,9 +14,10 @@ export interface EnvelopeCodec {
   decode(bytes: Uint8Array): unknown
 }
 
+/** How a message is written on the wire. `'json'` and `'compact'` give text, and the rest give bytes. */
 export type Format = 'binary' | 'frame' | JsonFormat | EnvelopeCodec
 
-/** What a format is written as. */
+/** What a format is written as: text for the two JSON formats, and bytes for the rest. */
 export type Encoded<F extends Format> = F extends JsonFormat ? string : Bytes
 
 export const isCodec = (format: unknown): boolean =>

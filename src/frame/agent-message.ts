@@ -1,6 +1,7 @@
 import type { LengthRule } from './fields.js'
 import { type MessageCodec, createCodec } from './record-codec.js'
 
+/** The fields of AATP's built-in record. */
 export interface AgentMessage {
   id: bigint
   /** From 0 to 255. */
@@ -15,7 +16,7 @@ export interface AgentMessage {
 const NAME: LengthRule = { prefixBytes: 2, maxBytes: 1024, tooLong: 'name_too_long' }
 const CONTENT: LengthRule = { prefixBytes: 4, maxBytes: 1_048_576, tooLong: 'content_too_long' }
 
-/** AATP's built-in record. */
+/** Encodes and decodes AATP's built-in record. */
 export const AgentMessage: MessageCodec<AgentMessage> = /* @__PURE__ */ createCodec<AgentMessage>({
   whenShort: 'too_short',
   whenFull: 'buffer_too_small',

@@ -7,12 +7,16 @@ import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
 import { type Frame, encodeFrame } from './frame.js'
 import { Session, type SessionEvent } from './session.js'
 
+/** What `openConnection` takes. */
 export interface ConnectionOptions extends FrameDecoderOptions {
   /** How long the peer has to say hello. Default 10 seconds. */
   helloTimeoutMs?: number
 }
 
-/** Iterating gives each payload until the peer says bye, and throws if the stream breaks or just stops. */
+/**
+ * Sends and receives payloads as frames over a byte stream. Iterating gives each payload until the peer says bye, and
+ * throws if the stream breaks or just stops.
+ */
 export interface Connection extends AsyncIterable<Uint8Array> {
   /** Resolves when the stream has taken the frame, so awaiting it respects backpressure. */
   send(payload: BytesLike): Promise<void>
@@ -29,7 +33,20 @@ const checkConnectionOptions = /* @__PURE__ */ optionChecker<ConnectionOptions>(
 const EVENTS: readonly SessionEvent[] = ['Hello', 'Data', 'Bye']
 const EMPTY = /* @__PURE__ */ new Uint8Array(0)
 
-/** Exchanges hellos over a byte stream. It adds framing, not security: send signed envelopes through it. */
+/**
+ * Opens an AATP session over a byte stream, and resolves once both sides have said hello. It adds framing, not
+ * security: send signed envelopes through it.
+ *
+ * @example
+ * ```ts
+ * import { connect } from 'node:net'
+ * import { openConnection } from 'sealwire/frame'
+ *
+ * const connection = await openConnection(connect(7000, '127.0.0.1'))
+ * await connection.send(wire)
+ * for await (const payload of connection) console.log(await receiver.receive(payload))
+ * ```
+ */
 export async function openConnection(
   stream: ByteStream,
   options: ConnectionOptions = {},

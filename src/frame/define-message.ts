@@ -11,8 +11,14 @@ interface FieldTypes {
   bytes: Uint8Array
 }
 
+/**
+ * The type of a record's field: an unsigned integer of some width, text or bytes.
+ *
+ * @useDeclaredType
+ */
 export type FieldKind = keyof FieldTypes
 
+/** The object that a record with these fields decodes to. */
 export type MessageOf<Fields extends Record<string, FieldKind>> = {
   -readonly [Name in keyof Fields]: FieldTypes[Fields[Name]]
 }
@@ -29,7 +35,17 @@ function widthOf([name, kind]: [string, FieldKind]): number {
   throw invalidArgument(`The kind of ${name} must be one of ${Object.keys(WIDTHS).join(', ')}`)
 }
 
-/** A codec for an AATP record with these fields, in this order. */
+/**
+ * Makes a codec for an AATP record with these fields, in this order.
+ *
+ * @example
+ * ```ts
+ * import { defineMessage } from 'sealwire/frame'
+ *
+ * const ToolCall = defineMessage({ id: 'u32', tool: 'str' })
+ * const { id, tool } = ToolCall.decode(ToolCall.encode({ id: 7, tool: 'search' }))
+ * ```
+ */
 export function defineMessage<const Fields extends Record<string, FieldKind>>(
   fields: Fields,
 ): MessageCodec<MessageOf<Fields>> {

@@ -14,7 +14,10 @@ import { dictionaryKernel } from '../kernel/parts.js'
 import { crc32c, roomIn } from './frame.js'
 import { Writer } from './writer.js'
 
-/** Iterating a dictionary gives its entries, so `createDictionary` can copy one. */
+/**
+ * A list of common phrases that compresses messages. Iterating it gives its entries, so `createDictionary` can copy
+ * one.
+ */
 export interface Dictionary extends Iterable<Uint8Array> {
   /** The CRC32C of the list. Messages carry it, so that a different list is noticed. */
   readonly id: number
@@ -68,8 +71,8 @@ function copyInto(target: Uint8Array, output: Uint8Array): Bytes {
 }
 
 /**
- * AATP's dictionary compression, with its own list by default. The first entry that matches is taken, so put
- * longer ones first. Up to 255 entries of 1 to 256 bytes.
+ * Makes a compression dictionary from a list of phrases, by default AATP's own. The first entry that matches is
+ * taken, so put longer ones first. It takes up to 255 entries of 1 to 256 bytes.
  */
 export function createDictionary(list: Iterable<string | BytesLike> = AATP_ENTRIES): Dictionary {
   const entries = requireList('entries', list).map((entry, at) =>

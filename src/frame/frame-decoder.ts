@@ -7,8 +7,9 @@ import { kernel } from '../kernel/backend.js'
 import { FRAME_HEADER_BYTES, MAX_PAYLOAD_BYTES, frameLength } from '../kernel/frame-layout.js'
 import { type Frame, frameError } from './frame.js'
 
+/** The limit of a frame decoder. */
 export interface FrameDecoderOptions {
-  /** Default and most: 16 MiB. */
+  /** The largest payload to accept. Default and most: 16 MiB. */
   maxPayloadBytes?: number
 }
 

@@ -11,15 +11,18 @@ import {
   writeFrameHeader,
 } from '../kernel/frame-layout.js'
 
+/** One AATP frame, decoded. */
 export interface Frame {
+  /** From 0 to 255. The application gives it a meaning. */
   type: number
   /** A view of the input, not a copy. */
   payload: Uint8Array
 }
 
+/** What `decodeFrame` gives: a frame and the number of bytes that it took, or what is wrong with the input. */
 export type DecodedFrame = (Frame & { ok: true; length: number }) | { ok: false; code: FrameFault }
 
-/** CRC-32C (Castagnoli). It detects accidents only: anyone can recompute it. */
+/** Gives the CRC-32C (Castagnoli) of some bytes. It detects accidents only: anyone can recompute it. */
 export function crc32c(bytes: BytesLike): number {
   return kernel().crc32c(requireBytes('bytes', bytes))
 }
@@ -72,7 +75,17 @@ export function writeFrame(type: number, payload: Uint8Array, room?: Bytes): Byt
   return frame
 }
 
-/** Wraps a payload in an AATP frame. Given a `target`, writes there and returns a view of it. */
+/**
+ * Wraps a payload in an AATP frame. Given a `target`, writes there and returns a view of it.
+ *
+ * @example
+ * ```ts
+ * import { decodeFrame, encodeFrame } from 'sealwire/frame'
+ *
+ * const frame = decodeFrame(encodeFrame(1, new TextEncoder().encode('hello')))
+ * if (frame.ok) console.log(frame.type, frame.payload)
+ * ```
+ */
 export function encodeFrame(type: number, payload: BytesLike, target?: Uint8Array): Bytes {
   const bytes = requireBytes('payload', payload)
   checkFrameType(type)

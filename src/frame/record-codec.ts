@@ -13,7 +13,10 @@ import { checkFrameType, checkPayloadLength, frameError } from './frame.js'
 import { FieldReader, badUtf8 } from './reader.js'
 import { FieldWriter } from './writer.js'
 
-/** Each encoder writes into `target` if it is given one, and returns a view of it. Decoders throw `SealwireError`. */
+/**
+ * Encodes and decodes one kind of record. Each encoder writes into `target` if it is given one, and returns a view of
+ * it. Decoders throw `SealwireError`.
+ */
 export interface MessageCodec<T> {
   encode(value: T, target?: Uint8Array): Bytes
   /** Bytes after the last field are left alone. `bytes` fields are views of the input. */

@@ -1,9 +1,11 @@
 import { SealwireError } from '../errors.js'
 
+/** Where a `Session` stands: before `Hello`, after it, or after `Bye`. */
 export type SessionState = 'Handshake' | 'Active' | 'Closed'
+/** What a `Session` can be told has happened. */
 export type SessionEvent = 'Hello' | 'Data' | 'Bye'
 
-/** AATP's session: one `Hello`, any number of `Data`, one `Bye`. */
+/** Checks that events come in AATP's order: one `Hello`, any number of `Data`, one `Bye`. */
 export class Session {
   #state: SessionState = 'Handshake'
 

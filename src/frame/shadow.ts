@@ -8,9 +8,8 @@ function multiplyHigh(high: number, low: number, factorHigh: number, factorLow: 
 }
 
 /**
- * AATP's shadow mask: XOR with SplitMix64. Masking twice gives the input back.
- *
- * This is obfuscation. It keeps nothing secret and authenticates nothing.
+ * Masks bytes as AATP's shadow mode does, by XOR with SplitMix64. Masking twice gives the input back. This is
+ * obfuscation: it keeps nothing secret and authenticates nothing.
  */
 export function shadowMask(input: BytesLike, key: bigint): Bytes {
   checkUint64(key, 'key')

@@ -2,7 +2,7 @@ import type { Bytes, BytesLike } from '../internal/bytes.js'
 import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
 import { type Frame, encodeFrame } from './frame.js'
 
-/** Frames in, bytes out. */
+/** A web transform stream that encodes frames into bytes. */
 export class FrameEncoderStream extends TransformStream<{ type: number; payload: BytesLike }, Bytes> {
   constructor() {
     super({ transform: ({ type, payload }, output) => output.enqueue(encodeFrame(type, payload)) })
@@ -37,7 +37,10 @@ function framesOf(chunks: ReadableStream<BytesLike>, decoder: FrameDecoder): Rea
   )
 }
 
-/** Bytes in, frames out. A bad frame, or an end inside one, fails the stream with a `SealwireError`. */
+/**
+ * A web transform stream that cuts bytes into frames. A bad frame, or an end inside one, fails the stream with a
+ * `SealwireError`.
+ */
 export class FrameDecoderStream extends TransformStream<BytesLike, Frame> {
   constructor(options?: FrameDecoderOptions) {
     super()

@@ -107,7 +107,20 @@ function insertBySaving(queue: Candidate[], candidate: Candidate): void {
   queue.splice(low, 0, candidate)
 }
 
-/** Picks the entries that save the most on messages like these. Entries quote the samples: train on no secrets. */
+/**
+ * Makes a dictionary of the phrases that save the most on messages like these. Its entries quote the samples, so
+ * train on no secrets.
+ *
+ * @example
+ * ```ts
+ * import { readFileSync } from 'node:fs'
+ * import { createSender } from 'sealwire'
+ * import { trainDictionary } from 'sealwire/frame'
+ *
+ * const dictionary = trainDictionary(readFileSync('samples.jsonl', 'utf8').split('\n'))
+ * const sender = createSender({ id: 'planner', key, format: 'frame', dictionary }) // receivers need it too
+ * ```
+ */
 export function trainDictionary(
   samples: Iterable<string | BytesLike>,
   options: { maxEntries?: number } = {},

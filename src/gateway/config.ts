@@ -28,15 +28,18 @@ export interface CallerSettings {
   rateLimit?: { limit: number; windowMs: number }
 }
 
+/** Someone whose key a gateway knows: a caller, a root or a delegate. */
 export interface GatewayParty {
-  /** Default: the one in the key file. */
+  /** The party's name. Default: the one in the key file. */
   id?: string
   key: KeySource
   revoked?: boolean
 }
 
+/** A caller of a gateway, with any settings of its own. */
 export interface GatewayCaller extends GatewayParty, CallerSettings {}
 
+/** An MCP server that the gateway starts as a program, and talks to over stdio. */
 export interface CommandServer {
   /** No shell reads it, or its arguments. */
   command: string
@@ -47,8 +50,10 @@ export interface CommandServer {
   passEnv?: string[]
 }
 
+/** An MCP server that the gateway reaches over HTTP. */
 export interface UrlServer {
   url: string
+  /** Headers for each request. `{ env }` takes a value from that environment variable. */
   headers?: Record<string, string | { env: string }>
 }
 

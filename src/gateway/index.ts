@@ -121,9 +121,14 @@ export async function approveTools(
  * If a step fails, it closes what it has opened.
  *
  * @example
- * const gateway = await startGateway(await readGatewayConfig('gateway.json'), { command: ['node', 'server.js'] })
+ * ```ts
+ * import { readGatewayConfig, startGateway } from 'sealwire/gateway'
+ *
+ * const config = await readGatewayConfig('gateway.json')
+ * const gateway = await startGateway(config, { command: ['node', 'server.js'] })
  * process.once('SIGTERM', () => void gateway.close())
  * await gateway.closed
+ * ```
  */
 export async function startGateway(
   config: GatewayConfig,
@@ -142,6 +147,18 @@ export async function startGateway(
 /**
  * Signs for the MCP client on this process's standard input and output. It sends the client's messages to the
  * gateway at `url`, and passes back only what the gateway has signed. It resolves when the client leaves.
+ *
+ * @example
+ * ```ts
+ * import { connectToGateway } from 'sealwire/gateway'
+ * import { loadSigningKey, loadTrustedKey } from 'sealwire/node'
+ *
+ * await connectToGateway('http://127.0.0.1:8080/mcp', {
+ *   id: 'planner',
+ *   key: await loadSigningKey({ file: 'planner.key' }),
+ *   peerKey: { ...(await loadTrustedKey({ file: 'gateway.pub' })), sender: 'gateway' },
+ * })
+ * ```
  */
 export async function connectToGateway(url: string | URL, options: ConnectOptions): Promise<void> {
   checkConnectOptions(options)
@@ -175,9 +192,13 @@ export async function checkProxy(path: string, address: ProxyAddress = {}): Prom
  * listening. If a step fails, it closes what it has opened.
  *
  * @example
+ * ```ts
+ * import { startProxy } from 'sealwire/gateway'
+ *
  * const proxy = await startProxy('orders.json')
  * process.on('SIGHUP', () => void proxy.reload())
  * await proxy.closed
+ * ```
  */
 export async function startProxy(path: string, options: StartProxyOptions = {}): Promise<RunningProxy> {
   requireConfigPath(path)
@@ -191,7 +212,12 @@ export async function startProxy(path: string, options: StartProxyOptions = {}):
  * Serves a function from `Request` to `Response` over HTTP or HTTPS, with the gateway's orderly shutdown.
  *
  * @example
+ * ```ts
+ * import { serveFetch } from 'sealwire/gateway'
+ *
  * const listener = await serveFetch(() => new Response('hello'), { host: '127.0.0.1', port: 0 })
+ * console.log(listener.origin)
+ * ```
  */
 export async function serveFetch(handler: FetchHandler, options: ListenOptions): Promise<Listener> {
   requireFunction('handler', handler)

@@ -4,17 +4,19 @@ import type { SigningKey, TrustedKey } from '../keys/types.js'
 import type { AuditHead } from '../protocols/audit/chain.js'
 import type { AllowedTools, CallerSettings, GatewayConfig } from './config.js'
 
+/** Names the MCP server to put behind a gateway. */
 export interface GatewayCommand {
   /** The stdio MCP server: a program and its arguments. No shell reads them. Leave it out if the configuration has `servers`. */
   command?: readonly string[] | undefined
 }
 
+/** What `startGateway` takes. */
 export interface StartGatewayOptions extends GatewayCommand {
   /** Closes the gateway. If it is still starting, `startGateway` rejects with the signal's reason. */
   signal?: AbortSignal
   /** Gets the audit log's head when the log closes. Keep it elsewhere, so that a shortened log can be noticed. */
   onAuditHead?: (head: AuditHead) => void
-  /** Default: a line of JSON on standard error. */
+  /** Gets each entry of the log. Default: a line of JSON on standard error. */
   onLog?: (entry: LogEntry) => void
   /** Gets each line of a server's standard error, with its name if it has one. Default: they go to this process's. */
   onServerOutput?: ((line: string, server: string) => void) | undefined
@@ -22,6 +24,7 @@ export interface StartGatewayOptions extends GatewayCommand {
   onError?: (error: unknown) => void
 }
 
+/** A gateway that is listening, from `startGateway`. */
 export interface Gateway {
   readonly id: string
   /** Where MCP is served, with the actual port. */
@@ -34,7 +37,10 @@ export interface Gateway {
   close(): Promise<void>
 }
 
-/** A member is missing if nothing is set for it. Without `allowedResources` or `allowedPrompts`, it may use none. */
+/**
+ * What one caller may do. A member is missing if nothing is set for it. Without `allowedResources` or
+ * `allowedPrompts`, it may use none.
+ */
 export interface CallerSummary extends Omit<CallerSettings, 'toolRules'> {
   id: string
   allowedTools: AllowedTools
@@ -44,6 +50,7 @@ export interface CallerSummary extends Omit<CallerSettings, 'toolRules'> {
   needsGrantFrom?: string[]
 }
 
+/** Who may call what at a gateway, as `checkGateway` reports it. */
 export interface GatewaySummary extends Pick<
   GatewayConfig,
   'host' | 'port' | 'isolation' | 'allowedMethods' | 'rateLimit'
@@ -64,6 +71,7 @@ export interface ApprovedTools {
   removed: string[]
 }
 
+/** What `connectToGateway` takes. */
 export interface ConnectOptions {
   /** This caller's id. */
   id: string
@@ -78,17 +86,22 @@ export interface ConnectOptions {
   onError?: (error: unknown) => void
 }
 
+/** What `serveMcpTools` takes. */
 export interface McpToolsOptions {
   /** Gets the connection's errors. Default `console.error`. */
   onError?: (error: unknown) => void
 }
 
-/** `remoteAddress` is the other end of the socket, so behind a proxy it is the proxy's. */
+/**
+ * Answers one request for `serveFetch`. `remoteAddress` is the other end of the socket, so behind a proxy it is the
+ * proxy's.
+ */
 export type FetchHandler = (
   request: Request,
   connection: { remoteAddress: string | undefined },
 ) => Response | Promise<Response>
 
+/** Where and how `serveFetch` listens. */
 export interface ListenOptions {
   host: string
   /** 0 takes a free one. */
@@ -99,6 +112,7 @@ export interface ListenOptions {
   overrideGlobalObjects?: boolean
 }
 
+/** A server that is listening, from `serveFetch`. */
 export interface Listener {
   /** The scheme, the host and the actual port. */
   readonly origin: string
@@ -106,6 +120,7 @@ export interface Listener {
   close(): Promise<void>
 }
 
+/** One entry of a gateway's or a proxy's log. */
 export interface LogEntry {
   /** In ISO 8601. */
   time: string
@@ -127,6 +142,7 @@ export interface LogEntry {
   skipped?: number
 }
 
+/** Where a proxy listens, if not where its file says. */
 export interface ProxyAddress {
   /** Default: the file's. */
   host?: string
@@ -134,11 +150,13 @@ export interface ProxyAddress {
   port?: number
 }
 
+/** What `startProxy` takes. */
 export interface StartProxyOptions extends ProxyAddress, Pick<StartGatewayOptions, 'onAuditHead' | 'onLog'> {
   /** Closes the proxy. */
   signal?: AbortSignal
 }
 
+/** A proxy that is listening, from `startProxy`. */
 export interface RunningProxy {
   readonly id: string
   /** The scheme, the host and the actual port. */
@@ -151,6 +169,7 @@ export interface RunningProxy {
   close(): Promise<void>
 }
 
+/** One path that a proxy lets through, and for whom. */
 export interface ProxyRoute {
   path: string
   /** Default: all. */
@@ -161,6 +180,7 @@ export interface ProxyRoute {
   rateLimit?: { limit: number; windowMs: number }
 }
 
+/** Who may call what at a proxy, as `checkProxy` reports it. */
 export interface ProxySummary extends Required<ProxyAddress> {
   /** `service` stands in front of a service, and `client` beside a client. */
   mode: 'service' | 'client'

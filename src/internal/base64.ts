@@ -72,7 +72,7 @@ function decode(text: string, length: number, { values }: Alphabet): Bytes | und
   return invalid < 0 || spareBits !== 0 ? undefined : bytes
 }
 
-/** Standard alphabet, padded. */
+/** Encodes bytes as base64, in the standard alphabet and with padding. */
 export function encodeBase64(bytes: Uint8Array): string {
   return encode(bytes, STANDARD) + ['', '==', '='][bytes.length % 3]!
 }

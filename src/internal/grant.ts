@@ -5,6 +5,7 @@ export const GRANT_HEADER = 'x-7h3-capability'
 /** With the header's name, it fits the 8 KiB line that nginx allows. */
 export const MAX_GRANT_LENGTH = 8000
 
+/** The paths and methods that a grant allows. */
 export interface GrantScope {
   /** `**` is any text, `*` any text without a slash, and `?` one character other than a slash. */
   readonly pathGlob: string
@@ -29,7 +30,10 @@ export interface GrantToken {
   readonly signature: string
 }
 
-/** Who acts for whom. It is frozen, because requests share it. */
+/**
+ * A right that a root has handed down to a subject, as read from a grant's text. It is frozen, because requests share
+ * it.
+ */
 export interface Grant {
   /** The last token's, as its issuer chose it. */
   readonly id: string

@@ -32,7 +32,11 @@ export function requireBoolean(name: string, value: unknown): boolean {
   throw invalidArgument(`${name} must be true or false`)
 }
 
-/** A clock in Unix milliseconds. */
+/**
+ * A clock in Unix milliseconds.
+ *
+ * @inline
+ */
 export type Clock = () => number
 
 /** Wraps a user's clock without reading it. NaN would pass every comparison, so each reading is checked. */
@@ -77,7 +81,11 @@ export function requireFunction<T>(name: string, value: T | undefined): T {
 export const optionalFunction = <T>(name: string, value: T | undefined): T | undefined =>
   value === undefined ? undefined : requireFunction(name, value)
 
-/** Receives an error that no caller would otherwise see. */
+/**
+ * Receives an error that no caller would otherwise see.
+ *
+ * @inline
+ */
 export type ErrorHook = (error: unknown) => void
 
 export const requireErrorHook = (onError: ErrorHook = (error) => console.error(error)): ErrorHook =>

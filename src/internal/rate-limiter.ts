@@ -2,17 +2,21 @@ import { BoundedMap } from './bounded-map.js'
 import { optionChecker } from './option-names.js'
 import { type Clock, checkedClock, requireInteger } from './options.js'
 
+/** How many calls a rate limiter allows, and in what time. */
 export interface RateLimiterOptions {
   /** How many calls a key may make in one window, which opens with its first call. */
   limit: number
   windowMs: number
   /** How many keys are counted, and how many more are held blocked. Default 10,000. */
   maxKeys?: number
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 
+/** Whether a call may go ahead, and if not, how long to wait. */
 export type RateDecision = { allowed: true } | { allowed: false; retryAfterMs: number }
 
+/** Limits the calls of each key in this process. It comes from `createRateLimiter`. */
 export interface RateLimiter {
   /** Counts one call for `key`, unless it is refused. */
   consume(key: string): RateDecision
@@ -28,8 +32,8 @@ const checkLimiterOptions = /* @__PURE__ */ optionChecker<RateLimiterOptions>({
 const ALLOWED: RateDecision = { allowed: true }
 
 /**
- * Counts calls per key in bounded memory. A flood of new keys can reset another key's count, but cannot unblock
- * it. When `maxKeys` keys are blocked, every call is refused until one block ends.
+ * Makes a rate limiter that counts each key's calls in bounded memory. A flood of new keys can reset another key's
+ * count, but cannot unblock it. When `maxKeys` keys are blocked, every call is refused until one block ends.
  */
 export function createRateLimiter(options: RateLimiterOptions): RateLimiter {
   checkLimiterOptions(options)

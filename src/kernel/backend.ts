@@ -31,7 +31,7 @@ export function kernel(): Kernel {
   return active ?? chooseKernel()
 }
 
-/** Which implementation of the core runs. The first call loads it. */
+/** Says which implementation of the core runs. The first call loads it. */
 export function backend(): Backend {
   return kernel().core ? 'wasm' : 'pure'
 }

@@ -3,6 +3,7 @@
 export type DictionaryIndex = Uint8Array
 
 export const ESCAPE = 0x1b
+/** The most entries that a dictionary may have. */
 export const MAX_ENTRIES = 255
 export const MAX_ENTRY_BYTES = 256
 

@@ -1,20 +1,35 @@
 export const INTENTS = ['PING', 'PONG', 'CAPS', 'TASK', 'RESULT', 'ERROR', 'ENCRYPTED'] as const
+/**
+ * What kind of message an envelope holds. Only a sender's `encryption` option can set `ENCRYPTED`.
+ *
+ * @useDeclaredType
+ */
 export type Intent = (typeof INTENTS)[number]
 
 /** The binary formats write an algorithm as its position here, counted from 1. */
 export const ALGORITHMS = ['HS256', 'ED25519'] as const
+/**
+ * How an envelope is signed: with a shared secret (`HS256`) or with a key pair (`ED25519`).
+ *
+ * @useDeclaredType
+ */
 export type Algorithm = (typeof ALGORITHMS)[number]
 
+/** Who sent a message, to whom and when. The signature covers all of it. */
 export interface EnvelopeHeader {
   version: string
   messageId: string
+  /** The message's date, in Unix milliseconds. */
   timestampMs: number
+  /** How long after its date the message stays acceptable. */
   ttlMs: number
   sender: string
+  /** Absent in a broadcast. */
   recipient?: string
   nonce: string
 }
 
+/** What a message says. The signature covers all of it. */
 export interface EnvelopeBody {
   intent: Intent
   content: string
@@ -22,13 +37,17 @@ export interface EnvelopeBody {
   correlationId?: string
 }
 
-/** 7h3 signs the header and the body only: `keyId` is a hint that anyone on the path can edit. */
+/**
+ * An envelope's signature, as base64url in `value`. 7h3 signs the header and the body only: `keyId` is a hint that
+ * anyone on the path can edit.
+ */
 export interface Signature {
   alg: Algorithm
   keyId: string
   value: string
 }
 
+/** One message in 7h3's model: a header, a body and a signature over both. */
 export interface Envelope {
   header: EnvelopeHeader
   body: EnvelopeBody

@@ -3,6 +3,7 @@
 export const FRAME_MAGIC = 0x50544141
 export const FRAME_VERSION = 1
 export const FRAME_HEADER_BYTES = 10
+/** How many bytes a frame adds to its payload, for its header and its checksum. */
 export const FRAME_OVERHEAD_BYTES = 14
 export const MAX_PAYLOAD_BYTES = 16_777_216
 
@@ -15,6 +16,7 @@ export const FRAME_FAULTS = [
   'checksum_mismatch',
 ] as const
 
+/** @inline */
 export type FrameFault = (typeof FRAME_FAULTS)[number]
 
 export interface FrameScan {

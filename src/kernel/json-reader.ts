@@ -16,7 +16,7 @@ import {
 
 export const MAX_JSON_DEPTH = 1000
 
-/** JSON text that is invalid, or has no single meaning. */
+/** Thrown for JSON text that is invalid, or has no single meaning. */
 export class JsonTextError extends SealwireError {
   override name = 'JsonTextError'
   /** In bytes of UTF-8, from 0. */

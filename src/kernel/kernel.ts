@@ -5,6 +5,7 @@ import type { FrameScan } from './frame-layout.js'
 import type { JsonTape } from './json-tape.js'
 import type { Core } from './wasm/core.js'
 
+/** An implementation of the core: WebAssembly, or plain JavaScript. Both give the same bytes. */
 export type Backend = 'wasm' | 'pure'
 
 /** A view of scratch memory: read it before the next call into the kernel, and never hand it to a user. */

@@ -18,12 +18,15 @@ import { KeyIndex } from './key-index.js'
 import { isJobDate } from './key-record.js'
 import type { KeyResolver } from './types.js'
 
+/** How a host's key document is fetched. */
 export interface FetchKeysOptions {
   /** For the whole exchange, body included. Default 5 seconds. */
   timeoutMs?: number
+  /** Default: the global `fetch`. */
   fetch?: (url: string, init: RequestInit) => Promise<Response>
 }
 
+/** What `createWellKnownResolver` takes. */
 export interface WellKnownResolverOptions extends FetchKeysOptions {
   /**
    * The only hosts that are ever asked, such as `example.com`. Each is trusted for the keys of every sender in its
@@ -32,6 +35,7 @@ export interface WellKnownResolverOptions extends FetchKeysOptions {
   hosts: readonly string[]
   /** How long a document is reused. Default one minute. */
   cacheMs?: number
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 
@@ -82,7 +86,7 @@ async function download(
   return text
 }
 
-/** Fetches a host's document over HTTPS. Never pass it a host that a peer chose. */
+/** Fetches a host's key document over HTTPS. Never pass it a host that a peer chose. */
 export async function fetchWellKnownKeys(host: string, options: FetchKeysOptions = {}): Promise<KeyDocument> {
   checkFetchOptions(options)
   requireHost(host)
@@ -130,8 +134,18 @@ const indexDocument = ({ keys }: KeyDocument): DocumentIndex => ({
 })
 
 /**
- * Finds Ed25519 keys as 7h3 does: the host is what follows `@` in the sender, or else its last two labels.
- * A sender of any host that is not listed is unknown, and causes no request.
+ * Makes a receiver's `keys` that fetches each sender's Ed25519 keys from its host. As in 7h3, the host is what
+ * follows `@` in the sender, or else its last two labels. A sender of any host that is not listed is unknown, and
+ * causes no request.
+ *
+ * @example
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { createWellKnownResolver } from 'sealwire/keys'
+ *
+ * const keys = createWellKnownResolver({ hosts: ['example.com'] })
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache })
+ * ```
  */
 export function createWellKnownResolver(options: WellKnownResolverOptions): KeyResolver {
   checkResolverOptions(options)

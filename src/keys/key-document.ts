@@ -11,9 +11,11 @@ import { spellPublicKey } from './fingerprint.js'
 import { type KeyRecord, hasEnded, isRetired, isSigner, signsFrom } from './key-record.js'
 import type { Keyring } from './keyring.js'
 
+/** The path at which a host publishes its key document. */
 export const WELL_KNOWN_KEYS_PATH = '/.well-known/7h3-keys'
 export const MAX_DOCUMENT_BYTES = 262_144
 
+/** One public key in a key document. Times are Unix milliseconds. */
 export interface PublishedKey {
   /** The sender. */
   id: string
@@ -29,6 +31,7 @@ export interface PublishedKey {
   retired?: boolean
 }
 
+/** The list of public keys that a host publishes at `WELL_KNOWN_KEYS_PATH`. */
 export interface KeyDocument {
   version: typeof PROTOCOL_VERSION
   updated: number
@@ -95,7 +98,10 @@ function applyRevocations(keys: PublishedKey[], entries: unknown[]): PublishedKe
   return keys.map((key) => (isNamed(key) ? { ...key, revoked: true, retired: false } : key))
 }
 
-/** Skips an entry that it cannot read. If that entry looks like a revocation, the keys it names are marked revoked. */
+/**
+ * Reads the text of a key document, or throws `invalid_key_document`. It skips an entry that it cannot read. If that
+ * entry looks like a revocation, the keys it names are marked revoked.
+ */
 export function parseWellKnownKeys(text: string): KeyDocument {
   if (typeof text !== 'string') throw invalidArgument('parseWellKnownKeys takes the text of the document')
   if (text.length > MAX_DOCUMENT_BYTES) throw invalidDocument(`is over ${MAX_DOCUMENT_BYTES} bytes`)
@@ -141,7 +147,7 @@ function requireSenders(senders: readonly string[]): void {
   throw invalidArgument("senders must list whose keys to publish, such as ['planner@example.com']")
 }
 
-/** The public halves of these senders' Ed25519 keys. Secrets are never published. */
+/** Makes a key document with the public halves of these senders' Ed25519 keys. Secrets are never published. */
 export async function createWellKnownKeys(
   keyring: Keyring,
   senders: readonly string[],
@@ -159,7 +165,10 @@ export async function createWellKnownKeys(
   return fitToSize({ version: PROTOCOL_VERSION, updated: nowMs, keys })
 }
 
-/** A handler for `WELL_KNOWN_KEYS_PATH`. It reads the keyring for each request, and answers 404 on other paths. */
+/**
+ * Makes a fetch handler that publishes these senders' public keys at `WELL_KNOWN_KEYS_PATH`. It reads the keyring for
+ * each request, and answers 404 on other paths.
+ */
 export function serveWellKnownKeys(
   keyring: Keyring,
   senders: readonly string[],

@@ -8,15 +8,17 @@ import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, isRecord, requireInteger } from '../internal/options.js'
 import { requireKeyName } from './key-index.js'
 
+/** Whether a key signs and verifies, only verifies, or does neither. */
 export type KeyStatus = 'active' | 'verify-only' | 'revoked'
 
-/** A key with its private half can also sign. */
+/** A secret or a public key for a keyring, with its algorithm. A key with its private half can also sign. */
 export type KeyringMaterial =
   | { alg: 'HS256'; secret: KeyInput }
   | { alg: 'ED25519'; publicKey: KeyInput; privateKey?: KeyInput }
   | { alg: 'ES256'; publicKey: KeyInput; privateKey?: KeyInput }
   | { alg: 'PS512'; publicKey: KeyInput; privateKey?: undefined }
 
+/** One key in a keyring: whose it is, and when it is valid. Times are Unix milliseconds. */
 export type KeyRecord = KeyringMaterial & {
   sender: string
   keyId: string

@@ -24,6 +24,7 @@ import {
 } from './key-record.js'
 import type { KeyResolver, SignatureLabel, SigningKey, SigningKeySource } from './types.js'
 
+/** What a keyring's `rotate` takes. */
 export interface RotateOptions {
   /** The next key. Default: a new Ed25519 pair. */
   key?: KeyringMaterial & { keyId?: string }
@@ -35,6 +36,7 @@ export interface RotateOptions {
   maxAgeMs?: number
 }
 
+/** A set of keys that can be rotated and revoked while senders and receivers use it. */
 export interface Keyring extends SigningKeySource {
   /** For a receiver's `keys`. */
   readonly resolve: KeyResolver
@@ -241,7 +243,20 @@ class MemoryKeyring implements Keyring {
   }
 }
 
-/** Keys with validity windows. Pass it as a sender's `key`, and its `resolve` as a receiver's `keys`. */
+/**
+ * Makes a keyring, which holds keys with the times when they are valid. Pass it as a sender's `key`, and its
+ * `resolve` as a receiver's `keys`.
+ *
+ * @example
+ * ```ts
+ * import { createSender } from 'sealwire'
+ * import { createKeyring } from 'sealwire/keys'
+ *
+ * const keyring = createKeyring()
+ * await keyring.rotate('planner') // makes the first key; call it again for the next
+ * const sender = createSender({ id: 'planner', key: keyring })
+ * ```
+ */
 export function createKeyring(records: readonly KeyRecord[] = [], options: { now?: Clock } = {}): Keyring {
   if (!Array.isArray(records)) throw invalidArgument('createKeyring takes a list of keys')
   checkKeyringOptions(options)

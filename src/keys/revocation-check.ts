@@ -151,8 +151,18 @@ class RevocationCheck {
 }
 
 /**
- * A resolver that gives nothing for a revoked key, under whatever label it is asked for. If the store cannot be
- * read it throws, which a receiver turns into a retryable refusal.
+ * Wraps a receiver's `keys` so that a revoked key is refused, under whatever label it is asked for. If the store
+ * cannot be read, the receiver's refusal is retryable.
+ *
+ * @example
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { createMemoryRevocationStore, withRevocationCheck } from 'sealwire/keys'
+ *
+ * const revocations = createMemoryRevocationStore()
+ * const receiver = createReceiver({ id: 'worker', keys: withRevocationCheck(keys, revocations), replayCache })
+ * await revocations.revoke('planner', 'k1')
+ * ```
  */
 export function withRevocationCheck(
   keys: readonly TrustedKey[] | KeyResolver,

@@ -15,6 +15,7 @@ import { encodeUtf8 } from '../internal/utf8.js'
 import { fingerprintKey } from './fingerprint.js'
 import { requireKeyName } from './key-index.js'
 
+/** The record that one of a sender's keys is revoked. */
 export interface Revocation {
   /** Empty if only the key was given. */
   readonly keyId: string
@@ -24,13 +25,15 @@ export interface Revocation {
   readonly untilMs: number
 }
 
+/** What a revocation store's `revoke` takes. */
 export interface RevokeOptions {
-  /** In Unix milliseconds. Default: for good. A revocation can be lengthened, never shortened. */
+  /** When the revocation ends, in Unix milliseconds. Default: never. A revocation can be lengthened, never shortened. */
   untilMs?: number
   /** The key itself. With it, the revocation no longer depends on what a resolver gives for the `keyId`. */
   key?: VerificationMaterial
 }
 
+/** Remembers which keys are revoked. Receivers consult it through `withRevocationCheck`. */
 export interface RevocationStore {
   /** Takes a `keyId` or the key itself. A key that is listed without a `keyId` can be revoked only as itself. */
   revoke(sender: string, keyOrId: string | VerificationMaterial, options?: RevokeOptions): Promise<void>
@@ -43,6 +46,7 @@ export interface RevocationStore {
 export interface RevocationCacheOptions {
   /** How long a read is reused, and so how long other nodes may go on accepting a revoked key. Default 5 seconds. */
   cacheMs?: number
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 
@@ -153,7 +157,7 @@ export function createSharedRevocationStore(
   return createStore({ read: (sender) => cache.get(sender), write }, now)
 }
 
-/** Serves one process, and forgets on restart. */
+/** Makes a revocation store in memory. It serves one process, and forgets on restart. */
 export function createMemoryRevocationStore(options: { now?: Clock } = {}): RevocationStore {
   checkMemoryStoreOptions(options)
   const bySender = new Map<string, readonly Revocation[]>()

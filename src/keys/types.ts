@@ -2,6 +2,7 @@ import type { KeyAlgorithm, SigningMaterial, VerificationMaterial } from '../cry
 import type { MaybePromise } from '../internal/maybe-promise.js'
 import type { Signature } from '../kernel/envelope-model.js'
 
+/** A key that a sender signs with, and the `keyId` that receivers know it by. */
 export type SigningKey = SigningMaterial & { keyId: string }
 
 /** Gives a sender its key for each message, as a keyring does. */

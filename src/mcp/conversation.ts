@@ -5,6 +5,7 @@ import type { MessageCheck } from './carrier.js'
 import { cancelledId, isCall, isRequest } from './json-rpc.js'
 import type { JSONRPCMessage, RequestId } from './sdk-types.js'
 
+/** @inline */
 export type Peer = string | ((sender: string) => boolean)
 
 export const MAX_OPEN_MESSAGES = 65_536

@@ -24,6 +24,7 @@ import type {
 } from './sdk-types.js'
 import { unsignedFailure, unverifiedAnswer } from './unverified-answer.js'
 
+/** What `signedTransport` takes. */
 export interface SignedTransportOptions {
   sender: Sender
   receiver: Receiver
@@ -31,6 +32,7 @@ export interface SignedTransportOptions {
   peer: Peer
 }
 
+/** An MCP transport that signs what it sends, and verifies what it receives. */
 export interface SignedTransport extends Transport {
   /** What request handlers are told of the peer, once it has sent a verified message. */
   readonly authInfo: AuthInfo | undefined
@@ -175,7 +177,21 @@ class SigningTransport implements SignedTransport {
   }
 }
 
-/** Wraps a transport of either SDK line, on a client or a server, so that every message is signed and checked. */
+/**
+ * Wraps an MCP transport so that every message is signed and verified. It works on a client or a server, with version
+ * 1 or 2 of the SDK.
+ *
+ * @example
+ * ```ts
+ * import { Client } from '@modelcontextprotocol/client'
+ * import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
+ * import { signedTransport } from 'sealwire/mcp'
+ *
+ * const stdio = new StdioClientTransport({ command: 'node', args: ['server.js'] })
+ * const client = new Client({ name: 'planner', version: '1.0.0' })
+ * await client.connect(signedTransport(stdio, { sender, receiver, peer: 'tools' }))
+ * ```
+ */
 export function signedTransport(transport: Transport, options: SignedTransportOptions): SignedTransport {
   checkOptions(options)
   if (typeof transport?.send !== 'function') throw invalidArgument('transport must be an MCP transport')

@@ -2,8 +2,8 @@ import type { Transport } from './sdk-types.js'
 import type { SignedTransport } from './signed-transport.js'
 
 /**
- * For the SDK's `serveStdio`, which puts a channel of its own between transport and server and drops `authInfo`
- * on the way. Returns the same server, whose handlers now get the verified sender.
+ * Makes a server's handlers get the verified sender as `authInfo`, and returns the same server. Use it with the SDK's
+ * `serveStdio`, which otherwise drops `authInfo`.
  */
 export function withAuthInfo<Server extends { connect(channel: Transport): Promise<void> }>(
   server: Server,

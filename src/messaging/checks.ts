@@ -9,7 +9,10 @@ export const RESERVED_PREFIX = 'sealwire:'
 export const isReserved = (capability: string | undefined): boolean =>
   capability !== undefined && capability.startsWith(RESERVED_PREFIX)
 
-/** Admits a message by giving `true`. Anything else refuses it, and a `{ code, message }` says why. */
+/**
+ * A rule of your own for messages, such as a `policy`. Admits a message by giving `true`. Anything else refuses it,
+ * and a `{ code, message }` says why.
+ */
 export type Check = (envelope: Envelope) => MaybePromise<boolean | Reason>
 
 export interface BindingRules {

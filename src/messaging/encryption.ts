@@ -14,14 +14,14 @@ export interface Placement {
   position: string
 }
 
-/** From `encryptTo`. Only a sender calls its members. */
+/** A sender's `encryption` option, from `encryptTo`. Only a sender calls its members. */
 export interface Encryption {
   /** Replaces the body of each draft. They all have one recipient. */
   encrypt(drafts: Envelope[], crypto: CryptoProvider, nowMs: number): MaybePromise<void>
   encryptBytes(bytes: Uint8Array, at: Placement, crypto: CryptoProvider, nowMs: number): MaybePromise<Bytes>
 }
 
-/** From `decryptWith`. Only a receiver calls its members. */
+/** A receiver's `encryption` option, from `decryptWith`. Only a receiver calls its members. */
 export interface Decryption {
   readonly isRequired: boolean
   readonly allowsPlainReplies?: boolean

@@ -4,6 +4,7 @@ import { optionChecker } from '../internal/option-names.js'
 import { optionalFunction, requireFunction, requireInteger } from '../internal/options.js'
 import { type Grant, LeaseKeeper, type RunningLease } from './lease-keeper.js'
 
+/** What a lease's `run` takes. */
 export interface RunOptions<Result = unknown> {
   /** How long the lease may last in all. Default: an hour, or `leaseMs` if that is longer. At most 24 hours. */
   maxLeaseMs?: number | undefined
@@ -11,6 +12,7 @@ export interface RunOptions<Result = unknown> {
   isSuccess?: ((result: Result) => boolean) | undefined
 }
 
+/** What came of running a handler under a lease. */
 export type RunOutcome<Result> =
   | { status: 'handled'; result: Result }
   /** The handler succeeded, but the store could not record that. */

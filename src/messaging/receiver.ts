@@ -17,9 +17,12 @@ import type { ReceiveResult } from './result.js'
 import type { Telemetry } from './telemetry.js'
 
 export interface PipelineOptions extends DecodeOptions {
-  /** It has no default: the right store depends on the deployment, and a wrong guess lets replays through. */
+  /**
+   * The store that remembers accepted messages. It has no default: the right store depends on the deployment, and a
+   * wrong guess lets replays through.
+   */
   replayCache: ReplayStore
-  /** Default: WebCrypto. */
+  /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
   /**
    * Your own rule, on every transport. It gets each verified message before the replay claim, and admits it by
@@ -28,6 +31,7 @@ export interface PipelineOptions extends DecodeOptions {
   policy?: Check
   /** From `decryptWith` in `sealwire/encryption`. Without it, encrypted messages are refused. */
   encryption?: Decryption
+  /** Hears of each message that is decoded, accepted or refused. */
   telemetry?: Telemetry
   /** How far ahead a sender's clock may be. Default 30 seconds, at most 15 minutes. */
   maxClockSkewMs?: number
@@ -35,16 +39,20 @@ export interface PipelineOptions extends DecodeOptions {
   maxTtlMs?: number
 }
 
+/** What `createReceiver` takes. */
 export interface ReceiverOptions extends PipelineOptions {
   /** The name that senders put in `recipient`. */
   id: string
+  /** The keys of the senders to trust, or a function that finds one. */
   keys: readonly TrustedKey[] | KeyResolver
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 
+/** Verifies messages, and accepts each one once. It comes from `createReceiver`. */
 export interface Receiver {
   readonly id: string
-  /** Takes one message in any format. Nothing that a peer sends makes it throw. */
+  /** Verifies one message in any format, and uses it up. Nothing that a peer sends makes it throw. */
   receive(wire: Wire): Promise<ReceiveResult>
   /** Gives a result for each message of a signed or JSON batch, or exactly one if the batch is refused. */
   receiveBatch(wire: Wire): Promise<ReceiveResult[]>
@@ -93,7 +101,24 @@ export function createPipeline(
   })
 }
 
-/** Checks its options and keys at once. It reads no clock and draws no randomness, so it can run at global scope. */
+/**
+ * Makes a receiver, which accepts a message only if a trusted sender signed it, it has not expired, and it is not a
+ * replay. It checks its options and keys at once. It reads no clock and draws no randomness, so you can call it at
+ * global scope.
+ *
+ * @example
+ * ```ts
+ * import { createMemoryReplayStore, createReceiver } from 'sealwire'
+ *
+ * const receiver = createReceiver({
+ *   id: 'worker',
+ *   keys: [{ sender: 'planner', alg: 'ED25519', keyId: 'k1', publicKey }],
+ *   replayCache: createMemoryReplayStore(),
+ * })
+ * const result = await receiver.receive(wire)
+ * console.log(result.ok ? result.envelope.body.content : result.code)
+ * ```
+ */
 export function createReceiver(options: ReceiverOptions): Receiver {
   checkOptions(options)
   const id = requireId('id', options?.id)

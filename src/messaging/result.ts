@@ -2,6 +2,7 @@ import type { RejectionCode } from '../errors.js'
 import type { Reason } from '../internal/fault.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 
+/** The broad kind of a refusal, in 7h3's words. A rejection's `code` says more. */
 export type RejectionPhase =
   | 'rejected_clock_skew'
   | 'rejected_validation'
@@ -10,12 +11,13 @@ export type RejectionPhase =
   | 'rejected_missing_material'
   | 'rejected_bad_signature'
 
+/** The result for a message that passed every check. */
 export interface Accepted {
   ok: true
   envelope: Envelope
 }
 
-/** A refusal. It holds nothing of the message, which is unverified. */
+/** The result for a message that was refused. It holds nothing of the message, which is unverified. */
 export interface Rejection {
   ok: false
   phase: RejectionPhase
@@ -25,6 +27,7 @@ export interface Rejection {
   retryable: boolean
 }
 
+/** A receiver's verdict on one message. Test `ok` to tell which. */
 export type ReceiveResult = Accepted | Rejection
 
 const PHASES: Partial<Record<RejectionCode, RejectionPhase>> = {

@@ -25,28 +25,32 @@ import { type Encryption, optionalEncryption } from './encryption.js'
 import { link } from './link.js'
 import { type BatchOptions, type Message, MessageSigner, type SignerParts } from './signer.js'
 
+/** What `createSender` takes. */
 export interface SenderOptions<F extends Format = Format> {
   /** The name under which receivers know this sender's key. */
   id: string
   /** A key, or a keyring to take the current one from. */
   key: SigningKey | SigningKeySource
-  /** Default `'binary'`. */
+  /** How messages are written on the wire. Default `'binary'`. */
   format?: F
   /** How long a message stays acceptable. Default one minute, at most 24 hours. */
   ttlMs?: number
   /** Compresses the `frame` format and signed batches. Receivers need the same one. */
   dictionary?: Dictionary
-  /** Default: WebCrypto. */
+  /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
   /** Your own rule, on every transport. It gets each message unsigned. Unless it gives `true`, signing fails. */
   policy?: Check
   /** From `encryptTo` in `sealwire/encryption`. With it, nothing is sent in the clear. */
   encryption?: Encryption
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 
+/** Signs messages under one name. It comes from `createSender`. */
 export interface Sender<F extends Format = Format> {
   readonly id: string
+  /** Signs one message, and gives it in the sender's format. */
   sign(message: Message): Promise<Encoded<F>>
   /** Puts up to 10,000 messages in one frame, under one signature. */
   signBatch(messages: readonly MessageBody[], options?: BatchOptions): Promise<Bytes>
@@ -104,7 +108,18 @@ function checkBatch(messages: readonly Message[], options: BatchOptions): void {
   }
 }
 
-/** Checks its options and key at once. It reads no clock and draws no randomness, so it can run at global scope. */
+/**
+ * Makes a sender, which signs messages with its key. It checks its options and key at once. It reads no clock and
+ * draws no randomness, so you can call it at global scope.
+ *
+ * @example
+ * ```ts
+ * import { createSender } from 'sealwire'
+ *
+ * const sender = createSender({ id: 'planner', key: { alg: 'ED25519', keyId: 'k1', privateKey } })
+ * const wire = await sender.sign({ recipient: 'worker', intent: 'TASK', content: 'summarise report 7' })
+ * ```
+ */
 export function createSender<F extends Format = 'binary'>(options: SenderOptions<F>): Sender<F> {
   checkOptions(options)
   const id = requireId('id', options?.id)

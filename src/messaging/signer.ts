@@ -42,8 +42,9 @@ import type { SigningKey, SigningKeySource } from '../keys/types.js'
 import { type Check, POLICY_DENIED, isReserved, runCheck } from './checks.js'
 import type { Encryption } from './encryption.js'
 
+/** What a sender's `sign` takes. */
 export interface Message extends MessageBody {
-  /** Without one, the message is a broadcast that any receiver holding the key accepts. */
+  /** The receiver's `id`. Without one, the message is a broadcast that any receiver holding the key accepts. */
   recipient?: string
   /** Overrides the sender's `ttlMs`. */
   ttlMs?: number
@@ -51,8 +52,11 @@ export interface Message extends MessageBody {
   messageId?: string
 }
 
+/** What all the messages of a signed batch share. */
 export interface BatchOptions {
+  /** The receiver's `id`. Without one, the batch is a broadcast. */
   recipient?: string
+  /** Overrides the sender's `ttlMs`. */
   ttlMs?: number
 }
 

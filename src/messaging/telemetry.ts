@@ -4,9 +4,13 @@ import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise
 import type { Algorithm, Envelope, EnvelopeHeader } from '../kernel/envelope-model.js'
 import type { Rejection, RejectionPhase } from './result.js'
 
+/** How far a message has got: it was decoded, accepted, or refused in some way. */
 export type TelemetryPhase = 'decoded' | 'accepted' | RejectionPhase
 
-/** Until the phase is `accepted`, `sender` and `messageId` are only what the peer claims, at any length. */
+/**
+ * What a receiver tells its `telemetry` hook of a message. Until the phase is `accepted`, `sender` and `messageId`
+ * are only what the peer claims, at any length.
+ */
 export interface TelemetryEvent {
   phase: TelemetryPhase
   nowMs: number
@@ -17,7 +21,10 @@ export interface TelemetryEvent {
   reason?: string
 }
 
-/** It is not awaited, and whatever it throws or rejects with is dropped. */
+/**
+ * A hook that hears of each message that a receiver decodes, accepts or refuses. It is not awaited, and whatever it
+ * throws or rejects with is dropped.
+ */
 export type Telemetry = (event: TelemetryEvent) => unknown
 
 /** Run before the claim. It waits until the hook has room for the message, or gives the reason to refuse it. */

@@ -1,6 +1,7 @@
 import { invalidArgument } from '../internal/options.js'
 import type { Telemetry } from '../messaging/telemetry.js'
 
+/** How verdicts are labelled. */
 export interface MetricsOptions {
   /** Senders whose accepted messages are counted under their own name. All others are counted as `other`. */
   senders?: readonly string[]

@@ -15,7 +15,19 @@ const checkMetricsOptions = /* @__PURE__ */ optionChecker<MetricsOptions>({
   senders: ['senderIds', 'allowedSenders'],
 })
 
-/** A receiver's `telemetry` that counts verdicts in `sealwire.messages`. */
+/**
+ * Makes a receiver's `telemetry` that counts verdicts in the OpenTelemetry counter `sealwire.messages`.
+ *
+ * @example
+ * ```ts
+ * import { metrics } from '@opentelemetry/api'
+ * import { createReceiver } from 'sealwire'
+ * import { createOpenTelemetryMetrics } from 'sealwire/metrics'
+ *
+ * const telemetry = createOpenTelemetryMetrics(metrics.getMeter('sealwire'))
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache, telemetry })
+ * ```
+ */
 export function createOpenTelemetryMetrics(meter: MeterLike, options: MetricsOptions = {}): Telemetry {
   checkMetricsOptions(options)
   if (typeof meter?.createCounter !== 'function')

@@ -22,6 +22,7 @@ export interface PromClientLike {
   register: RegistryLike
 }
 
+/** What `createPrometheusMetrics` takes. */
 export interface PrometheusOptions extends MetricsOptions {
   /** Default: prom-client's global registry. */
   registry?: RegistryLike
@@ -34,7 +35,20 @@ const checkPrometheusOptions = /* @__PURE__ */ optionChecker<PrometheusOptions>(
 
 const NAME = 'sealwire_messages_total'
 
-/** A receiver's `telemetry` that counts verdicts in `sealwire_messages_total`. Receivers can share a registry. */
+/**
+ * Makes a receiver's `telemetry` that counts verdicts in the Prometheus counter `sealwire_messages_total`. Receivers
+ * can share a registry.
+ *
+ * @example
+ * ```ts
+ * import client from 'prom-client'
+ * import { createReceiver } from 'sealwire'
+ * import { createPrometheusMetrics } from 'sealwire/metrics'
+ *
+ * const telemetry = createPrometheusMetrics(client, { senders: ['planner'] })
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache, telemetry })
+ * ```
+ */
 export function createPrometheusMetrics(client: PromClientLike, options: PrometheusOptions = {}): Telemetry {
   checkPrometheusOptions(options)
   const registry = options.registry ?? client?.register

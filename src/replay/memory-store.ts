@@ -5,6 +5,7 @@ import { type Fingerprint, fingerprint, hashName } from './fingerprint.js'
 import { type Sender, SenderGroup, sizeOf } from './sender-group.js'
 import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from './store.js'
 
+/** How many entries a replay store in memory may hold. */
 export interface MemoryReplayStoreOptions {
   /** Live entries in all. Default 64 million; memory follows use, at up to 46 bytes an entry. */
   capacity?: number
@@ -12,6 +13,7 @@ export interface MemoryReplayStoreOptions {
   senderCapacity?: number
 }
 
+/** A replay store in this process's memory. Its methods answer at once, without a promise. */
 export interface MemoryReplayStore extends ReplayStore {
   claim(entry: ReplayEntry, nowMs: number, lease?: Lease): ClaimStatus
   commit(entry: ReplayEntry, nowMs: number, lease: Lease): void
@@ -186,7 +188,16 @@ class TableStore implements MemoryReplayStore {
 }
 
 /**
- * Protects one process, and forgets on restart. It never evicts a live entry: when full it answers `full`.
+ * Makes a replay store in memory. It protects one process, and forgets on restart. It never evicts a live entry: when
+ * it is full, the receiver refuses with `store_full`.
+ *
+ * @example
+ * ```ts
+ * import { createMemoryReplayStore, createReceiver } from 'sealwire'
+ *
+ * const replayCache = createMemoryReplayStore({ capacity: 1_000_000 })
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache })
+ * ```
  */
 export function createMemoryReplayStore(options: MemoryReplayStoreOptions = {}): MemoryReplayStore {
   checkStoreOptions(options)

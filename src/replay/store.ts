@@ -1,6 +1,9 @@
 import type { MaybePromise } from '../internal/maybe-promise.js'
 
-/** One verified message. The three texts, each at most `MAX_ID_LENGTH` long, identify it. */
+/**
+ * What a replay store remembers of one verified message. The three texts, each of at most 1,024 characters, identify
+ * it.
+ */
 export interface ReplayEntry {
   readonly sender: string
   readonly messageId: string
@@ -23,6 +26,8 @@ export interface Lease {
 }
 
 /**
+ * A replay store's answer to a claim.
+ *
  * - `claimed`: the message is new, and now this caller's.
  * - `replayed`: it was committed before.
  * - `leased`: someone is handling it now.
@@ -33,7 +38,10 @@ export interface Lease {
 export type ClaimStatus =
   'claimed' | 'replayed' | 'leased' | 'uncertain' | 'claimed_uncertain' | 'full' | 'unavailable'
 
-/** Of any number of claims to one entry, however concurrent, at most one gets `claimed`. */
+/**
+ * Remembers the messages that a receiver has accepted, so that it can refuse copies. Of any number of claims to one
+ * entry, however concurrent, at most one gets `claimed`.
+ */
 export interface ReplayStore {
   /** Without a lease, claims and commits in one step. A throw counts as `unavailable`. */
   claim(entry: ReplayEntry, nowMs: number, lease?: Lease): MaybePromise<ClaimStatus>

@@ -12,7 +12,10 @@ export interface TestClock {
 const requireTime = (name: string, timeMs: number): number =>
   requireInteger(name, timeMs, { min: 0, unit: 'Unix milliseconds' })
 
-/** It starts at the real time by default, so that stores and peers with a clock of their own agree with it. */
+/**
+ * Makes a clock that stands still until a test moves it. It starts at the real time by default, so that stores and
+ * peers with a clock of their own agree with it.
+ */
 export function createTestClock(startMs: number = Date.now()): TestClock {
   let currentMs = requireTime('startMs', startMs)
   return {

@@ -15,6 +15,7 @@ import { optionChecker } from '../internal/option-names.js'
 import { invalidArgument, isRecord, requireId } from '../internal/options.js'
 import { type TestClock, createTestClock } from './clock.js'
 
+/** What `createTestPair` takes. */
 export interface TestPairOptions<F extends Format = Format> {
   /** Default `'HS256'`. */
   alg?: Algorithm
@@ -37,11 +38,12 @@ export interface TestParty<F extends Format = Format> {
   readonly receiver: Receiver
 }
 
-/** Fits both a sender's `key` and an entry of a receiver's `keys`. */
+/** A test party's key. Fits both a sender's `key` and an entry of a receiver's `keys`. */
 export type TestKey = { sender: string; keyId: string } & (
   { alg: 'HS256'; secret: string } | { alg: 'ED25519'; publicKey: string; privateKey: string }
 )
 
+/** A client and a server that trust each other, and their clock. */
 export interface TestPair<F extends Format = Format> {
   readonly client: TestParty<F>
   readonly server: TestParty<F>
@@ -71,10 +73,14 @@ async function generateKey(sender: string, alg: Algorithm): Promise<TestKey> {
  * Makes two parties that trust only each other, with fresh random keys.
  *
  * @example
+ * ```ts
+ * import { createTestPair } from 'sealwire/testing'
+ *
  * const { client, server, clock } = await createTestPair()
  * const wire = await client.sender.sign({ recipient: server.id, intent: 'PING', content: '' })
  * clock.advance(61_000)
  * await server.receiver.receive(wire) // { ok: false, code: 'expired', ... }
+ * ```
  */
 export async function createTestPair<F extends Format = 'binary'>(
   options: TestPairOptions<F> = {},

@@ -6,12 +6,14 @@ import { lossContract } from './replay-store-loss.js'
 import { RENEWAL_CONTRACT } from './replay-store-renewal.js'
 import type { OpenStore } from './replay-store-steps.js'
 
+/** One check of a replay store, for any test runner to call. */
 export interface ReplayStoreCheck {
   readonly name: string
   /** Rejects with an error that says what the store did wrong. */
   readonly run: () => Promise<void>
 }
 
+/** What `replayStoreChecks` takes. */
 export interface ReplayStoreCheckOptions {
   /** How long the store may take to free an entry whose lease has ended. Default 3 seconds. */
   lapseTimeoutMs?: number
@@ -31,11 +33,17 @@ const checkOptionNames = /* @__PURE__ */ optionChecker<ReplayStoreCheckOptions>(
 })
 
 /**
- * What every replay store must do. Each call of `open` stands for another node, and all must see the same entries.
- * The checks use random ids and the real time, so without `lose` they can share a store with other users.
+ * Gives the checks that every replay store must pass. Each call of `open` stands for another node, and all must see
+ * the same entries. The checks use random ids and the real time, so without `lose` they can share a store with other
+ * users.
  *
  * @example
- * for (const { name, run } of replayStoreChecks(() => createMyStore(database))) test(name, run)
+ * ```ts
+ * import { test } from 'node:test'
+ * import { replayStoreChecks } from 'sealwire/testing'
+ *
+ * for (const { name, run } of replayStoreChecks(() => replayCache)) test(name, run)
+ * ```
  */
 export function replayStoreChecks(
   open: OpenStore,

@@ -3,6 +3,7 @@ import type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from '../index.js'
 import { sleep } from '../internal/deadline.js'
 import { randomHex } from '../internal/random.js'
 
+/** @inline */
 export type OpenStore = () => ReplayStore | Promise<ReplayStore>
 
 /** `store` and `otherNode` are two views of the same entries. */

@@ -1,5 +1,6 @@
 import type { RejectionCode } from '../../errors.js'
 
+/** An HTTP response as plain data, for any framework to send. */
 export interface Answer {
   status: number
   headers: Record<string, string>

@@ -5,7 +5,7 @@ import { toBuffer } from '../node-buffer.js'
 import { bodyConsumed, brokenBody } from './body.js'
 import type { NodeRequest, NodeResponse } from './node-types.js'
 
-/** Lets a body parser run before Sealwire: `express.json({ verify: keepRawBody })`. */
+/** Keeps a request's raw body, so that a body parser can run before Sealwire: `express.json({ verify: keepRawBody })`. */
 export function keepRawBody(request: object, _response: unknown, body: Uint8Array): void {
   Object.assign(request, { rawBody: body })
 }

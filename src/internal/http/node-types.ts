@@ -1,5 +1,6 @@
 // Node's request and response by shape, so that these typings need none of Node's. HTTP/2's fit too.
 
+/** A request of `node:http`, `node:http2` or Express, described by shape. */
 export interface NodeRequest {
   method?: string
   url?: string
@@ -25,6 +26,7 @@ export interface NodeRequest {
   off(event: string, listener: () => void): unknown
 }
 
+/** A response of `node:http`, `node:http2` or Express, described by shape. */
 export interface NodeResponse {
   statusCode: number
   statusMessage: string

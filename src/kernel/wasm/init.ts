@@ -8,8 +8,11 @@ import { CORE_MARK } from './binary.generated.js'
 import type { CoreExports, CoreLoader } from './core.js'
 import { instantiateCore } from './instantiate.js'
 
+/** The core's binary, as bytes or compiled. */
 export type SyncInitInput = BufferSource | WebAssembly.Module
+/** The core's binary, or where to fetch it. */
 export type InitInput = SyncInitInput | RequestInfo | URL | Response
+/** What loading the core gives: its WebAssembly memory. */
 export type InitOutput = Pick<CoreExports, 'memory'>
 
 type Pending<T> = T | Promise<T>
@@ -62,7 +65,17 @@ export function initSync(options: { module: SyncInitInput }): InitOutput {
   return install((imports) => instantiateCore(requireOwnCore(options.module), imports))
 }
 
-/** Like `initSync`, and also takes a URL or a `Response`. With no source it uses the package's own binary. */
+/**
+ * Makes Sealwire run on a copy of `sealwire_bg.wasm` that you serve yourself. It takes a URL, a `Response`, bytes or
+ * a compiled module. With no source it uses the package's own binary.
+ *
+ * @example
+ * ```ts
+ * import init from 'sealwire/wasm'
+ *
+ * await init({ module_or_path: '/assets/sealwire_bg.wasm' })
+ * ```
+ */
 export async function init(source?: Pending<InitInput> | Wrapped): Promise<InitOutput> {
   if (isPlainObject(source)) checkInitOptions(source)
   const input = await (isWrapped(source) ? source.module_or_path : source)

@@ -1,6 +1,10 @@
 import { invalidArgument } from '../../internal/options.js'
 
-/** Names, `'*'` for all, or a test. */
+/**
+ * Names, `'*'` for all, or a test.
+ *
+ * @inline
+ */
 export type Allowlist<Context> = readonly string[] | '*' | ((name: string, context: Context) => boolean)
 
 export function nameSet(option: string, names: unknown): Set<string> {

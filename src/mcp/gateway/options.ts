@@ -6,7 +6,10 @@ import { invalidArgument, requireInteger } from '../../internal/options.js'
 import type { RequestId, Transport } from '../sdk-types.js'
 import type { PolicyEvent, PolicyOptions } from './policy.js'
 
-/** It holds no arguments or results, and nothing from a message that failed verification. */
+/**
+ * One step in a gateway's handling of a call, for `onAuditEvent`. It holds no arguments or results, and nothing from
+ * a message that failed verification.
+ */
 export interface GatewayAuditEvent {
   phase: 'request_received' | 'policy' | 'verification_failed' | 'request_success' | 'request_error'
   timestampMs: number
@@ -35,9 +38,14 @@ export interface Limits {
   sessionIdleMs: number
 }
 
-/** `'session'` gives each client its own servers. */
+/**
+ * `'session'` gives each client its own servers.
+ *
+ * @inline
+ */
 export type Isolation = 'shared' | 'session'
 
+/** What `createAipMcpGatewayRuntime` takes. */
 export interface GatewayOptions extends PolicyOptions, Partial<Limits> {
   /** Signs what the gateway sends to callers. */
   sender: Sender
@@ -47,8 +55,9 @@ export interface GatewayOptions extends PolicyOptions, Partial<Limits> {
   server?(): Transport
   /** Several servers by name, in place of `server`. */
   servers?: Record<string, () => Transport>
-  /** Default `'shared'`. */
+  /** Whether callers share the servers, or each session gets its own. Default `'shared'`. */
   isolation?: Isolation
+  /** Hears of each call, each decision of the policy and each outcome. */
   onAuditEvent?(event: GatewayAuditEvent): unknown
   /** Hears what callers are not told: errors of the server's transport and of your own hooks. Default: `console.error`. */
   onError?(error: unknown): void

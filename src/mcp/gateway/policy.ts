@@ -16,7 +16,7 @@ import { type Allowlist, allowlistTest, nameSet } from './allowlists.js'
 import { type Answer, type Denial, clip, denialIn, deny } from './answer.js'
 import type { ListMethod } from './catalog.js'
 
-/** Everything here comes from the verified envelope. */
+/** Who is calling, as a gateway's policy hooks are told. Everything here comes from the verified envelope. */
 export interface PolicyContext {
   intent: 'TASK'
   sender: string
@@ -30,6 +30,7 @@ export interface PolicyContext {
   onBehalfOf?: readonly string[]
 }
 
+/** What one stage of a gateway's policy decided about a call. */
 export interface PolicyEvent {
   stage: 'allowlist' | 'authorize' | 'rateLimit'
   decision: 'allow' | 'deny'
@@ -49,13 +50,13 @@ export interface PolicyOptions {
   allowedPrompts?: Allowlist<PolicyContext> | undefined
   /** Whether a caller may tell a server its roots, which some servers take as the folders to serve. Default `true`. */
   allowRoots?: boolean | undefined
-  /** Anything but `true` denies. */
+  /** Your own rule, for each call that the allowlists let through. Anything but `true` denies. */
   authorizeMethod?(request: Call, context: PolicyContext): MaybePromise<boolean>
   /** `createRateLimiter(...)`, `createRedisRateLimiter(...)` or your own. */
   rateLimiter?:
     | { consume(key: string, request: Call, context: PolicyContext): MaybePromise<boolean | RateDecision> }
     | undefined
-  /** Default: one key for each sender and method. */
+  /** Says which count a call adds to. Default: one key for each sender and method. */
   rateLimitKey?(request: Call, context: PolicyContext): string
 }
 

@@ -12,6 +12,7 @@ import { type TextTransport, fromSdkTransport } from './text-transport.js'
 import { refuseUnread, verify } from './verify.js'
 import { exchangeOnWeb } from './web-exchange.js'
 
+/** An MCP gateway that you mount in a server of your own. */
 export interface GatewayRuntime {
   /** Serves Streamable HTTP, at whatever path it is mounted. */
   fetch(request: Request): Promise<Response>
@@ -74,7 +75,23 @@ function createDispatcher(options: GatewayOptions): Dispatcher {
   })
 }
 
-/** Puts signatures and a policy in front of MCP servers, for many callers. Nothing is allowed until it is named. */
+/**
+ * Puts signatures and a policy in front of MCP servers, for many callers. Nothing is allowed until it is named.
+ *
+ * @example
+ * ```ts
+ * import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
+ * import { createAipMcpGatewayRuntime } from 'sealwire/mcp'
+ *
+ * const gateway = createAipMcpGatewayRuntime({
+ *   sender,
+ *   receiver,
+ *   server: () => new StdioClientTransport({ command: 'node', args: ['server.js'] }),
+ *   allowedTools: ['search'],
+ * })
+ * const response = await gateway.fetch(request)
+ * ```
+ */
 export function createAipMcpGatewayRuntime(options: GatewayOptions): GatewayRuntime {
   checkOptions(options)
   const dispatcher = createDispatcher(options ?? {})

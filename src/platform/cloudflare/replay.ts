@@ -14,6 +14,7 @@ import type { ClaimStatus, ReplayStore } from '../../replay/store.js'
 import { type CallOptions, type DurableNamespace, type ShardOptions, Shards } from './shards.js'
 import { type DurableState, SqlObject } from './sql-object.js'
 
+/** What `createDurableReplayStore` takes. */
 export interface DurableReplayStoreOptions extends ShardOptions {
   /** Entries for any one sender in each shard. Default one million. */
   senderCapacity?: number
@@ -30,7 +31,7 @@ type Message = [request: LedgerRequest, senderCapacity: number]
 const KIND = 'replay'
 const FIRST_WAIT_MS = 20
 
-/** One shard of the replay store. Export it from the Worker, and bind it. */
+/** The Durable Object that holds one shard of the replay store. Export it from the Worker, and bind it. */
 export class ReplayObject extends SqlObject<Message> {
   constructor(state: DurableState) {
     super(state, { kind: KIND, version: LEDGER_VERSION, schema: LEDGER_SCHEMA })
@@ -46,7 +47,20 @@ export class ReplayObject extends SqlObject<Message> {
   }
 }
 
-/** One verdict per message for every isolate, everywhere. It does no I/O until it is used. */
+/**
+ * Makes a replay store on Durable Objects, which every isolate of a Worker shares. It does no I/O until it is used.
+ *
+ * @example
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { type DurableNamespace, createDurableReplayStore } from 'sealwire/cloudflare'
+ *
+ * export { ReplayObject } from 'sealwire/cloudflare' // bind it as REPLAY
+ *
+ * const receiverFor = (env: { REPLAY: DurableNamespace }) =>
+ *   createReceiver({ id: 'worker', keys, replayCache: createDurableReplayStore(env.REPLAY) })
+ * ```
+ */
 export function createDurableReplayStore(
   namespace: DurableNamespace,
   options: DurableReplayStoreOptions = {},

@@ -11,8 +11,8 @@ import { type DurableNamespace, type ShardOptions, Shards } from './shards.js'
 import { type DurableState, SqlObject } from './sql-object.js'
 
 /**
- * There is no `shards` option: changing the number would hide existing revocations, and the cache keeps the load
- * low.
+ * What `createDurableRevocationStore` takes. There is no `shards` option: changing the number would hide existing
+ * revocations, and the cache keeps the load low.
  */
 export type DurableRevocationStoreOptions = Pick<ShardOptions, 'timeoutMs'> & RevocationCacheOptions
 
@@ -42,7 +42,7 @@ const KEPT_AFTER_LAPSE_MS = MAX_JOB_AGE_MS + CLOCK_GRACE_MS
 const cleanUpTime = (untilMs: number | null): number | undefined =>
   untilMs === null || untilMs > LATEST_ALARM_MS ? undefined : untilMs + KEPT_AFTER_LAPSE_MS
 
-/** One shard of the revocation store. Export it from the Worker, and bind it. */
+/** The Durable Object that holds one shard of the revocation store. Export it from the Worker, and bind it. */
 export class RevocationObject extends SqlObject<Message> {
   constructor(state: DurableState) {
     super(state, { kind: KIND, version: 1, schema: SCHEMA })
@@ -76,7 +76,10 @@ export class RevocationObject extends SqlObject<Message> {
   }
 }
 
-/** Revocations for every isolate. Reads are cached, and reject when the object cannot be asked. */
+/**
+ * Makes a revocation store on Durable Objects, which every isolate of a Worker shares. Reads are cached, and reject
+ * when the object cannot be asked.
+ */
 export function createDurableRevocationStore(
   namespace: DurableNamespace,
   options: DurableRevocationStoreOptions = {},

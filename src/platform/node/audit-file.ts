@@ -20,17 +20,19 @@ import { AuditFileStore, readChunks } from './audit-file-store.js'
 import { AuditParts, type FileReader, MissingAuditFile } from './audit-parts.js'
 import { nodeCrypto } from './node-crypto.js'
 
-/** As for `createAuditLog`, except that `crypto` defaults to `nodeCrypto`. */
+/** What `openAuditLog` takes. The options are those of `createAuditLog`, but `crypto` defaults to `nodeCrypto`. */
 export interface AuditFileOptions extends Omit<AuditLogOptions, 'store' | 'maxEntries'> {
   /** The size at which a new file is started. Default: never. */
   rotateBytes?: number
 }
 
+/** What `verifyAuditFile` takes. */
 export interface VerifyAuditFileOptions extends VerifyAuditOptions {
   /** Gives the bytes of each file of the log, for a caller that shows progress. */
   readFile?: FileReader
 }
 
+/** Which calls `queryAuditCalls` looks for, and where it sends them. */
 export interface QueryAuditCallsOptions extends VerifyAuditOptions, AuditFilter {
   /** Gets each match. The reading waits for it. */
   onRecord(record: AuditRecord): unknown
@@ -50,6 +52,15 @@ const checkFilterOptions = /* @__PURE__ */ optionChecker<AuditFilter>({
 /**
  * Opens or creates a log in a JSON Lines file, and carries on its chain. An entry is on disk before `log`
  * resolves. It drops a torn last line, and refuses a file that is open for writing or has another key's entries.
+ *
+ * @example
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { openAuditLog } from 'sealwire/node'
+ *
+ * const log = await openAuditLog('audit.jsonl', privateKey)
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache, telemetry: log.telemetry })
+ * ```
  */
 export async function openAuditLog(
   path: string,
@@ -93,7 +104,10 @@ export function verifyAuditFile(
   return readVerified(path, publicKey, options)
 }
 
-/** Finds entries without a key or a lock. It verifies nothing. */
+/**
+ * Finds the entries of a log file that match a query, oldest first. It needs no key, takes no lock and verifies
+ * nothing.
+ */
 export function queryAuditFile(path: string, query?: AuditQuery): Promise<AuditEntry[]> {
   return queryLines(new AuditParts(path, readChunks).lines(), query)
 }

@@ -20,7 +20,10 @@ export function requireKnownVersion(firstLine: string, name: string): number {
   )
 }
 
-/** `open` is called only once a line is wanted, so that a reader who never starts leaves nothing open. */
+/**
+ * Cuts the bytes of an audit file into lines, and throws if the file is of a later version. Errors call the file
+ * `name`. `open` is called only once a line is wanted.
+ */
 export async function* auditLines(
   open: () => AsyncIterable<Uint8Array>,
   name: string,

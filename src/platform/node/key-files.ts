@@ -27,7 +27,7 @@ const KEY_FILE_VERSION = 1
 const DEFAULT_VARIABLE = 'SEALWIRE_KEY'
 const DEFAULT_KEY_ID = 'k1'
 
-/** `X25519` is for encryption, and signs nothing. */
+/** The kinds of key that `createKeyFiles` makes. `X25519` is for encryption, and signs nothing. */
 export type KeyFileAlgorithm = Algorithm | 'X25519'
 
 /** What `createKeyFiles` writes. */
@@ -52,12 +52,16 @@ export interface KeySource {
   keyId?: string
 }
 
-/** A file from `createKeyFiles`, or a bare key. No variable is read by default. */
+/** Where an encryption key is. A file from `createKeyFiles`, or a bare key. No variable is read by default. */
 export type EncryptionKeySource = Pick<KeySource, 'file' | 'env'>
 
-/** `sender` is known only for a file from `createKeyFiles` or `sealwire keygen`. */
+/**
+ * A key that was read from a file or a variable. `sender` is known only for a file from `createKeyFiles` or
+ * `sealwire keygen`.
+ */
 export type LoadedKey<Material, KeyId = string> = Material & { keyId: KeyId; sender: string | undefined }
 
+/** What `createKeyFiles` takes. */
 export interface KeyFileOptions {
   /** The sender's id. Default: the last part of the name. */
   id?: string
@@ -67,7 +71,7 @@ export interface KeyFileOptions {
   keyId?: string
 }
 
-/** Holds nothing secret. An HMAC secret has no public half. */
+/** What `createKeyFiles` made, and where it put it. It holds nothing secret. An HMAC secret has no public half. */
 export interface CreatedKeyFiles {
   sender: string
   alg: KeyFileAlgorithm
@@ -158,19 +162,39 @@ async function loadKey(
 }
 
 /**
- * Reads and checks a private key or a secret.
+ * Reads and checks a private key or a secret, from a file or an environment variable.
  *
  * @example
+ * ```ts
+ * import { createSender } from 'sealwire'
+ * import { loadSigningKey } from 'sealwire/node'
+ *
  * const sender = createSender({ id: 'planner', key: await loadSigningKey({ file: 'planner.key' }) })
+ * ```
  */
 export const loadSigningKey = (source: KeySource = {}): Promise<LoadedKey<SigningMaterial>> =>
   loadKey(source, 'private', DEFAULT_KEY_ID) as Promise<LoadedKey<SigningMaterial>>
 
-/** Like `loadSigningKey`, for a public key or secret. */
+/**
+ * Reads and checks a public key or a secret, from a file or an environment variable. A key that has no `keyId` gets
+ * `k1`.
+ */
 export const loadVerificationKey = (source: KeySource = {}): Promise<LoadedKey<VerificationMaterial>> =>
   loadKey(source, 'public', DEFAULT_KEY_ID) as Promise<LoadedKey<VerificationMaterial>>
 
-/** Like `loadVerificationKey`, but a key that has no `keyId` gets none, and so serves any label. */
+/**
+ * Reads and checks a public key or a secret, for a receiver's `keys`. A key that has no `keyId` gets none, and so
+ * serves any label.
+ *
+ * @example
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { loadTrustedKey } from 'sealwire/node'
+ *
+ * const planner = { ...(await loadTrustedKey({ file: 'planner.pub' })), sender: 'planner' }
+ * const receiver = createReceiver({ id: 'worker', keys: [planner], replayCache })
+ * ```
+ */
 export const loadTrustedKey = (
   source: KeySource = {},
 ): Promise<LoadedKey<VerificationMaterial, string | undefined>> =>
@@ -195,7 +219,12 @@ async function loadX25519Key(source: EncryptionKeySource, half: 'publicKey' | 'p
  * Reads a recipient's public key, for `encryptTo`. `recipient` is known only for a file from `createKeyFiles`.
  *
  * @example
- * const { publicKey } = await loadEncryptionKey({ file: 'worker.enc.pub' })
+ * ```ts
+ * import { encryptTo } from 'sealwire/encryption'
+ * import { loadEncryptionKey } from 'sealwire/node'
+ *
+ * const encryption = encryptTo({ worker: await loadEncryptionKey({ file: 'worker.enc.pub' }) })
+ * ```
  */
 export async function loadEncryptionKey(
   source: EncryptionKeySource,

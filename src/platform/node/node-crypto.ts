@@ -98,7 +98,18 @@ function deriveKey(secret: Uint8Array, salt: Uint8Array, info: Uint8Array): Uint
   return createHmac(extracted).sign(concatBytes(info, FIRST_BLOCK)) as Bytes
 }
 
-/** The same bytes as the default provider, without WebCrypto's trip through Node's thread pool for each call. */
+/**
+ * Does the cryptography with `node:crypto`. It gives the same bytes as the default, without WebCrypto's trip through
+ * Node's thread pool for each call.
+ *
+ * @example
+ * ```ts
+ * import { createSender } from 'sealwire'
+ * import { nodeCrypto } from 'sealwire/node'
+ *
+ * const sender = createSender({ id: 'planner', key, crypto: nodeCrypto })
+ * ```
+ */
 export const nodeCrypto: CryptoProvider = {
   hmac: (secret) => createHmac(isBytes(secret) ? secret : toKeyObject(secret).export()),
 

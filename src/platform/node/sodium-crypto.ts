@@ -25,11 +25,16 @@ function checksOtherEquation(sodium: Sodium): boolean {
 }
 
 /**
- * `nodeCrypto` with libsodium's Ed25519, which is faster for one message at a time.
+ * Makes a provider that is `nodeCrypto` with libsodium's Ed25519, which is faster for one message at a time.
  *
  * @example
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { sodiumCrypto } from 'sealwire/node'
  * import sodium from 'sodium-native'
- * const receiver = createReceiver({ id, keys, replayCache, crypto: sodiumCrypto(sodium) })
+ *
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache, crypto: sodiumCrypto(sodium) })
+ * ```
  */
 export function sodiumCrypto(sodium: Sodium): CryptoProvider {
   // libsodium-wrappers has functions of the same names, with other arguments.

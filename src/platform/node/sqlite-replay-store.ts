@@ -15,6 +15,7 @@ import { hasCode, isBusy } from './sqlite-driver.js'
 import { ReplayFile } from './sqlite-replay-file.js'
 import { slotOf } from './sqlite-witness.js'
 
+/** What `createSqliteReplayStore` takes. */
 export interface SqliteReplayStoreOptions {
   /** Entries for any one sender. Default 16 million. */
   senderCapacity?: number
@@ -24,6 +25,7 @@ export interface SqliteReplayStoreOptions {
   onDegraded?: (error: SealwireError) => void
 }
 
+/** A replay store in a SQLite file, which stays open until `close`. */
 export interface SqliteReplayStore extends ReplayStore {
   claim(entry: ReplayEntry, nowMs: number, lease?: Lease): Promise<ClaimStatus>
   commit(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<void>
@@ -167,8 +169,16 @@ export class FileStore implements SqliteReplayStore {
 }
 
 /**
- * A durable store that the processes and threads of one machine can share. A claim is on disk before it is answered.
- * Throws at once if the file cannot be opened, or holds anything else.
+ * Opens or creates a replay store in a SQLite file, which the processes and threads of one machine can share. A claim
+ * is on disk before it is answered. Throws at once if the file cannot be opened, or holds anything else.
+ *
+ * @example
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { createSqliteReplayStore } from 'sealwire/node'
+ *
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache: createSqliteReplayStore('replay.db') })
+ * ```
  */
 export function createSqliteReplayStore(
   path: string,

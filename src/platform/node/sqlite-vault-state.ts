@@ -1,6 +1,7 @@
 import type { RepoRecord, VaultState } from '../../protocols/vault/checkpoint.js'
 import { type DatabaseFormat, inTransaction, openDatabase } from './sqlite.js'
 
+/** A vault client's state in a SQLite file, which stays open until `close`. */
 export interface SqliteVaultState extends VaultState {
   close(): void
 }
@@ -12,7 +13,10 @@ const FORMAT: DatabaseFormat = {
   schema: 'CREATE TABLE records (key TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID',
 }
 
-/** A vault client's memory in one SQLite file. Processes that share it never undo each other's progress. */
+/**
+ * Opens or creates a vault client's `state` in a SQLite file. Processes that share it never undo each other's
+ * progress.
+ */
 export function createSqliteVaultState(path: string): SqliteVaultState {
   const database = openDatabase(path, FORMAT)
   const select = database.prepare('SELECT record FROM records WHERE key = ?').raw()

@@ -4,6 +4,7 @@ import { type DatabaseFormat, inTransaction, openDatabase } from './sqlite.js'
 
 export { type SqliteVaultState, createSqliteVaultState } from './sqlite-vault-state.js'
 
+/** A vault server's storage in a SQLite file, which stays open until `close`. */
 export interface SqliteVaultStorage extends VaultStorage {
   close(): void
 }
@@ -35,7 +36,7 @@ const FORMAT: DatabaseFormat = {
       BEGIN UPDATE totals SET total = total - 1 WHERE kind = old.kind; END`,
 }
 
-/** A vault server's storage in one SQLite file, which several processes may share. */
+/** Opens or creates a vault server's `storage` in a SQLite file, which several processes may share. */
 export function createSqliteVaultStorage(path: string): SqliteVaultStorage {
   const database = openDatabase(path, FORMAT)
   const query = (sql: string): Statement => database.prepare(sql).raw()

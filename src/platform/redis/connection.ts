@@ -11,8 +11,12 @@ import { SharedTask } from './shared-task.js'
 /** Not every kind of client has an event for being connected again. */
 const CONNECTED_POLL_MS = 10
 
+/** The options that the Redis stores share. */
 export interface RedisOptions {
-  /** Put before every key. */
+  /**
+   * Put before every key. Default: `aip:replay:` for replays, `sealwire:revoked:` for revocations and
+   * `sealwire:rate:` for rates.
+   */
   keyPrefix?: string
   /** How long a call may take, whatever the client's own settings. Default one second. */
   timeoutMs?: number

@@ -7,10 +7,13 @@ import { Connection, type RedisOptions } from './connection.js'
 import { sleep } from './node-timers.js'
 import { SharedTask } from './shared-task.js'
 
+/** @inline */
 export type Rate = Pick<RateLimiterOptions, 'limit' | 'windowMs'>
 
+/** What `createRedisRateLimiter` takes. */
 export type RedisRateLimiterOptions = Rate & Pick<RedisOptions, 'keyPrefix' | 'timeoutMs' | 'onDegraded'>
 
+/** Limits the calls of each key, with the counts in Redis. */
 export interface RedisRateLimiter {
   /** Counts one call for `key`, unless it is refused. Rejects with `store_unavailable` if Redis cannot count it. */
   consume(key: string): Promise<RateDecision>
@@ -73,7 +76,7 @@ export function rateLimiterOn(connection: Connection, keyPrefix: string, rate: R
   }
 }
 
-/** One count per key for every node that shares a Redis, a prefix and a rate. */
+/** Makes a rate limiter that counts in Redis. Nodes with the same Redis, prefix and rate share each key's count. */
 export function createRedisRateLimiter(
   client: RedisClient,
   options: RedisRateLimiterOptions,

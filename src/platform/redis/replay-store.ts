@@ -12,8 +12,12 @@ import { Fence } from './fence.js'
 import { PAUSE_MS } from './marker.js'
 import { Monitor } from './monitor.js'
 
+/** What `createRedisReplayStore` takes. */
 export interface RedisReplayStoreOptions extends RedisOptions {
-  /** `'reject'`, the default, refuses as retryable. `'local'` goes on, and may accept a message once per node. */
+  /**
+   * What to do while Redis cannot be reached. `'reject'`, the default, refuses as retryable. `'local'` goes on, and
+   * may accept a message once per node.
+   */
   onOutage?: 'reject' | 'local'
   /** The bounds of the store behind `onOutage: 'local'`. */
   local?: MemoryReplayStoreOptions
@@ -26,7 +30,7 @@ export interface RedisReplayStoreOptions extends RedisOptions {
   fenceAheadMs?: number
 }
 
-/** A key as 7h3 builds it, without the prefix. */
+/** One key for `reserveMany` to claim. It is written as 7h3 builds it, without the prefix. */
 export interface Reservation {
   key: string
   expiresAtMs: number
@@ -34,6 +38,7 @@ export interface Reservation {
   timestampMs?: number
 }
 
+/** A replay store in Redis. It also has 7h3's store interface, and a health check. */
 export interface RedisReplayStore extends ReplayStore {
   renew(entry: ReplayEntry, nowMs: number, lease: Lease): Promise<boolean>
   /** 7h3's store interface: true when the key is fresh. An outage rejects, so that it cannot pass for a replay. */
@@ -90,7 +95,20 @@ function requireAnswer(statuses: ClaimStatus[]): void {
     throw new SealwireError('possibly_replayed', 'The replay store cannot tell whether it has seen this key')
 }
 
-/** One verdict per message for every node that shares a Redis, 7h3's own nodes included. */
+/**
+ * Makes a replay store in Redis. All nodes that share it, 7h3's own included, accept each message once between them.
+ *
+ * @example
+ * ```ts
+ * import { Redis } from 'ioredis'
+ * import { createReceiver } from 'sealwire'
+ * import { createRedisReplayStore } from 'sealwire/redis'
+ *
+ * const replayCache = createRedisReplayStore(new Redis('redis://127.0.0.1:6379'))
+ * await replayCache.check()
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache })
+ * ```
+ */
 export function createRedisReplayStore(
   client: RedisClient,
   options: RedisReplayStoreOptions = {},

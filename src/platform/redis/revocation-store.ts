@@ -14,8 +14,10 @@ import { Monitor } from './monitor.js'
 import { sleep } from './node-timers.js'
 import { STATE_FUNCTIONS } from './server-state.js'
 
+/** What `createRedisRevocationStore` takes. */
 export interface RedisRevocationStoreOptions extends RedisOptions, RevocationCacheOptions {}
 
+/** A revocation store in Redis, with a health check. */
 export interface RedisRevocationStore extends RevocationStore {
   /** For start-up and health checks: rejects unless every master takes a write, and is set up safely. */
   check(): Promise<void>
@@ -179,7 +181,10 @@ class RedisRevocations {
   }
 }
 
-/** Revocations for a fleet. Reads are cached, and reject when Redis cannot be asked. */
+/**
+ * Makes a revocation store in Redis, for all the nodes of a fleet. Reads are cached, and reject when Redis cannot be
+ * asked.
+ */
 export function createRedisRevocationStore(
   client: RedisClient,
   options: RedisRevocationStoreOptions = {},

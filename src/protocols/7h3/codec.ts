@@ -22,13 +22,14 @@ import { kernel } from '../../kernel/backend.js'
 import type { Envelope, EnvelopeBody, EnvelopeHeader } from '../../kernel/envelope-model.js'
 import { readEnvelopeObject } from '../../kernel/envelope-object.js'
 
+/** One fault of an envelope, or a warning about it. */
 export interface Diagnostic {
   level: 'error' | 'warning'
   message: string
   code?: RejectionCode
 }
 
-/** What decoding gives is unverified. */
+/** An envelope that was decoded but not verified, or the reason why it could not be read. */
 export type DecodeResult =
   | { ok: true; diagnostics: Diagnostic[]; envelope: Envelope }
   | { ok: false; diagnostics: Diagnostic[]; envelope: null }
@@ -46,12 +47,12 @@ export function contentWarnings(content: unknown): Diagnostic[] {
   return isBlank(content) ? [{ level: 'warning', message: 'Empty content payload' }] : []
 }
 
-/** The text whose UTF-8 bytes a signature covers. */
+/** Gives the text whose UTF-8 bytes an envelope's signature covers. */
 export function canonicalizeEnvelope(envelope: Envelope): string {
   return decodeUtf8(kernel().canonicalEnvelope(requireRepresentable(envelope)))!
 }
 
-/** Every fault of an envelope at `nowMs`, apart from its signature, recipient and freshness. */
+/** Lists every fault of an envelope at `nowMs`. It does not check the signature, the recipient or replay. */
 export function validateEnvelope(envelope: Envelope, nowMs: number = Date.now()): Diagnostic[] {
   const clockMs = checkedClock(() => nowMs)()
   const header = Object(envelope?.header) as EnvelopeHeader
@@ -71,6 +72,7 @@ export function validateEnvelope(envelope: Envelope, nowMs: number = Date.now())
   return [...errors, ...contentWarnings(body.content)]
 }
 
+/** Writes an envelope in a wire format, by default `'json'`. It does not sign it. */
 export function encodeEnvelope<F extends Format = 'json'>(
   envelope: Envelope,
   format: F = 'json' as F,
@@ -79,7 +81,7 @@ export function encodeEnvelope<F extends Format = 'json'>(
   return encodeAs(requireRepresentable(envelope), format) as Encoded<F>
 }
 
-/** 7h3's JSON batch: an array of envelopes, each with its own signature. */
+/** Writes 7h3's JSON batch: an array of envelopes, each with its own signature. */
 export function encodeEnvelopeBatch(envelopes: readonly Envelope[], format: JsonFormat = 'compact'): string {
   if (format !== 'json' && format !== 'compact')
     throw invalidArgument("A JSON batch's format is 'compact' or 'json'")

@@ -39,7 +39,9 @@ interface KeyOption {
   metadataKey?: string
 }
 
+/** What `signGrpcCall` takes. */
 export interface SignGrpcOptions extends SignOptions, KeyOption {}
+/** What `verifyGrpcCall` and `withGrpcVerification` take. */
 export interface VerifyGrpcOptions extends VerifyOptions, KeyOption {
   /** Gets what the handler of `withGrpcVerification` throws. Default `console.error`. */
   onError?: ErrorHook
@@ -48,9 +50,13 @@ export interface VerifyGrpcOptions extends VerifyOptions, KeyOption {
 /** grpc-js's `Metadata`, or a plain object of text or bytes. */
 export type GrpcMetadata = { get(key: string): unknown } | Readonly<Record<string, unknown>>
 
-/** `code` is a gRPC status. It and `message` are fit for the caller, and `rejection` is for your log. */
+/**
+ * The verdict of `verifyGrpcCall`. `code` is a gRPC status. It and `message` are fit for the caller, and `rejection`
+ * is for your log.
+ */
 export type GrpcResult = Accepted | { ok: false; code: number; message: string; rejection: Rejection }
 
+/** The call that a gRPC handler gets, described by shape. */
 export interface GrpcCall {
   metadata: GrpcMetadata
   emit?(event: 'error', error: Error): unknown
@@ -78,7 +84,10 @@ function checkedKey(options: VerifyGrpcOptions): string {
   return keyOf(options)
 }
 
-/** Gives the metadata for one call. grpc-js wants the value of a `-bin` key as a `Buffer`. */
+/**
+ * Signs the metadata for one call. It says who calls, and covers neither the method nor the request. grpc-js wants
+ * the value of a `-bin` key as a `Buffer`.
+ */
 export async function signGrpcCall(options: SignGrpcOptions): Promise<Record<string, string>> {
   checkSignOptions(options)
   const ttlMs = ttlFor(options, 60_000)
@@ -122,7 +131,7 @@ function enderOf(call: GrpcCall, callback: unknown): ErrorHook | undefined {
   return call.emit && 'write' in call ? (error) => call.emit!('error', error as Error) : undefined
 }
 
-/** Runs the handler only for a verified call, with its envelope as `call['7h3Envelope']`. */
+/** Wraps a gRPC handler so that it runs only for a verified call, with the envelope as `call['7h3Envelope']`. */
 export function withGrpcVerification<Call extends GrpcCall, Rest extends unknown[], Result>(
   handler: (call: Call & { '7h3Envelope': Envelope }, ...rest: Rest) => Result,
   options: VerifyGrpcOptions,

@@ -18,13 +18,18 @@ import {
 } from './mcp-wire.js'
 import { originFault } from './plain.js'
 
+/** What `wrapMcpClient` takes. */
 export interface McpClientOptions extends McpOptions {
+  /** The server's id. */
   peerAgentId: string
   /** How long to wait for a reply. Default one minute. */
   timeoutMs?: number
 }
 
-/** It rejects unless the reply is the peer's answer to this request. A notification gives nothing. */
+/**
+ * Sends one signed JSON-RPC request, and gives the response. It rejects unless the reply is the peer's answer to this
+ * request. A notification gives nothing.
+ */
 export interface McpClient {
   (request: JsonRpcRequest & { id: JsonRpcId }): Promise<JsonRpcResponse>
   (request: JsonRpcRequest): Promise<JsonRpcResponse | undefined>
@@ -51,7 +56,18 @@ function readReply(envelope: Envelope, peer: string, messageId: string): JsonRpc
   )
 }
 
-/** Gives a function from a JSON-RPC request to its verified response. `send` carries the signed messages. */
+/**
+ * Gives a function from a JSON-RPC request to its verified response. `send` carries the signed messages.
+ *
+ * @example
+ * ```ts
+ * import { createHttpMcpClient, wrapMcpClient } from 'sealwire/7h3'
+ *
+ * const { send } = createHttpMcpClient({ url: 'https://tools.example/mcp' })
+ * const call = wrapMcpClient(send, { sender, receiver, peerAgentId: 'tools' })
+ * const { result } = await call({ jsonrpc: '2.0', id: 1, method: 'tools/list' })
+ * ```
+ */
 export function wrapMcpClient(send: McpSend, options: McpClientOptions): McpClient {
   requireFunction('send', send)
   checkOptions(options)

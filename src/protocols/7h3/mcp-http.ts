@@ -27,11 +27,13 @@ interface BodyOptions {
   maxBytes?: number
 }
 
+/** What `createHttpMcpHandler` takes. */
 export interface HttpMcpHandlerOptions extends BodyOptions {
   /** Default `console.error`. */
   onError?: ErrorHook
 }
 
+/** What `createHttpMcpClient` takes. */
 export interface HttpMcpClientOptions extends BodyOptions {
   url: string | URL
   fetchImpl?: (url: string, init: RequestInit) => Promise<Response>
@@ -102,7 +104,7 @@ export function createHttpMcpHandler(
       .catch(onError)
 }
 
-/** Gives `send` for `wrapMcpClient`. It follows no redirect. */
+/** Makes a `send` for `wrapMcpClient` that posts each message to a URL. It follows no redirect. */
 export function createHttpMcpClient(options: HttpMcpClientOptions): { send: McpSend } {
   checkClientOptions(options)
   const url = String(options?.url)

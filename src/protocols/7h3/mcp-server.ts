@@ -26,12 +26,13 @@ import {
 } from './mcp-wire.js'
 import { optionalId, taskFault } from './plain.js'
 
-/** What it gives for a notification is dropped. */
+/** Answers one verified JSON-RPC request. What it gives for a notification is dropped. */
 export type McpHandler = (
   request: JsonRpcRequest,
   envelope: Envelope,
 ) => MaybePromise<JsonRpcResponse | undefined>
 
+/** What `wrapMcpServer` takes. */
 export interface McpServerOptions extends McpOptions {
   /** Gets what the handler throws. Default `console.error`. */
   onError?: ErrorHook
@@ -58,7 +59,17 @@ function readRequest(envelope: Envelope, peer: string | undefined): JsonRpcReque
   return isRequest(request) ? request : NOT_REQUEST
 }
 
-/** Gives a function from a signed request to its signed reply. The handler sees only verified requests, each once. */
+/**
+ * Gives a function from a signed request to its signed reply. The handler sees only verified requests, each once.
+ *
+ * @example
+ * ```ts
+ * import { serveMcpOverStdio, wrapMcpServer } from 'sealwire/7h3'
+ *
+ * const handle = wrapMcpServer(({ id = null }) => ({ jsonrpc: '2.0', id, result: {} }), { sender, receiver })
+ * serveMcpOverStdio(handle)
+ * ```
+ */
 export function wrapMcpServer(handler: McpHandler, options: McpServerOptions): McpHandle {
   requireFunction('handler', handler)
   checkOptions(options)

@@ -32,6 +32,7 @@ export interface StdioOutput {
   write(text: string, done: (error?: Error | null) => void): unknown
 }
 
+/** The two streams that carry 7h3's MCP messages, one on each line. */
 export interface StdioOptions {
   input: StdioInput
   output: StdioOutput
@@ -39,6 +40,7 @@ export interface StdioOptions {
   maxBytes?: number
 }
 
+/** What `serveMcpOverStdio` takes. The streams default to this process's stdin and stdout. */
 export interface StdioServerOptions extends Partial<StdioOptions> {
   /** Default `console.error`. */
   onError?: ErrorHook
@@ -124,7 +126,10 @@ export function serveMcpOverStdio(handle: McpHandle, options: StdioServerOptions
   return { close: lines.close }
 }
 
-/** Gives `send` for `wrapMcpClient`. Calls that are waiting fail as `closed` when `input` ends. */
+/**
+ * Makes a `send` for `wrapMcpClient` that talks over a pair of streams. Calls that are waiting fail as `closed` when
+ * `input` ends.
+ */
 export function createStdioMcpClient(options: StdioOptions): { send: McpSend; close(): void } {
   checkClientOptions(options)
   /** By the request's `messageId`, oldest first. */

@@ -5,9 +5,10 @@ import { invalidArgument, isRecord } from '../../internal/options.js'
 import type { Message } from '../../messaging/signer.js'
 import { SIGN_OPTIONS, type SignOptions, VERIFY_OPTIONS, ttlFor } from './plain.js'
 
+/** @inline */
 export type JsonRpcId = string | number | null
 
-/** Without an `id`, it is a notification. */
+/** A JSON-RPC 2.0 request. Without an `id`, it is a notification. */
 export interface JsonRpcRequest {
   jsonrpc: '2.0'
   id?: JsonRpcId
@@ -15,6 +16,7 @@ export interface JsonRpcRequest {
   params?: unknown
 }
 
+/** A JSON-RPC 2.0 response, with a `result` or an `error`. */
 export interface JsonRpcResponse {
   jsonrpc: '2.0'
   id: JsonRpcId
@@ -22,20 +24,23 @@ export interface JsonRpcResponse {
   error?: { code: number; message: string; data?: unknown }
 }
 
+/** One signed MCP message as it travels. */
 export type McpWire = string | Uint8Array
 
 /** Stands for a request that was too long to read. It is told by its identity, so that it passes a user's wrapper. */
 export const OVERSIZED: McpWire = /* @__PURE__ */ new Uint8Array()
 
-/** Gives the reply, or nothing for a notification. */
+/** Takes a signed request, and gives the signed reply, or nothing for a notification. */
 export type McpHandle = (wire: McpWire) => Promise<McpWire | undefined>
 
+/** What `wrapMcpClient` tells `send` about a call. */
 export interface McpCall {
   isNotification: boolean
   /** Aborts when nobody waits for the reply any more. */
   signal: AbortSignal
 }
 
+/** Carries a signed request to the server, and gives the server's signed reply. */
 export type McpSend = (wire: McpWire, call?: McpCall) => Promise<McpWire | undefined>
 
 export interface McpOptions extends Omit<SignOptions, 'recipient'> {

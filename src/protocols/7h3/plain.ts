@@ -16,6 +16,7 @@ import { parseJson } from '../../internal/json.js'
 import type { OptionNames } from '../../internal/option-names.js'
 import { invalidArgument, requireId, requireTtl } from '../../internal/options.js'
 
+/** The signing options that all of 7h3's bindings share. */
 export interface SignOptions {
   sender: Sender
   /** Without one, every receiver that trusts the sender takes the message once. */
@@ -24,6 +25,7 @@ export interface SignOptions {
   ttlMs?: number
 }
 
+/** The verifying options that all of 7h3's bindings share. */
 export interface VerifyOptions {
   receiver: Receiver
   /** The only sender to accept. Default: any that the receiver has a key for. */

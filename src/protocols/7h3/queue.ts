@@ -29,17 +29,23 @@ import {
   ttlFor,
 } from './plain.js'
 
+/** What `signQueueMessage` takes. */
 export interface SignQueueOptions extends SignOptions {
   /** The largest message that the broker and the receivers take. Default 1 MiB. It holds the payload twice. */
   maxBytes?: number
 }
 
-/** Text, bytes, or the object that a broker has parsed them into. */
+/**
+ * Text, bytes, or the object that a broker has parsed them into.
+ *
+ * @inline
+ */
 export type QueueText = string | BytesLike | object
 
-/** `payload` comes from the signed content. */
+/** The verdict of `verifyQueueMessage`. `payload` comes from the signed content. */
 export type QueueResult<Payload = unknown> = (Accepted & { payload: Payload }) | Rejection
 
+/** The verdict on one message of `verifyQueueBatch`. A refusal has the unverified message as `raw`. */
 export type QueueBatchResult<Payload = unknown> =
   (Accepted & { payload: Payload }) | (Rejection & { raw: QueueText; error: string })
 
@@ -51,7 +57,18 @@ const checkSignOptions = /* @__PURE__ */ optionChecker<SignQueueOptions>({
 })
 const checkVerifyOptions = /* @__PURE__ */ optionChecker<VerifyOptions>(VERIFY_OPTIONS)
 
-/** Gives the text to publish. It needs an Ed25519 key. */
+/**
+ * Signs a payload as 7h3's queue message, and gives the text to publish. It needs an Ed25519 key.
+ *
+ * @example
+ * ```ts
+ * import { signQueueMessage, verifyQueueMessage } from 'sealwire/7h3'
+ *
+ * const text = await signQueueMessage({ report: 7 }, { sender, recipient: 'worker' })
+ * const result = await verifyQueueMessage(text, { receiver })
+ * if (result.ok) console.log(result.payload)
+ * ```
+ */
 export async function signQueueMessage(payload: unknown, options: SignQueueOptions): Promise<string> {
   checkSignOptions(options)
   const ttlMs = ttlFor(options, 3_600_000)
@@ -100,7 +117,7 @@ export async function verifyQueueMessage<Payload = unknown>(
   return result.ok ? { ...result, payload: payload as Payload } : result
 }
 
-/** Gives a result for each message, in order. */
+/** Verifies several queue messages, and gives a result for each, in order. */
 export async function verifyQueueBatch<Payload = unknown>(
   messages: readonly QueueText[],
   options: VerifyOptions,

@@ -12,16 +12,19 @@ import type { Accepted, ReceiveResult, Rejection } from '../../messaging/result.
 import { type Diagnostic, contentWarnings } from './codec.js'
 import { sharedImporter } from './signing.js'
 
+/** A receiver's options under 7h3's names, for `receiveEnvelope` and `receiveEnvelopeBatch`. */
 export interface ReceiveEnvelopeOptions extends PipelineOptions {
   /** Your own id. Without it, a message for someone else cannot be told from one for you. */
   recipient?: string
+  /** The time by which dates are judged, in Unix milliseconds. Default: now. */
   nowMs?: number
-  /** Asked first. */
+  /** Finds the key for a message. It is asked before `secretResolver`. */
   signatureResolver?: KeyResolver
-  /** Asked for HS256. Both arguments are unverified. */
+  /** Finds the secret for an HS256 message. Both arguments are unverified. */
   secretResolver?: (keyId: string, sender: string) => MaybePromise<KeyInput | null | undefined>
 }
 
+/** A receiver's verdict, with 7h3's `diagnostics`. On a refusal, `envelope` is `null`. */
 export type ReceiveEnvelopeResult = (Accepted | (Rejection & { envelope: null })) & {
   diagnostics: Diagnostic[]
 }
@@ -55,6 +58,10 @@ function withDiagnostics(result: ReceiveResult): ReceiveEnvelopeResult {
     : { ...result, envelope: null, diagnostics: [{ level: 'error', message: result.message }] }
 }
 
+/**
+ * Verifies one message and uses it up, as a receiver does, but with 7h3's arguments. Always pass `recipient`: without
+ * it, a message for anyone is accepted.
+ */
 export async function receiveEnvelope(
   wire: Wire,
   options: ReceiveEnvelopeOptions,
@@ -62,6 +69,10 @@ export async function receiveEnvelope(
   return andThen(pipelineFor(options).receive(wire, PLAIN), withDiagnostics)
 }
 
+/**
+ * Verifies a signed batch, a JSON batch or one envelope, as `receiveEnvelope` does. It gives a result for each
+ * message, or exactly one if the batch is refused.
+ */
 export async function receiveEnvelopeBatch(
   wire: Wire,
   options: ReceiveEnvelopeOptions,

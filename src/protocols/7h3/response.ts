@@ -31,6 +31,7 @@ import {
 
 export { RESPONSE_HEADER }
 
+/** What `signResponse` takes. */
 export interface SignResponseOptions extends SignOptions {
   /** The `messageId` of the request. */
   correlationId?: string
@@ -38,6 +39,7 @@ export interface SignResponseOptions extends SignOptions {
   maxHeaderBytes?: number
 }
 
+/** What `verifyResponse` takes. */
 export interface VerifyResponseOptions extends VerifyOptions {
   /** The `messageId` of the request. Without it, the answer to another request passes too. */
   correlationId?: string
@@ -45,7 +47,7 @@ export interface VerifyResponseOptions extends VerifyOptions {
   maxAgeMs?: number
 }
 
-/** `reason` is 7h3's word for the refusal, or `code` where it has none. */
+/** The verdict of `verifyResponse`. `reason` is 7h3's word for the refusal, or `code` where it has none. */
 export type ResponseResult = Accepted | (Rejection & { reason: string })
 
 const CONTENT_MISMATCH = /* @__PURE__ */ mismatch('The body is not the one that was signed')
@@ -78,7 +80,7 @@ function rereadAsUtf8(header: string): string {
   return decodeUtf8(Uint8Array.from(header, (unit) => unit.charCodeAt(0))) ?? header
 }
 
-/** Gives the header to send with this body. It needs an Ed25519 key. */
+/** Signs a response's body as 7h3 does, and gives the header to send with it. It needs an Ed25519 key. */
 export async function signResponse(
   body: string | BytesLike,
   options: SignResponseOptions,
@@ -101,7 +103,7 @@ export async function signResponse(
   )
 }
 
-/** Verifies a response and uses it up. */
+/** Verifies a response's body against its `x-7h3-response` header, and uses the signature up. */
 export async function verifyResponse(
   body: string | BytesLike,
   headers: WebhookHeaders,

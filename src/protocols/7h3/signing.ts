@@ -44,7 +44,7 @@ async function verify(input: Envelope, key: VerificationMaterial, crypto?: Crypt
   }
 }
 
-/** Returns a signed copy. */
+/** Signs an envelope with an HMAC secret, and gives the signed copy. */
 export function signEnvelopeHmac(
   envelope: Envelope,
   secret: KeyInput,
@@ -54,7 +54,7 @@ export function signEnvelopeHmac(
   return sign(envelope, { alg: 'HS256', secret }, keyId, crypto)
 }
 
-/** Returns a signed copy. */
+/** Signs an envelope with an Ed25519 private key, and gives the signed copy. */
 export function signEnvelopeEd25519(
   envelope: Envelope,
   privateKey: KeyInput,
@@ -64,7 +64,10 @@ export function signEnvelopeEd25519(
   return sign(envelope, { alg: 'ED25519', privateKey }, keyId, crypto)
 }
 
-/** Checks the signature alone: not the time, the recipient or replay. Bad input or a bad key gives false. */
+/**
+ * Says whether an envelope's HMAC signature holds. It does not check the time, the recipient or replay. Bad input or
+ * a bad key gives `false`.
+ */
 export function verifyEnvelopeHmac(
   envelope: Envelope,
   secret: KeyInput,
@@ -73,7 +76,10 @@ export function verifyEnvelopeHmac(
   return verify(envelope, { alg: 'HS256', secret }, crypto)
 }
 
-/** Checks the signature alone: not the time, the recipient or replay. Bad input or a bad key gives false. */
+/**
+ * Says whether an envelope's Ed25519 signature holds. It does not check the time, the recipient or replay. Bad input
+ * or a bad key gives `false`.
+ */
 export function verifyEnvelopeEd25519(
   envelope: Envelope,
   publicKey: KeyInput,

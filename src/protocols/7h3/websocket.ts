@@ -19,14 +19,21 @@ import {
   ttlFor,
 } from './plain.js'
 
+/** @inline */
 type MessageHandler = (payload: unknown, envelope: Envelope) => unknown
-/** `raw` is unverified. It is empty if the socket is closed for a limit. */
+/**
+ * `raw` is unverified. It is empty if the socket is closed for a limit.
+ *
+ * @inline
+ */
 type FailureHandler = (error: SealwireError, raw: string) => unknown
 
+/** What `wrapWebSocket` takes. */
 export interface WebSocketOptions extends SignOptions {
   receiver: Receiver
   /** Who is at the other end. Default: whoever signs the first frame. */
   recipient?: string
+  /** Hears of each frame that is refused. */
   onVerifyFail?: FailureHandler
   /** Gets what a handler throws. Default `console.error`. */
   onError?: ErrorHook
@@ -36,6 +43,7 @@ export interface WebSocketOptions extends SignOptions {
   maxBacklogBytes?: number
 }
 
+/** A WebSocket whose frames are signed and verified in 7h3's way. */
 export interface ProtectedWebSocket {
   /** Frames leave in the order of the calls. It waits for the socket to open. */
   send(payload: unknown): Promise<void>
@@ -55,7 +63,19 @@ const checkOptions = /* @__PURE__ */ optionChecker<WebSocketOptions>({
   maxBacklogBytes: ['backlogBytes'],
 })
 
-/** Takes a `ws` socket or a standard one. It needs an Ed25519 key. */
+/**
+ * Signs and verifies a socket's frames, as 7h3's WebSocket binding does. It takes a `ws` socket or a standard one,
+ * and needs an Ed25519 key.
+ *
+ * @example
+ * ```ts
+ * import { wrapWebSocket } from 'sealwire/7h3'
+ *
+ * const signed = wrapWebSocket(socket, { sender, receiver, recipient: 'worker' })
+ * signed.onMessage((payload) => console.log(payload))
+ * await signed.send({ report: 7 })
+ * ```
+ */
 export function wrapWebSocket(
   given: Pick<WebSocketLike, 'send' | 'addEventListener'>,
   options: WebSocketOptions,

@@ -41,6 +41,15 @@ function textOf(json: string | BytesLike): string {
 /**
  * Reads and validates an advisory without rounding. In `evidence`, safe integers become numbers and larger ones
  * bigints. Throws a `SealwireError` for text that is not strict JSON, and a `ZodError` for JSON of another shape.
+ *
+ * @example
+ * ```ts
+ * import { readFileSync } from 'node:fs'
+ * import { parseAdvisory } from 'sealwire/advisory'
+ *
+ * const advisory = parseAdvisory(readFileSync('advisory.json'))
+ * if (advisory.result === 'BLOCK') console.log(advisory.recommendation)
+ * ```
  */
 export function parseAdvisory(json: string | BytesLike): Advisory {
   const value = readJson(textOf(json), LOSSLESS)

@@ -5,6 +5,7 @@ import { SealwireError } from '../../errors.js'
 import type { Bytes } from '../../internal/bytes.js'
 import type { Advisory, AdvisoryCheck, AdvisoryResult, AdvisoryRole } from './schema.js'
 
+/** What `computeDecisionHash` puts between the fields that it hashes. */
 export const HASH_FIELD_SEPARATOR = '||'
 
 /** Thrown for a value that has no canonical form. `cause.path` says where the value is. */
@@ -25,7 +26,10 @@ function serialize<T>(what: string, value: unknown, write: (value: unknown, prof
   }
 }
 
-/** The key by which advisories are deduplicated. `input` is whatever the detector examined. */
+/**
+ * Computes an advisory's `decision_hash`, the SHA-256 by which duplicates are found. `input` is whatever the detector
+ * examined.
+ */
 export function computeDecisionHash(
   role: AdvisoryRole,
   check: AdvisoryCheck,
@@ -36,7 +40,10 @@ export function computeDecisionHash(
   return sha256Hex(fields.join(HASH_FIELD_SEPARATOR))
 }
 
-/** Canonical JSON in UTF-8, with bigints as bare digits. It does not validate: `AdvisorySchema` does. */
+/**
+ * Writes an advisory as canonical JSON in UTF-8, with bigints as bare digits. It does not validate: `AdvisorySchema`
+ * does.
+ */
 export function serializeAdvisory(advisory: Advisory): Bytes {
   return serialize('the advisory', advisory, canonicalBytes)
 }

@@ -1,11 +1,15 @@
 // Joins each call's entry with the later entry that holds its outcome.
 import type { AuditEntry } from './entry.js'
 
-/** An entry. If it starts a call whose outcome was found, `outcome` is that call's `call-ended` entry. */
+/**
+ * An entry as `queryAuditCalls` gives it. If it starts a call whose outcome was found, `outcome` is that call's
+ * `call-ended` entry.
+ */
 export interface AuditRecord extends AuditEntry {
   outcome?: AuditEntry
 }
 
+/** Selects entries by who called, what they called and when. */
 export interface AuditFilter {
   sender?: string
   /** What was called: the whole of an entry's `path`. */

@@ -3,6 +3,7 @@ import { invalidArgument, isRecord } from '../../internal/options.js'
 import { encodeUtf8, encodeUtf8Into } from '../../internal/utf8.js'
 import { type AuditEntry, isEntry, signedText } from './entry.js'
 
+/** The `prevHash` of a log's first entry. */
 export const AUDIT_GENESIS_HASH = '0000000000000000000000000000000000000000000000000000000000000000'
 
 /**
@@ -34,7 +35,7 @@ export function transientBytes(text: string): Uint8Array {
 // thread pool to every entry.
 export const linkHash = (signed: string, signature: string): string => sha256Hex(signed + signature)
 
-/** The `prevHash` of the entry that follows this one. */
+/** Gives an entry's hash, which is the `prevHash` of the entry that follows it. */
 export function auditEntryHash(entry: AuditEntry): string {
   if (!isEntry(entry)) throw invalidArgument('entry must be an audit entry')
   return linkHash(signedText(entry), entry.entrySignature)

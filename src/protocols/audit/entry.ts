@@ -12,6 +12,11 @@ export const AUDIT_EVENT_TYPES = [
   'response-signed',
   ...VERSION_2_TYPES,
 ] as const
+/**
+ * What kind of event an audit entry records.
+ *
+ * @useDeclaredType
+ */
 export type AuditEventType = (typeof AUDIT_EVENT_TYPES)[number]
 
 /**
@@ -39,6 +44,7 @@ export interface AuditEvent {
   grantId?: string
 }
 
+/** An event as a log holds it: dated, signed, and chained to the entry before it. */
 export interface AuditEntry extends AuditEvent {
   id: string
   timestampMs: number

@@ -30,6 +30,7 @@ import { type AuditStore, MemoryAuditStore } from './store.js'
 import { type AuditChainResult, verifyAuditChain, verifyAuditEntry } from './verify.js'
 import { ChainWriter } from './writer.js'
 
+/** What `createAuditLog` takes. */
 export interface AuditLogOptions {
   /** How many of the newest entries a log in memory holds. Default 10,000. */
   maxEntries?: number
@@ -44,8 +45,9 @@ export interface AuditLogOptions {
   maxWaitMs?: number
   /** Called once if signing or storing fails. The log accepts no entries after that. Default: `console.error`. */
   onError?: (error: unknown) => void
-  /** Default: WebCrypto. */
+  /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 
@@ -250,7 +252,21 @@ export class AuditLog {
   }
 }
 
-/** A log in memory, or in `options.store`. For a file, use `openAuditLog` from `sealwire/node`. */
+/**
+ * Makes a signed, hash-chained log, in memory or in `options.store`. It needs an Ed25519 key. For a file, use
+ * `openAuditLog` from `sealwire/node`.
+ *
+ * @example
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { createAuditLog } from 'sealwire/audit'
+ *
+ * const log = createAuditLog(privateKey)
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache, telemetry: log.telemetry })
+ * await receiver.receive(wire)
+ * console.log(await log.query({ type: 'verify-fail' }))
+ * ```
+ */
 export function createAuditLog(privateKey: KeyInput, options?: AuditLogOptions): AuditLog {
   return new AuditLog(privateKey, options)
 }

@@ -4,6 +4,7 @@ import { invalidArgument, requireInteger } from '../../internal/options.js'
 import { AUDIT_EVENT_TYPES, type AuditEntry, type AuditEventType, isEventType, parseEntry } from './entry.js'
 import { parseHeader } from './header.js'
 
+/** Selects entries of a log. An entry must match every member that is given. */
 export interface AuditQuery {
   type?: AuditEventType
   sender?: string

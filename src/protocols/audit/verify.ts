@@ -9,18 +9,21 @@ import { type AuditHead, GENESIS, linkHash, requireHead, transientBytes } from '
 import { type AuditEntry, isEntry, parseEntry, signedText } from './entry.js'
 import { parseHeader } from './header.js'
 
+/** Where a log must start, and how far it must reach, to verify. */
 export interface VerifyAuditOptions {
   /** A head kept earlier. The log must reach it, and may go on past it. */
   head?: AuditHead
   /** The head just before the first entry given, when that is not the first of the log. */
   from?: AuditHead
-  /** Default: WebCrypto. */
+  /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
 }
 
+/** Why a log does not verify. */
 export type AuditBreak =
   'malformed-entry' | 'prev-hash-mismatch' | 'bad-signature' | 'head-mismatch' | 'truncated' | 'missing-file'
 
+/** Where a log stops verifying, and why. */
 export interface BrokenAuditChain {
   ok: false
   /** How many entries verified before the bad one. */
@@ -34,6 +37,7 @@ export interface BrokenAuditChain {
   file?: string
 }
 
+/** The verdict on a log: its head if it verifies, or else its first bad entry. */
 export type AuditChainResult =
   { ok: true; length: number; brokenAt: null; head: AuditHead } | BrokenAuditChain
 

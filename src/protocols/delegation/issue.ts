@@ -13,16 +13,18 @@ import { MAX_TOKENS, expiryFault, invalidGrant, readChain } from './chain.js'
 import { whyNeverMatched } from './scopes.js'
 import { MAX_GLOB_LENGTH, MAX_SCOPES, TOKEN_VERSION, isScope, signedBytes } from './token.js'
 
+/** Who gets a grant from `issueGrant`, for what and for how long. */
 export interface IssueGrantOptions {
   /** The `id` of the sender who may use it. */
   subject: string
   scopes: readonly GrantScope[]
-  /** At most 366 days. */
+  /** How long the grant lasts. At most 366 days. */
   ttlMs: number
   /** How many times in a row it may be passed on. Default 0. */
   maxDelegations?: number | undefined
 }
 
+/** Who gets a grant from `delegateGrant`, and how it is narrowed. */
 export interface DelegateGrantOptions {
   /** The `id` of the sender who may use it. */
   subject: string
@@ -122,7 +124,12 @@ async function extend(sender: Sender, parents: readonly GrantToken[], terms: Ter
  * Gives `subject` a right at every service that has this sender among its roots. The sender's key must be Ed25519.
  *
  * @example
- * const grant = await issueGrant(owner, { subject: 'planner', scopes: [{ pathGlob: '/orders/**' }], ttlMs: 600_000 })
+ * ```ts
+ * import { issueGrant } from 'sealwire/delegation'
+ *
+ * const scopes = [{ pathGlob: '/orders/**', methods: ['GET'] }]
+ * const grant = await issueGrant(sender, { subject: 'planner', scopes, ttlMs: 600_000, maxDelegations: 1 })
+ * ```
  */
 export async function issueGrant(sender: Sender, options: IssueGrantOptions): Promise<string> {
   checkOptions(options)
@@ -136,7 +143,16 @@ export async function issueGrant(sender: Sender, options: IssueGrantOptions): Pr
   })
 }
 
-/** Passes on all or part of a grant whose subject is this sender. It does not verify the grant's signatures. */
+/**
+ * Passes on all or part of a grant whose subject is this sender. It does not verify the grant's signatures.
+ *
+ * @example
+ * ```ts
+ * import { delegateGrant } from 'sealwire/delegation'
+ *
+ * const narrower = await delegateGrant(sender, grant, { subject: 'reader', ttlMs: 60_000 })
+ * ```
+ */
 export async function delegateGrant(
   sender: Sender,
   grant: string,

@@ -28,6 +28,7 @@ interface TrustOptions {
   crypto?: CryptoProvider
 }
 
+/** Whom `verifyGrant` trusts, and the request that the grant must cover. */
 export interface VerifyGrantOptions extends TrustOptions {
   /** Who is using the grant. You must have verified that, and that they signed for this grant. */
   subject: string
@@ -38,6 +39,7 @@ export interface VerifyGrantOptions extends TrustOptions {
   nowMs?: number | undefined
 }
 
+/** Whose grants a service takes, and who needs none. */
 export interface AcceptGrantsOptions extends Omit<TrustOptions, 'keys'> {
   /** The Ed25519 keys of the roots, and of everyone who delegates. Default: the receiver's, with its revocations. */
   keys?: TrustOptions['keys']
@@ -45,10 +47,13 @@ export interface AcceptGrantsOptions extends Omit<TrustOptions, 'keys'> {
   directSenders?: readonly string[]
 }
 
-/** `path` is the normalised path that the grant covers. Act on that one. */
+/** The verdict of `verifyGrant`. `path` is the normalised path that the grant covers. Act on that one. */
 export type GrantResult = { ok: true; grant: Grant; path: string } | Rejection
 
-/** Pass it as `grants` to `sealwire/http`. Its members are not a public interface. */
+/**
+ * A service's rule for grants, from `acceptGrants`. Pass it as `grants` to `sealwire/http`. Its members are not a
+ * public interface.
+ */
 export interface AcceptedGrants {
   /** For a request whose signature holds. Gives `undefined` for a direct sender who shows no grant. */
   admit(receiver: Receiver, claim: GrantClaim): MaybePromise<Grant | Fault | undefined>
@@ -101,7 +106,12 @@ export async function verifyGrant(grant: string, options: VerifyGrantOptions): P
  * Makes a service require a grant of every sender but `directSenders`. Make it once: it remembers verified chains.
  *
  * @example
- * app.use(expressMiddleware({ receiver, sender, grants: acceptGrants({ roots: ['owner'] }) }))
+ * ```ts
+ * import { acceptGrants } from 'sealwire/delegation'
+ * import { expressMiddleware } from 'sealwire/http'
+ *
+ * const middleware = expressMiddleware({ receiver, sender, grants: acceptGrants({ roots: ['owner'] }) })
+ * ```
  */
 export function acceptGrants(options: AcceptGrantsOptions): AcceptedGrants {
   checkAcceptOptions(options)
@@ -130,7 +140,7 @@ export function inspectGrant(grant: string): { ok: true; grant: Grant } | Reject
   return chain instanceof Fault ? toRejection(chain) : { ok: true, grant: chain.grant }
 }
 
-/** The grant that admitted a request. Takes a `policy`'s envelope, or a `telemetry` event before any `await`. */
+/** Gives the grant that admitted a request. It takes a `policy`'s envelope, or a `telemetry` event before any `await`. */
 export function grantOf(subject: Envelope | TelemetryEvent): Grant | undefined {
   return grantIn('phase' in subject ? reportedSubject() : subject)
 }

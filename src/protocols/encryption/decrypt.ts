@@ -16,6 +16,7 @@ import { type Box, SUITE, associatedData, readAttachment, readContent, readPlain
 import { type EncryptionKey, readKey } from './keys.js'
 import { SharedWork } from './shared-work.js'
 
+/** What `decryptWith` allows in the clear. */
 export interface DecryptOptions {
   /** Refuses messages that are not encrypted, as `encryption_required`. Default `false`. */
   required?: boolean
@@ -52,7 +53,13 @@ function agreeWith(privateKey: Bytes): Agree {
  * Makes a receiver's `encryption` option. List several private keys while you rotate, the newest first.
  *
  * @example
- * const receiver = createReceiver({ id: 'worker', keys, replayCache, encryption: decryptWith([privateKey]) })
+ * ```ts
+ * import { createReceiver } from 'sealwire'
+ * import { decryptWith } from 'sealwire/encryption'
+ *
+ * const encryption = decryptWith([privateKey], { required: true })
+ * const receiver = createReceiver({ id: 'worker', keys, replayCache, encryption })
+ * ```
  */
 export function decryptWith(privateKeys: readonly EncryptionKey[], options: DecryptOptions = {}): Decryption {
   checkOptions(options)

@@ -15,7 +15,11 @@ import { type Box, SUITE, associatedData, writeAttachment, writeContent, writePl
 import { type EncryptionKey, readPublicKey } from './keys.js'
 import { SharedWork } from './shared-work.js'
 
-/** A public key, or what `loadEncryptionKey` gives. */
+/**
+ * A public key, or what `loadEncryptionKey` gives.
+ *
+ * @inline
+ */
 type RecipientKey = EncryptionKey | { publicKey: EncryptionKey }
 
 /** Each recipient's public key, by its id. A function is asked again once a minute, and gives nothing for a stranger. */
@@ -65,7 +69,12 @@ function box(
  * Makes a sender's `encryption` option. That sender encrypts every message, and throws for a recipient without a key.
  *
  * @example
+ * ```ts
+ * import { createSender } from 'sealwire'
+ * import { encryptTo } from 'sealwire/encryption'
+ *
  * const sender = createSender({ id: 'planner', key, encryption: encryptTo({ worker: publicKey }) })
+ * ```
  */
 export function encryptTo(keys: RecipientKeys): Encryption {
   const findKey = finderOf(keys)

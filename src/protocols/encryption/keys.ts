@@ -8,7 +8,7 @@ import { type Bytes, type BytesLike, copyBytes, viewBytes } from '../../internal
 /** An X25519 key: 32 bytes, or their 43 characters of base64url. */
 export type EncryptionKey = string | BytesLike
 
-/** An X25519 pair in 7h3's spelling. The recipient keeps `privateKey`, and gives `publicKey` to its senders. */
+/** Makes a random X25519 pair, as base64url. The recipient keeps `privateKey`, and gives `publicKey` to its senders. */
 export async function generateEncryptionKeyPair(): Promise<{ publicKey: string; privateKey: string }> {
   const { publicKey, privateKey } = await generateRawKeyPair('X25519').catch(explainX25519Failure)
   return { publicKey: encodeBase64Url(publicKey), privateKey: encodeBase64Url(privateKey) }

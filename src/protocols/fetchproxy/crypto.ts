@@ -24,29 +24,38 @@ export const decryptFailed = (): SealwireError =>
     'The ciphertext was changed, or sealed for another key, place or direction',
   )
 
+/** Makes a random X25519 key pair, as raw bytes. */
 export function generateX25519(): Promise<RawKeyPair> {
   return generateRawKeyPair('X25519').catch(explainX25519Failure)
 }
 
-/** Rejects with `invalid_key` for a key of the wrong length or of small order. */
+/**
+ * Computes the secret that two X25519 keys share. Rejects with `invalid_key` for a key of the wrong length or of
+ * small order.
+ */
 export function ecdhX25519(privateKey: Uint8Array, publicKey: Uint8Array): Promise<Bytes> {
   return x25519(privateKey, publicKey).catch(explainX25519Failure)
 }
 
-/** The private key is the 32-byte seed. */
+/** Makes a random Ed25519 key pair, as raw bytes. The private key is the 32-byte seed. */
 export function generateEd25519(): Promise<RawKeyPair> {
   return generateRawKeyPair('Ed25519')
 }
 
+/** Hashes bytes with SHA-256, and gives the 32-byte digest. */
 export async function sha256(data: Uint8Array): Promise<Bytes> {
   return webCrypto.sha256(requireBytes('data', data))
 }
 
+/** Signs bytes with a 32-byte Ed25519 seed, and gives the 64-byte signature. */
 export async function ed25519Sign(privateKey: Uint8Array, message: Uint8Array): Promise<Bytes> {
   return webCrypto.ed25519Signer(requireKey('privateKey', privateKey)).sign(requireBytes('message', message))
 }
 
-/** Rejects with `invalid_key` for a key of the wrong length or of small order. */
+/**
+ * Says whether an Ed25519 signature holds. Rejects with `invalid_key` for a key of the wrong length or of small
+ * order.
+ */
 export async function ed25519Verify(
   publicKey: Uint8Array,
   message: Uint8Array,
@@ -56,7 +65,7 @@ export async function ed25519Verify(
   return verifier.verify(requireBytes('message', message), requireBytes('signature', signature))
 }
 
-/** AES-256-GCM, with the tag at the end. Never use an IV twice under one key. */
+/** Encrypts with AES-256-GCM, and puts the tag at the end. Never use an IV twice under one key. */
 export async function aesGcmSeal(
   key: Uint8Array,
   iv: Uint8Array,
@@ -67,7 +76,7 @@ export async function aesGcmSeal(
   return cipher.seal(requireBytes('iv', iv), requireBytes('plaintext', plaintext), requireBytes('aad', aad))
 }
 
-/** Rejects with `decrypt_failed` unless the tag holds. */
+/** Decrypts what `aesGcmSeal` gave. Rejects with `decrypt_failed` unless the tag holds. */
 export async function aesGcmOpen(
   key: Uint8Array,
   iv: Uint8Array,

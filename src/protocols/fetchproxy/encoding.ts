@@ -25,7 +25,7 @@ function decodeLeniently(text: string): Bytes {
   return bytes
 }
 
-/** The length of `byteLength` bytes as padded base64. */
+/** Gives the length of `byteLength` bytes as padded base64. */
 export function base64Length(byteLength: number): number {
   return Math.ceil(byteLength / 3) * 4
 }

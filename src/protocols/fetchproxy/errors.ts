@@ -1,6 +1,6 @@
 import { SealwireError } from '../../errors.js'
 
-/** A frame that breaks the protocol. The message starts with the path of the field, and repeats no value. */
+/** Thrown for a frame that breaks the protocol. The message starts with the path of the field, and repeats no value. */
 export class ProtocolError extends SealwireError {
   override name = 'ProtocolError'
 
@@ -9,7 +9,7 @@ export class ProtocolError extends SealwireError {
   }
 }
 
-/** The extension answered `ok: false`. The message is its own. */
+/** Thrown when the extension answers a request with `ok: false`. The message is the extension's own. */
 export class RequestError extends SealwireError {
   override name = 'RequestError'
   /** The extension's code, if it gave one, such as `capability_unavailable`. */

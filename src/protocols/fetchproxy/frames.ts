@@ -1,5 +1,6 @@
 // The frames that travel in the clear. Keys, nonces and signatures in them are standard base64.
 
+/** The version of fetchproxy's protocol that this entry speaks. */
 export const PROTOCOL_VERSION = 4
 
 const CAPABILITIES = [
@@ -18,15 +19,23 @@ const CAPABILITIES = [
   'graphql',
 ] as const
 
+/**
+ * A kind of request that a server may ask permission for.
+ *
+ * @useDeclaredType
+ */
 export type Capability = (typeof CAPABILITIES)[number]
 
+/** Every capability that a scope may name. */
 export const KNOWN_CAPABILITIES: ReadonlySet<Capability> = /* @__PURE__ */ new Set(CAPABILITIES)
 
+/** The browser that an extension runs in. */
 export type Platform = 'chrome' | 'safari' | 'firefox'
 
 /** A frame's direction of travel: server to extension, or back. */
 export type Direction = 's2e' | 'e2s'
 
+/** A request header that a server asks permission to capture. */
 export interface CaptureHeaderDecl {
   host: string
   /** Absent means every path. */
@@ -34,6 +43,7 @@ export interface CaptureHeaderDecl {
   headerName: string
 }
 
+/** The keys of an IndexedDB store that a server asks permission to read. */
 export interface IndexedDbScopeDecl {
   origin: string
   database: string
@@ -41,17 +51,20 @@ export interface IndexedDbScopeDecl {
   keys: string[]
 }
 
+/** A part of a stored JSON value that a server asks permission to read. */
 export interface StoragePointerDecl {
   key: string
   jsonPointer: string
 }
 
+/** An element of a page that a server asks permission to read. Requests refer to it by `name`. */
 export interface DomSelectorDecl {
   name: string
   selector: string
   attribute?: string
 }
 
+/** A list of elements that a server asks permission to read as rows. Requests refer to it by `name`. */
 export interface DomListSelectorDecl {
   name: string
   itemSelector: string
@@ -59,6 +72,7 @@ export interface DomListSelectorDecl {
   maxItems?: number
 }
 
+/** A GraphQL operation that a server asks permission to run. Requests refer to it by `name`. */
 export interface GraphqlOpDeclaration {
   name: string
   operationName: string
@@ -93,6 +107,7 @@ interface Hello {
   accepts?: string[]
 }
 
+/** The server's handshake frame, with its keys, its signature and the scope that it asks for. */
 export interface HelloFrameFromServer extends Hello, Scope {
   role: 'server'
   mcpId: string
@@ -102,6 +117,7 @@ export interface HelloFrameFromServer extends Hello, Scope {
   sessionSig: string
 }
 
+/** The extension's first frame, with its identity and its nonce. */
 export interface HelloFrameFromExtension extends Hello {
   role: 'extension'
   platform: Platform
@@ -109,8 +125,10 @@ export interface HelloFrameFromExtension extends Hello {
   unavailableCapabilities?: string[]
 }
 
+/** Either side's hello. Tell them apart by `role`. */
 export type HelloFrame = HelloFrameFromServer | HelloFrameFromExtension
 
+/** The extension's signed answer to a server's hello, with its key for the session. */
 export interface ReadyFrame {
   type: 'ready'
   mcpId: string
@@ -119,6 +137,7 @@ export interface ReadyFrame {
   sessionSig: string
 }
 
+/** An inner frame as it travels, sealed under the session's key. */
 export interface EncryptedFrame {
   type: 'frame'
   mcpId: string
@@ -127,27 +146,32 @@ export interface EncryptedFrame {
   ciphertext: string
 }
 
+/** Tells the server that the extension waits for a person to approve the pair code. */
 export interface PairPendingFrame {
   type: 'pair-pending'
   mcpId: string
   pairCode: string
 }
 
+/** Tells the server that its hello was refused, and why. */
 export interface HelloRejectedFrame {
   type: 'hello-rejected'
   mcpId: string
   reason: string
 }
 
+/** Tells a server that the extension has disconnected. */
 export interface ExtensionDisconnectedFrame {
   type: 'extension-disconnected'
 }
 
+/** Tells the extension that the server with this `mcpId` has gone. */
 export interface PeerGoneFrame {
   type: 'peer-gone'
   mcpId: string
 }
 
+/** Any frame that travels on the socket. Its keys, nonces and signatures are standard base64. */
 export type Frame =
   | HelloFrame
   | ReadyFrame
@@ -157,6 +181,7 @@ export type Frame =
   | ExtensionDisconnectedFrame
   | PeerGoneFrame
 
+/** What `peekHelloVersion` reads from a hello. None of it is verified. */
 export interface HelloVersionPeek {
   protocolVersion: number
   mcpId: string | null

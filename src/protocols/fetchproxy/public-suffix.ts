@@ -36,7 +36,10 @@ const LISTED = /* @__PURE__ */ new Set(
   ),
 )
 
-/** True if declaring `host` as a domain would grant the sites of unrelated owners, as `co.uk` would. */
+/**
+ * Says whether declaring `host` as a domain would grant the sites of unrelated owners, as `co.uk` would. It is a
+ * heuristic, and does not use the Public Suffix List.
+ */
 export function isPublicSuffix(host: string): boolean {
   const name = host.trim().toLowerCase().replace(/\.$/, '')
   return (name !== '' && !name.includes('.')) || UNDER_COUNTRY_CODE.test(name) || LISTED.has(name)

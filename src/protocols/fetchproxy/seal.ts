@@ -13,9 +13,11 @@ import { positiveInteger } from './values.js'
 
 /** The most that one WebSocket message may hold. */
 export const MAX_FRAME_BYTES = 42 * 1024 * 1024
+/** How many bytes the authentication tag adds to a ciphertext. */
 export const AES_GCM_TAG_BYTES = 16
 export const IV_BYTES = 12
 
+/** What `openEncryptedFrameDetailed` gives: the inner frame, or the stage at which opening failed. */
 export type OpenFrameResult =
   | { stage: 'ok'; inner: InnerFrame }
   | { stage: 'decrypt-failed'; error: Error }
@@ -26,14 +28,15 @@ export const aadPrefix = (mcpId: string): string => `fetchproxy/4/frame\0${mcpId
 export const aadSuffix = (seq: number, direction: Direction): string => `${seq}\0${direction}`
 
 /**
- * The additional authenticated data of a frame. It ties the ciphertext to its session, `seq` and direction, and is
- * never sent.
+ * Gives the additional authenticated data of a frame. It ties the ciphertext to its session, `seq` and direction, and
+ * is never sent.
  */
 export function frameAad(mcpId: string, seq: number, direction: Direction): Bytes {
   if (direction !== 's2e' && direction !== 'e2s') throw invalidArgument("direction must be 's2e' or 'e2s'")
   return encodeUtf8(aadPrefix(mcpId) + aadSuffix(seq, direction))
 }
 
+/** Gives an inner frame's plaintext, which is its JSON in UTF-8. */
 export function encodeInnerFrame(inner: InnerFrame): Bytes {
   return encodeUtf8(JSON.stringify(inner))
 }
@@ -41,13 +44,14 @@ export function encodeInnerFrame(inner: InnerFrame): Bytes {
 const plaintextOf = (inner: InnerFrameOrPlaintext): Uint8Array =>
   viewBytes(inner) ?? encodeInnerFrame(inner as InnerFrame)
 
-/** The exact size of the message that `sealInnerFrame` would give, to compare with `MAX_FRAME_BYTES`. */
+/** Gives the exact size of the message that `sealInnerFrame` would make, to compare with `MAX_FRAME_BYTES`. */
 export function sealedFrameWireBytes(mcpId: string, seq: number, inner: InnerFrameOrPlaintext): number {
   const empty: EncryptedFrame = { type: 'frame', mcpId, seq, iv: '', ciphertext: '' }
   const sealedBytes = plaintextOf(inner).length + AES_GCM_TAG_BYTES
   return encodeUtf8(JSON.stringify(empty)).length + base64Length(IV_BYTES) + base64Length(sealedBytes)
 }
 
+/** Encrypts an inner frame under a session's key, with a random IV. The caller numbers the frames, from 1. */
 export async function sealInnerFrame(
   key: Uint8Array,
   mcpId: string,
@@ -72,7 +76,10 @@ export function readPlaintext(plaintext: Uint8Array): OpenFrameResult {
   }
 }
 
-/** Never rejects. `direction` is the way that the frame travelled: a server opens with `e2s`. */
+/**
+ * Decrypts and validates a frame, and says at which stage any failure came. It never rejects, and does not check for
+ * replays. `direction` is the way that the frame travelled: a server opens with `e2s`.
+ */
 export async function openEncryptedFrameDetailed(
   key: Uint8Array,
   frame: EncryptedFrame,
@@ -86,7 +93,7 @@ export async function openEncryptedFrameDetailed(
   }
 }
 
-/** Like `openEncryptedFrameDetailed`, but rejects on either failure. */
+/** Decrypts and validates a frame, and rejects if either step fails. It does not check for replays. */
 export async function openEncryptedFrame(
   key: Uint8Array,
   frame: EncryptedFrame,

@@ -13,19 +13,19 @@ export function matchesDeclaredKey(key: string, declared: readonly string[]): bo
   )
 }
 
-/** The keys that nothing declared matches, in order. */
+/** Gives the keys that match nothing in `declared`, in order. */
 export function undeclaredKeys(keys: readonly string[], declared: readonly string[]): string[] {
   return keys.filter((key) => !matchesDeclaredKey(key, declared))
 }
 
-/** RFC 6901's syntax. */
+/** Says whether text is a JSON pointer by RFC 6901's syntax. */
 export function isValidJsonPointer(pointer: string): boolean {
   return (
     pointer === '' || (typeof pointer === 'string' && pointer.startsWith('/') && !/~(?![01])/.test(pointer))
   )
 }
 
-/** The value that `pointer` names, or `undefined`. Inherited properties are never followed. */
+/** Gives the value that a JSON pointer names in `root`, or `undefined`. Inherited properties are never followed. */
 export function evalJsonPointer(root: unknown, pointer: string): unknown {
   const [head, ...tokens] = pointer.split('/')
   if (head !== '') throw invalidArgument('A JSON pointer must be empty or start with /')

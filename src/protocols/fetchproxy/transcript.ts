@@ -5,12 +5,13 @@ import { encodeUtf8 } from '../../internal/utf8.js'
 import { KEY_BYTES, sha256 } from './crypto.js'
 import { fromB64 } from './encoding.js'
 
+/** The HKDF `info` with which a session's key is derived. */
 export const HKDF_SESSION_INFO = 'fetchproxy/4.0.0/session'
 
 /** The `answersExtNonce` of a hello that only registers a peer with its host. */
 export const ANSWERS_NO_EXT_SESSION: Bytes = /* @__PURE__ */ new Uint8Array(KEY_BYTES)
 
-/** True for any spelling of 32 zero bytes. Never throws. */
+/** Says whether base64 text is `ANSWERS_NO_EXT_SESSION`, which is 32 zero bytes, in any spelling. Never throws. */
 export function answersNoExtSession(base64: string): boolean {
   try {
     return equalBytes(fromB64(base64), ANSWERS_NO_EXT_SESSION)
@@ -19,7 +20,7 @@ export function answersNoExtSession(base64: string): boolean {
   }
 }
 
-/** What the server signs in its hello. */
+/** Gives the bytes that the server signs in its hello. */
 export function helloSignaturePayload(
   mcpId: string,
   sessionNonce: Uint8Array,
@@ -29,7 +30,7 @@ export function helloSignaturePayload(
   return concatBytes(encodeUtf8(mcpId), sessionNonce, sessionPub, answersExtNonce)
 }
 
-/** What the extension signs in `ready`. Here its own key comes first. */
+/** Gives the bytes that the extension signs in `ready`. Here its own key comes first. */
 export function readySignaturePayload(
   serverNonce: Uint8Array,
   extensionNonce: Uint8Array,
@@ -39,7 +40,7 @@ export function readySignaturePayload(
   return concatBytes(serverNonce, extensionNonce, extensionSessionPub, serverSessionPub)
 }
 
-/** The salt of the session key. Here the server's key comes first. */
+/** Hashes the handshake into the salt of the session key. Here the server's key comes first. */
 export function transcriptHash(
   serverNonce: Uint8Array,
   extensionNonce: Uint8Array,
@@ -49,7 +50,7 @@ export function transcriptHash(
   return sha256(concatBytes(serverNonce, extensionNonce, serverSessionPub, extensionSessionPub))
 }
 
-/** The pair code, as `1234-5678`. It covers the X25519 identities, and neither Ed25519 key. */
+/** Computes the pair code, as `1234-5678`. It covers the X25519 identities, and neither Ed25519 key. */
 export async function pairTranscript(
   serverIdentity: Uint8Array,
   extensionIdentity: Uint8Array,

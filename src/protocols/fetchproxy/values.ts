@@ -4,7 +4,7 @@ import { enforce, integer, must, text } from './rules.js'
 
 const LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?'
 
-/** Two or more labels, with no port, wildcard or final dot. */
+/** Matches a host name of two or more labels, with no port, wildcard or final dot. */
 export const HOSTNAME_RE = new RegExp(`^${LABEL}(?:\\.${LABEL})+$`, 'i')
 
 /** The path of a capture that names none. It matches every path. */

@@ -30,7 +30,17 @@ const altAccount = z.object({
 
 const payload = z.object({ alts: z.array(altAccount) })
 
+/**
+ * What a member has seen of an account's ban, in AVP's own payload.
+ *
+ * @interface
+ */
 export type BanInfo = z.infer<typeof banInfo>
+/**
+ * One shared account in AVP's own payload.
+ *
+ * @interface
+ */
 export type AltAccount = z.infer<typeof altAccount>
 
 /**
@@ -43,7 +53,10 @@ function permittedAlts(json: unknown, { shareRefreshTokens }: PayloadContext, co
   return shareRefreshTokens ? alts : alts.map(({ refreshToken, expiresAt, ...alt }) => alt)
 }
 
-/** A list of accounts. Refresh tokens are dropped both ways unless the repository was created to share them. */
+/**
+ * A client's `format` for AVP's own payload, a list of accounts. Refresh tokens are dropped both ways unless the
+ * repository was created to share them.
+ */
 export const altsFormat: PayloadFormat<AltAccount[]> = {
   write: (alts, _attestation, context) => ({
     alts: permittedAlts({ alts }, context, 'invalid_argument'),

@@ -29,7 +29,7 @@ export interface VaultState {
   update(key: string, change: (record: RepoRecord | undefined) => RepoRecord): MaybePromise<void>
 }
 
-/** Forgets when the process ends, after which the client must join again. */
+/** Makes a vault client's `state` in memory. It forgets when the process ends, after which the client must join again. */
 export function createMemoryVaultState(): VaultState {
   const records = new Map<string, RepoRecord>()
   return {

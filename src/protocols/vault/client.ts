@@ -20,6 +20,7 @@ import * as shapes from './shapes.js'
 import { sealSnapshot } from './snapshot.js'
 import { entryFor } from './trust.js'
 
+/** What `createVaultClient` takes. */
 export interface VaultClientOptions<T> {
   /** From `generateIdentity(url)`. It names the host. */
   identity: VaultIdentity
@@ -34,9 +35,11 @@ export interface VaultClientOptions<T> {
   /** For one request. Default 30,000. */
   timeoutMs?: number
   fetch?: Fetch
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 
+/** What a vault client's `create` takes. */
 export interface CreateRepoOptions {
   /** A random UUID by default. */
   id?: string
@@ -48,10 +51,13 @@ export interface CreateRepoOptions {
   keyBindingSig?: string
 }
 
+/** One member's client for one vault host. It creates, joins and opens repositories. */
 export interface VaultClient<T> {
+  /** Gives this member's id, which is its Ed25519 public key. */
   memberId(): Promise<string>
   /** This member's public keys, as a token for a member to pass to `invite`. */
   inviteRequest(): Promise<string>
+  /** Creates a repository that holds `data`, with this member as its only one. */
   create(data: T, options?: CreateRepoOptions): Promise<VaultRepo<T>>
   /**
    * Checks the repository against an invitation. With `trustHost`, it accepts whatever key and version the host
@@ -179,7 +185,19 @@ async function joinRepo<T>(
   return replica
 }
 
-/** One member's client for one AVP host. It logs in when it needs to. */
+/**
+ * Makes one member's client for one AVP host, which stores only ciphertext. It logs in when it needs to.
+ *
+ * @example
+ * ```ts
+ * import { createMemoryVaultState, createVaultClient, generateIdentity } from 'sealwire/vault'
+ *
+ * const identity = generateIdentity('https://vault.example') // store it: it is this member
+ * const client = createVaultClient<Record<string, string>>({ identity, state: createMemoryVaultState() })
+ * const repo = await client.create({ REGION: 'eu' })
+ * await repo.push((data) => ({ ...data, API_TOKEN: 'secret' }))
+ * ```
+ */
 export function createVaultClient<T = Json>(options: VaultClientOptions<T>): VaultClient<T> {
   const context = readOptions(options)
   return {

@@ -45,7 +45,7 @@ async function open(key: Uint8Array, sealed: Sealed, aad: Uint8Array, what: stri
   throw new SealwireError('decrypt_failed', `${what} was altered, or was sealed under another key`)
 }
 
-/** The bytes that tie a payload's ciphertext to its repository, version and epoch. */
+/** Gives the bytes that tie a payload's ciphertext to its repository, version and epoch. */
 export function payloadAad({ repoId, payloadVersion, keyEpoch }: EnvelopeHeader): Bytes {
   const tail = new DataView(new ArrayBuffer(17))
   tail.setUint8(0, UNIT_SEPARATOR)
@@ -54,6 +54,7 @@ export function payloadAad({ repoId, payloadVersion, keyEpoch }: EnvelopeHeader)
   return concatBytes(encodeUtf8(repoId), new Uint8Array(tail.buffer))
 }
 
+/** Encrypts a payload under a 32-byte data key, and ties it to this repository, version and epoch. */
 export async function encryptPayload(
   dataKey: Uint8Array,
   { repoId, payloadVersion, keyEpoch }: EnvelopeHeader,

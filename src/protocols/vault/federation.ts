@@ -20,8 +20,23 @@ const repoLocator = z.object({
   issuerJwksUrl: z.nullish(z.string()),
 })
 
+/**
+ * Where a repository is: its host and its id.
+ *
+ * @interface
+ */
 export type RepoAddress = z.infer<typeof address>
+/**
+ * The public keys of someone who asks to join a repository.
+ *
+ * @interface
+ */
 export type InviteRequest = z.infer<typeof inviteRequest>
+/**
+ * AVP's pointer to a repository, which a member sends to someone who is invited.
+ *
+ * @interface
+ */
 export type RepoLocator = z.infer<typeof repoLocator>
 
 /** Parsing also puts the fields in the order that AVP advises. */
@@ -40,27 +55,32 @@ export function decodeToken<T>(shape: z.ZodMiniType<T>, token: string, what: str
   return parseShape(shape, json, what)
 }
 
+/** Writes a member's public keys as the token that `invite` takes. */
 export function encodeInviteRequest(keys: shapes.MemberKeys): string {
   return encodeToken(inviteRequest, keys, 'The invite request')
 }
 
+/** Reads an invite request's token. It ignores white space, and throws for a bad token. */
 export function decodeInviteRequest(token: string): InviteRequest {
   return decodeToken(inviteRequest, token, 'The invite request')
 }
 
+/** Writes a locator as a base64url token. */
 export function encodeRepoLocator(locator: Omit<RepoLocator, 'v'>): string {
   return encodeToken(repoLocator, locator, 'The locator')
 }
 
+/** Reads a locator's token. It ignores white space, and throws for a bad token. */
 export function decodeRepoLocator(token: string): RepoLocator {
   return decodeToken(repoLocator, token, 'The locator')
 }
 
-/** `avp://host/repoId` */
+/** Writes a repository's address as `avp://host/repoId`. */
 export function formatRepoAddress({ host, repoId }: RepoAddress): string {
   return `avp://${host}/${encodeURIComponent(repoId)}`
 }
 
+/** Reads an address of the form `avp://host/repoId`, or throws `malformed`. */
 export function parseRepoAddress(text: string): RepoAddress {
   const [, host, path] = /^avp:\/\/([^/]+)\/(.+)$/.exec(String(text).trim()) ?? []
   const repoId = path && decodePathSegment(path)

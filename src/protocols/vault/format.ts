@@ -7,6 +7,7 @@ import { type NamedKeys, namedKeys } from './names.js'
 import { parseShape, refuseNewer } from './parse.js'
 import { KEY_BYTES, MAX_PAYLOAD_BYTES, base64, roster } from './shapes.js'
 
+/** Any value that JSON can hold. It is what a repository stores by default. */
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json }
 
 /** Facts about the team that are kept inside the encrypted payload, where the host cannot change them. */

@@ -5,6 +5,7 @@ import { readAtMost } from '../../internal/read-stream.js'
 import { requireJson, shortAscii } from './parse.js'
 import { MAX_MEMBERS, MAX_PAYLOAD_BYTES, messageBytes } from './shapes.js'
 
+/** @inline */
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>
 
 export interface Transport {
@@ -30,6 +31,7 @@ const CODES_BY_STATUS: Record<number, ErrorCode> = {
   429: 'quota_exceeded',
 }
 
+/** Says whether a host name is `localhost` or a loopback address. Only there may a vault use plain HTTP. */
 export function isLoopback(hostname: string): boolean {
   return /^(?:localhost|127(?:\.\d+){3}|\[?::1\]?)$/.test(hostname)
 }

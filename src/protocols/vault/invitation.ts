@@ -15,7 +15,10 @@ export function encodeInvitation(locator: Omit<RepoLocator, 'v'>, checkpoint: Ch
   return `${encodeRepoLocator(locator)}.${encodeToken(checkpointShape, checkpoint, 'The checkpoint')}`
 }
 
-/** Also reads a bare locator or an address, which have no checkpoint. */
+/**
+ * Reads which repository an invitation is for, and the inviter's checkpoint. It also reads a bare locator or an
+ * address, which have no checkpoint.
+ */
 export function decodeInvitation(invitation: string): RepoAddress & { checkpoint?: Checkpoint } {
   const text = String(invitation)
   if (text.includes('://')) return parseRepoAddress(text)

@@ -12,22 +12,24 @@ import { parseShape } from './parse.js'
 import { retryUnanswered } from './retry.js'
 import type { MemberKeys } from './shapes.js'
 
+/** @inline */
 export type BoundKeys = MemberKeys & { keyBindingSig?: string | null }
 
 const MAX_ISSUER_KEYS = 64
 const keySet = z.object({ keys: z.array(z.unknown()).check(z.maxLength(MAX_ISSUER_KEYS)) })
 
+/** Gives the bytes that an issuer signs to bind a member's two keys together. */
 export function keyBindingMessage({ ed25519PublicKey, x25519PublicKey }: MemberKeys): Bytes {
   return encodeUtf8(`${ed25519PublicKey}|${x25519PublicKey}`)
 }
 
-/** For an issuer: attests that the two keys belong to one member. */
+/** Signs, as an issuer, that the two keys belong to one member. */
 export async function signKeyBinding(issuerPrivateKey: KeyInput, member: MemberKeys): Promise<string> {
   const signer = webCrypto.ed25519Signer(readEd25519Key(issuerPrivateKey, 'private'))
   return encodeBase64(await signer.sign(keyBindingMessage(member)))
 }
 
-/** False for a missing binding too. */
+/** Says whether this issuer signed a member's `keyBindingSig`. A missing binding gives `false`. */
 export async function verifyKeyBinding(issuerPublicKey: KeyInput, member: BoundKeys): Promise<boolean> {
   const verifier = createEd25519Verifier(webCrypto, readEd25519Key(issuerPublicKey, 'public'))
   const signature = decodeBase64(member.keyBindingSig ?? '')

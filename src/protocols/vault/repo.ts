@@ -12,6 +12,7 @@ import { type Snapshot, takeData } from './snapshot.js'
 import { invitedKeys, isAmong } from './trust.js'
 import { draftAfter, pushDraft } from './writes.js'
 
+/** One member of a repository. */
 export interface RepoMember {
   id: string
   /** From `invite` or `rename`. The host cannot see it. */
@@ -29,6 +30,7 @@ export interface RepoContents<T> {
   members: RepoMember[]
 }
 
+/** What a repository's `invite` takes. */
 export interface InviteOptions {
   /** What the team calls the new member. */
   name?: string | undefined
@@ -36,10 +38,12 @@ export interface InviteOptions {
   keyBindingSig?: string
 }
 
+/** A member's handle on one encrypted repository, for its data and its members. */
 export interface VaultRepo<T> {
   readonly id: string
   /** `avp://host/repoId` */
   readonly address: string
+  /** Fetches, verifies and decrypts the latest version. */
   pull(): Promise<RepoContents<T>>
   /** Stores what `edit` returns. If someone else wrote first, `edit` runs again on their data. */
   push(edit: (data: T) => T): Promise<RepoContents<T>>

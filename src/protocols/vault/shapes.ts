@@ -3,11 +3,13 @@ import * as z from 'zod/mini'
 import { isSoundPublicKey } from '../../crypto/ed25519.js'
 import { decodeBase64 } from '../../internal/base64.js'
 
+/** The name of the only encryption scheme that AVP 0.4 has. */
 export const SCHEME_ID = 'X25519-HKDF-SHA256-AESGCM-v1'
 export const KEY_BYTES = 32
 export const IV_BYTES = 12
 export const TAG_BYTES = 16
 export const MAX_MEMBERS = 1024
+/** The largest plaintext that a repository can hold. A server may allow less. */
 export const MAX_PAYLOAD_BYTES = 16 * 1024 * 1024
 
 const MAX_REPO_ID_LENGTH = 255
@@ -127,10 +129,35 @@ export const pushResponse = z.object({
   keyEpoch: counter,
 })
 
+/**
+ * A member's two public keys, as base64. The Ed25519 key is also the member's id.
+ *
+ * @interface
+ */
 export type MemberKeys = z.infer<typeof memberKeys>
+/**
+ * A repository's data key, encrypted for one member.
+ *
+ * @interface
+ */
 export type WrappedKey = z.infer<typeof wrappedKey>
+/**
+ * One member in a manifest, with the data key wrapped for them.
+ *
+ * @interface
+ */
 export type MemberEntry = z.infer<typeof memberEntry>
+/**
+ * One version of a repository's payload, encrypted.
+ *
+ * @interface
+ */
 export type EncryptedEnvelope = z.infer<typeof envelope>
+/**
+ * What a host knows of a repository: its members, its version and its key's epoch.
+ *
+ * @interface
+ */
 export type VaultManifest = z.infer<typeof manifest>
 export type CreateRequest = z.infer<typeof createRequest>
 export type PullRequest = z.infer<typeof pullRequest>

@@ -27,11 +27,13 @@ import {
 } from './seals.js'
 import { OK, responseStatus } from './status.js'
 
+/** What `createClientInterceptor` takes. */
 export interface ClientInterceptorOptions extends PartyOptions {
   /** The server's id: the recipient of requests, and the only sender whose responses are accepted. */
   peer: string
 }
 
+/** An interceptor for a grpc-js client's `interceptors` option. */
 export type ClientInterceptor<Call> = <
   Options extends { method_definition: ClientMethod; credentials?: CallCredentialsLike },
 >(
@@ -222,7 +224,18 @@ class SigningCall implements ClientCall {
   }
 }
 
-/** Signs every call to `peer` and verifies its responses. Put it last among a client's interceptors. */
+/**
+ * Signs every call to `peer` and verifies its responses. Put it last among a client's interceptors.
+ *
+ * @example
+ * ```ts
+ * import * as grpc from '@grpc/grpc-js'
+ * import { createClientInterceptor } from 'sealwire/grpc'
+ *
+ * const interceptors = [createClientInterceptor(grpc, { sender, receiver, peer: 'orders' })]
+ * const client = new grpc.Client('orders.example:443', grpc.credentials.createSsl(), { interceptors })
+ * ```
+ */
 export function createClientInterceptor<Call>(
   grpc: GrpcModule<Call>,
   options: ClientInterceptorOptions,

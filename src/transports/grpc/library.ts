@@ -71,6 +71,7 @@ export interface CallCredentialsLike {
   generateMetadata(call: never): Promise<MetadataLike>
 }
 
+/** The part of the `@grpc/grpc-js` module that is used. Pass the module itself. */
 export interface GrpcModule<Client = unknown, Server = unknown> {
   Metadata: new () => MetadataLike
   credentials: {

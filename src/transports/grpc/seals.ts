@@ -23,6 +23,7 @@ import { invalidArgument } from '../../internal/options.js'
 import type { GrpcModule, MetadataLike } from './library.js'
 import { RejectionError } from './status.js'
 
+/** The key of the gRPC metadata that carries the envelope. */
 export const METADATA_KEY = '7h3-envelope-bin'
 
 export interface PartyOptions {

@@ -25,11 +25,13 @@ import {
 import { takeOverMethod } from './service.js'
 import { INTERNAL, OK, RejectionError, requestStatus } from './status.js'
 
+/** What `createServerInterceptor` takes. */
 export interface ServerInterceptorOptions extends PartyOptions {
   /** Paths that anyone may call, such as `/grpc.health.v1.Health/Check`, in services that are not signed. */
   publicMethods?: readonly string[]
 }
 
+/** An interceptor for a grpc-js server's `interceptors` option. */
 export type ServerInterceptor<Call> = (method: ServerMethod, call: ServerCall) => Call
 
 const checkOptions = /* @__PURE__ */ optionChecker<ServerInterceptorOptions>({
@@ -42,7 +44,10 @@ const CUT_SHORT = 'The request was cut short'
 
 const openings = new WeakMap<object, Envelope>()
 
-/** The verified envelope that opened a handler's call. Its `header.sender` is the caller. */
+/**
+ * Gives the verified envelope that opened a handler's call. Its `header.sender` is the caller. It throws for a call
+ * that was not verified.
+ */
 export function verifiedEnvelope(call: { readonly metadata: object }): Envelope {
   const envelope = openings.get(call?.metadata)
   if (envelope) return envelope
@@ -149,6 +154,18 @@ class VerifyingCall {
 /**
  * Verifies every call to a service from `addSignedService` and signs its responses. Other services are closed,
  * except for `publicMethods`. Put it first among a server's interceptors.
+ *
+ * @example
+ * ```ts
+ * import * as grpc from '@grpc/grpc-js'
+ * import { addSignedService, createServerInterceptor } from 'sealwire/grpc'
+ *
+ * function serverFor(service: grpc.ServiceDefinition, handlers: grpc.UntypedServiceImplementation) {
+ *   const server = new grpc.Server({ interceptors: [createServerInterceptor(grpc, { sender, receiver })] })
+ *   addSignedService(server, service, handlers)
+ *   return server
+ * }
+ * ```
  */
 export function createServerInterceptor<Call>(
   grpc: GrpcModule<unknown, Call>,

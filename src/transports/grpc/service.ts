@@ -49,7 +49,10 @@ function closedUntilIntercepted(method: ServerMethod, handler: Handler): Handler
   }
 }
 
-/** `server.addService`, for handlers that must see only verified calls. Without the interceptor, none of them runs. */
+/**
+ * Adds a service whose handlers see only verified calls. Use it in place of `server.addService`. Without
+ * `createServerInterceptor`, none of its handlers runs.
+ */
 export function addSignedService(
   server: { addService(service: never, handlers: never): void },
   service: object,

@@ -19,6 +19,7 @@ import { invalidArgument } from '../../internal/options.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
 
 export const REQUEST_HEADER = 'x-7h3-envelope'
+/** The name of the header that carries a response's signature. */
 export const RESPONSE_HEADER = 'x-7h3-response'
 
 /** Stands in place of a body's digest when the body is signed records. */
@@ -35,6 +36,7 @@ export const OFFER = {
 
 export const offersOf = ({ body }: Envelope): string[] => body.correlationId?.split(' ') ?? []
 
+/** An accepted HTTP message, with the bytes of its body. */
 export interface VerifiedBody extends Accepted {
   body: Bytes
 }

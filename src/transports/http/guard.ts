@@ -13,15 +13,22 @@ import { RESPONSE_OPTIONS, type ResponseOptions, type SigningTerms, signingTerms
 import type { IncomingRequest } from './scheme.js'
 import { ACCEPTED_BY, type RequestResult, type VerifiedRequest } from './verified-request.js'
 
+/** What every HTTP middleware takes. */
 export interface MiddlewareOptions extends VerifyRequestOptions, ResponseOptions {
+  /** Verifies requests. Its keys say who may call. */
   receiver: Receiver
   /** Signs responses. Required unless `signResponses` is false. */
   sender?: Sender
+  /** Whether responses are signed. Default `true`. */
   signResponses?: boolean
-  /** Lets a client stream its body. The handler then starts at once, and reads verified bytes from the request. */
+  /**
+   * Lets a client stream its body. The handler then starts at once, and reads verified bytes from the request.
+   * Default `false`.
+   */
   streamUploads?: boolean
 }
 
+/** What the middlewares for Express, Fastify and `node:http` take. */
 export interface NodeMiddlewareOptions extends MiddlewareOptions {
   /** Gets the error when a response could not be signed. Default: `console.error`. */
   onError?: ErrorHook
@@ -116,8 +123,8 @@ export class Guard {
 }
 
 /**
- * Who sent a request, and its raw body. Takes the request that your handler was given, or Hono's context.
- * Throws if no middleware accepted it, so that a route left unprotected fails closed.
+ * Tells a handler who sent its request, and gives the raw body. It takes the request that the handler was given, or
+ * Hono's context. It throws if no middleware accepted the request, so that a route left unprotected fails closed.
  */
 export function verifiedRequest(request: object): VerifiedRequest {
   const mark = markOf(request)

@@ -14,11 +14,13 @@ import { refusalOf } from './verified-request.js'
 
 type Next = (error?: Error) => void
 
+/** The part of Fastify's request that `fastifyHook` uses. */
 export interface FastifyRequest {
   raw: NodeRequest
   server: { routing(request: never, response: never): void }
 }
 
+/** The part of Fastify's reply that `fastifyHook` uses. */
 export interface FastifyReply {
   raw: NodeResponse
   code(status: number): FastifyReply
@@ -71,7 +73,19 @@ class NodeGuard extends Guard {
   }
 }
 
-/** Verifies requests and signs responses in Express or Connect. Mount it before any body parser. */
+/**
+ * Verifies requests and signs responses in Express or Connect. Mount it before any body parser.
+ *
+ * @example
+ * ```ts
+ * import express from 'express'
+ * import { expressMiddleware, verifiedRequest } from 'sealwire/http'
+ *
+ * const app = express()
+ * app.use(expressMiddleware({ receiver, sender }), express.json())
+ * app.post('/orders', (request, response) => response.json({ from: verifiedRequest(request).sender }))
+ * ```
+ */
 export function expressMiddleware(
   options: NodeMiddlewareOptions,
   extra?: never,
@@ -82,7 +96,19 @@ export function expressMiddleware(
     guard.admit(request, response, (answer) => sendAnswer(response, answer), next)
 }
 
-/** Verifies requests and signs responses in Fastify: `app.addHook('onRequest', fastifyHook(options))`. */
+/**
+ * Verifies requests and signs responses in Fastify. Add it as an `onRequest` hook.
+ *
+ * @example
+ * ```ts
+ * import Fastify from 'fastify'
+ * import { fastifyHook, verifiedRequest } from 'sealwire/http'
+ *
+ * const app = Fastify()
+ * app.addHook('onRequest', fastifyHook({ receiver, sender }))
+ * app.post('/orders', async (request) => ({ from: verifiedRequest(request).sender }))
+ * ```
+ */
 export function fastifyHook(
   options: NodeMiddlewareOptions,
   extra?: never,
@@ -103,7 +129,20 @@ export function fastifyHook(
   }
 }
 
-/** Wraps a `node:http` listener, which then sees only verified requests and has its responses signed. */
+/**
+ * Wraps a `node:http` listener, which then sees only verified requests and has its responses signed.
+ *
+ * @example
+ * ```ts
+ * import { createServer } from 'node:http'
+ * import { nodeHandler, verifiedRequest } from 'sealwire/http'
+ *
+ * const listener = nodeHandler({ receiver, sender }, (request, response) => {
+ *   response.end(`hello, ${verifiedRequest(request).sender}`)
+ * })
+ * createServer(listener).listen(8080)
+ * ```
+ */
 export function nodeHandler<In extends NodeRequest, Out extends NodeResponse>(
   options: NodeMiddlewareOptions,
   handler: (request: In, response: Out) => unknown,

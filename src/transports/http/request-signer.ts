@@ -16,12 +16,13 @@ import {
 import { readWhole } from './outgoing-body.js'
 import type { Scheme, SigningScheme, SigningTask } from './scheme.js'
 
+/** For whom a request is signed, and how. */
 export interface SignRequestOptions {
   /** The `id` of the receiver that is to accept the request. RFC 9421 needs it only to verify the response. */
   recipient?: string | undefined
   /** Overrides the sender's `ttlMs`. */
   ttlMs?: number | undefined
-  /** Default: Sealwire's own. */
+  /** The way of signing, such as `rfc9421()`. Default: Sealwire's own. */
   scheme?: Scheme | undefined
   /** A grant from `sealwire/delegation` whose subject is the sender, or a function that gives the current one. */
   grant?: GrantSource | undefined
@@ -62,7 +63,18 @@ export async function signedHeaders(
   return headers
 }
 
-/** Gives a signed copy, good for one delivery. It follows no redirect, which would pass its signature on. */
+/**
+ * Signs a `Request`, and gives a copy that is good for one delivery. The copy follows no redirect, which would pass
+ * its signature on.
+ *
+ * @example
+ * ```ts
+ * import { signRequest, verifyResponse } from 'sealwire/http'
+ *
+ * const signed = await signRequest(sender, new Request(url), { recipient: 'orders' })
+ * const result = await verifyResponse(receiver, await fetch(signed), signed)
+ * ```
+ */
 export async function signRequest(
   sender: Sender,
   request: Request,

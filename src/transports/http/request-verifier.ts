@@ -37,10 +37,11 @@ import {
   type VerifiedRequest,
 } from './verified-request.js'
 
+/** Which signed requests a server accepts. */
 export interface VerifyRequestOptions {
   /** The ways of signing that are accepted, in order of preference. Default: `['sealwire']`. */
   schemes?: readonly Scheme[] | undefined
-  /** Default: the receiver's `maxBytes`. A streamed upload has no limit unless you set this. */
+  /** The largest request body. Default: the receiver's `maxBytes`. A streamed upload has no limit unless you set this. */
   maxBodyBytes?: number
   /** Also accepts 7h3 peers, whose signature covers neither the method, nor the URL, nor the body. */
   acceptUnbound?: boolean
@@ -293,7 +294,20 @@ export class RequestVerifier implements EnvelopeRules {
   }
 }
 
-/** Checks a request and uses up its signature. A `Request`'s body can still be read afterwards. */
+/**
+ * Checks a request and uses up its signature. A `Request`'s body can still be read afterwards.
+ *
+ * @example
+ * ```ts
+ * import { refusalResponse, signResponse, verifyRequest } from 'sealwire/http'
+ *
+ * async function handle(request: Request): Promise<Response> {
+ *   const result = await verifyRequest(receiver, request)
+ *   if (!result.ok) return refusalResponse(result, request)
+ *   return signResponse(sender, Response.json({ from: result.sender }), result)
+ * }
+ * ```
+ */
 export async function verifyRequest(
   receiver: Receiver,
   request: Request | RequestData,

@@ -24,6 +24,7 @@ import { ACCEPTED_BY, type VerifiedRequest } from './verified-request.js'
 
 const DEFAULT_MAX_RESPONSE_BYTES = 16 * 2 ** 20
 
+/** The limits of a signed response. */
 export interface ResponseOptions {
   /** The largest response body, after decompression. Default: 16 MiB, and no limit for a stream. */
   maxResponseBytes?: number | undefined

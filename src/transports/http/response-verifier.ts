@@ -12,8 +12,10 @@ import { RESPONSE_OPTIONS, type ResponseOptions, responseLimits } from './respon
 import type { CheckedResponse, Scheme } from './scheme.js'
 import { changedResponse } from './web-response.js'
 
+/** The verdict of `verifyResponse`. Test `ok` to tell which. */
 export type ResponseResult = VerifiedBody | Rejection
 
+/** What `verifyResponse` takes. */
 export interface VerifyResponseOptions extends ResponseOptions {
   /** Default: the one that `signRequest` was given for this request. */
   scheme?: Scheme

@@ -136,7 +136,7 @@ export interface SigningScheme {
   ): Promise<CheckedResponse | Rejection>
 }
 
-/** A scheme from `sealwire/rfc9421`. */
+/** A way of signing HTTP, from `rfc9421()` or `webBotAuth()`. Only pass it on: its members are not a public interface. */
 export interface HttpScheme extends SigningScheme {
   /** Throws if it cannot verify requests with this receiver. */
   prepare(receiver: Receiver): void
@@ -145,7 +145,7 @@ export interface HttpScheme extends SigningScheme {
   advise(rejection: Rejection, request: IncomingRequest): Advice
 }
 
-/** `'sealwire'` is Sealwire's own scheme, with envelopes. */
+/** A way of signing HTTP. `'sealwire'` is Sealwire's own scheme, with envelopes. */
 export type Scheme = HttpScheme | 'sealwire'
 
 export function requireScheme(name: string, scheme: unknown): Scheme {

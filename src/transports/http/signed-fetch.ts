@@ -24,10 +24,12 @@ import { isWorkers } from '../../internal/runtime.js'
 import type { SigningScheme, SigningTask } from './scheme.js'
 import { UnverifiedResponseError, statusResponse } from './unverified.js'
 
+/** What `createSignedFetch` takes. */
 export interface SignedFetchOptions extends SignRequestOptions, ResponseOptions {
   sender: Sender
   /** Verifies responses. Required unless `verifyResponses` is false. */
   receiver?: Receiver
+  /** Whether the recipient must have signed each response. Default `true`. */
   verifyResponses?: boolean
   /**
    * For SDKs that act on a status. An unverified response of 400 or more then does not throw. It becomes a response
@@ -61,6 +63,7 @@ export type SignedFetchInit = Omit<RequestInit, 'body' | 'dispatcher' | 'duplex'
   duplex?: 'half'
 }
 
+/** A `fetch` that signs its requests. It comes from `createSignedFetch`. */
 export type SignedFetch = (
   input: string | URL | Pick<Request, 'url' | 'method'>,
   init?: SignedFetchInit | RequestInit,
@@ -82,7 +85,17 @@ function responseReceiver(
   return receiver
 }
 
-/** A `fetch` that signs each request for one recipient, and throws unless that recipient signed the response. */
+/**
+ * Makes a `fetch` that signs each request for one recipient, and throws unless that recipient signed the response.
+ *
+ * @example
+ * ```ts
+ * import { createSignedFetch } from 'sealwire/http'
+ *
+ * const signedFetch = createSignedFetch({ sender, receiver, recipient: 'orders' })
+ * const response = await signedFetch('https://orders.example/orders', { method: 'POST', body: '{"item":7}' })
+ * ```
+ */
 export function createSignedFetch(options: SignedFetchOptions): SignedFetch {
   checkOptions(options)
   refuseEncryption('HTTP', { sender: options?.sender })

@@ -26,7 +26,10 @@ const GRANT_REFUSALS: readonly (readonly [ErrorCode, string])[] = [
   ['grant_denied', 'The server says that the grant does not cover this sender, method and path'],
 ]
 
-/** A response came, but nothing shows that it is genuine. The request may or may not have been carried out. */
+/**
+ * Thrown by a signed fetch when nothing shows that a response is genuine. The request may or may not have been
+ * carried out.
+ */
 export class UnverifiedResponseError extends SealwireError {
   override name = 'UnverifiedResponseError'
   /** Only a hint, since anyone on the path could have chosen it. */

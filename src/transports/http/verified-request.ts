@@ -4,6 +4,7 @@ import { type Answer, refusalAnswer } from '../../internal/http/answer.js'
 import type { VerifiedBody } from './content.js'
 import type { Advice, Responder, Scheme, SignatureFacts } from './scheme.js'
 
+/** An accepted request: who signed it, what they signed, and its raw body. */
 export interface VerifiedRequest extends VerifiedBody {
   /** Who signed the request. */
   sender: string
@@ -29,11 +30,13 @@ export interface VerifiedRequest extends VerifiedBody {
 
 export const ACCEPTED_BY: unique symbol = Symbol.for('sealwire.http.acceptedBy')
 
+/** Why a request was refused. `refusalResponse` turns it into the answer. */
 export interface RequestRejection extends Rejection {
   /** What the answer tells the client. */
   advice?: Advice
 }
 
+/** The verdict of `verifyRequest`. Test `ok` to tell which. */
 export type RequestResult = VerifiedRequest | RequestRejection
 
 export function refusalOf(rejection: RequestRejection): Answer {

@@ -13,6 +13,7 @@ import { targetOf } from './target.js'
 import { type RequestRejection, type VerifiedRequest, refusalOf } from './verified-request.js'
 import { signedResponse, unsignedResponse } from './web-response.js'
 
+/** The part of Hono's context that `honoMiddleware` uses. */
 export interface HonoContext {
   req: { raw: Request }
   env?: unknown
@@ -21,14 +22,16 @@ export interface HonoContext {
   set res(response: Response | undefined)
 }
 
+/** @inline */
 export type HonoMiddleware = (
   context: HonoContext,
   next: () => Promise<void>,
 ) => Promise<Response | undefined>
 
 /**
- * What the middleware answers to a refused request: 401, 403 (policy), 409 (`possibly_replayed`), 413, or 503 when it
- * may be sent again. Pass the request too, so that the answer reaches a client that is still uploading.
+ * Makes the answer that a middleware gives to a refused request: 401, 403 (policy or grant), 409
+ * (`possibly_replayed`), 413, 429 (`nonce_required`), or 503 when it may be sent again. Pass the request too, so that
+ * the answer reaches a client that is still uploading.
  */
 export function refusalResponse(rejection: RequestRejection, request?: Request): Response {
   const answer = refusalOf(rejection)
@@ -114,7 +117,13 @@ async function serve(
  * verified requests, and has its responses signed.
  *
  * @example
- * export const POST = fetchHandler({ receiver, sender }, async (request) => Response.json(await request.json()))
+ * ```ts
+ * import { fetchHandler, verifiedRequest } from 'sealwire/http'
+ *
+ * export const POST = fetchHandler({ receiver, sender }, (request) =>
+ *   Response.json({ from: verifiedRequest(request).sender }),
+ * )
+ * ```
  */
 export function fetchHandler<In extends Request, Rest extends unknown[]>(
   options: MiddlewareOptions,
@@ -144,7 +153,19 @@ function replaceResponse(context: HonoContext, response: Response | undefined): 
   context.res = response
 }
 
-/** Verifies requests and signs responses in a Hono app, on any runtime. */
+/**
+ * Verifies requests and signs responses in a Hono app, on any runtime.
+ *
+ * @example
+ * ```ts
+ * import { Hono } from 'hono'
+ * import { honoMiddleware, verifiedRequest } from 'sealwire/http'
+ *
+ * const app = new Hono()
+ * app.use(honoMiddleware({ receiver, sender }))
+ * app.post('/orders', (c) => c.json({ from: verifiedRequest(c).sender }))
+ * ```
+ */
 export function honoMiddleware(options: MiddlewareOptions, extra?: never): HonoMiddleware {
   refuseMoreOptions(extra)
   const guard = new Guard(options)

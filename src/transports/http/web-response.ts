@@ -65,7 +65,7 @@ export function unsignedResponse(response: Response, { arrivedAsGet }: VerifiedR
   return changedResponse(response, null, { ...changes, 'content-length': null })
 }
 
-/** Gives a response back signed, as the answer to one request that `verifyRequest` accepted. */
+/** Signs a response as the answer to one request that `verifyRequest` accepted, and gives the response to send. */
 export async function signResponse(
   sender: Sender,
   response: Response,

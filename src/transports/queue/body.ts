@@ -7,6 +7,7 @@ import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { exceedsUtf8Length } from '../../internal/utf8.js'
 
+/** A job as a broker carries it: text or bytes. */
 export type QueueBody = string | BytesLike
 
 /** Methods of NATS's and Cloudflare's messages, BullMQ's jobs and promises. No serialised body has a method. */

@@ -19,6 +19,7 @@ import { type QueueBody, readBody, readWrapper } from './body.js'
 import { bindingOf } from './message.js'
 import type { Attempt, DeadLetter, QueueOutcome, RecoveryOutcome } from './outcome.js'
 
+/** What `createQueueConsumer` takes. */
 export interface QueueConsumerOptions<Context = void, Result = unknown> {
   /** Gets the signed content. If it throws, the message can be delivered again. */
   onMessage(content: string, envelope: Envelope, context: Context, lease: RunningLease): Result
@@ -36,11 +37,13 @@ export interface QueueConsumerOptions<Context = void, Result = unknown> {
   acceptUnbound?: boolean
 }
 
+/** What a consumer is told of one delivery. */
 export interface DeliveryOptions {
   /** The broker will not deliver this job again, so a retry or a failure becomes a dead letter. */
   lastAttempt?: boolean
 }
 
+/** Verifies one job, runs the handler, and says whether to acknowledge it. */
 export interface QueueConsumer<Context = void, Result = unknown> {
   /** Takes a body in any form. `context` is passed on to the hooks: the broker's own message, for instance. */
   (body: unknown, context: Context, options?: DeliveryOptions): Promise<QueueOutcome<Result>>
@@ -109,7 +112,22 @@ function afterRun<Result>(run: RunOutcome<Result>, mayBeRepeat: boolean): Attemp
   return outcome
 }
 
-/** Handles each message at least once, and never again once a handler's success is recorded. */
+/**
+ * Makes the function that verifies and handles each job from a broker. It handles a job at least once, and never
+ * again once the handler's success is recorded.
+ *
+ * @example
+ * ```ts
+ * import { createQueueConsumer } from 'sealwire/queue'
+ *
+ * const consume = createQueueConsumer(receiver, {
+ *   topic: 'reports',
+ *   onMessage: (content) => console.log(content),
+ *   onDeadLetter: ({ rejection }) => console.error(rejection.code),
+ * })
+ * const { ack } = await consume(wire) // acknowledge the job if ack is true
+ * ```
+ */
 export function createQueueConsumer<Context = void, Result = unknown>(
   receiver: Receiver,
   options: QueueConsumerOptions<Context, Result>,

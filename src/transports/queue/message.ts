@@ -14,6 +14,7 @@ import { BoundedMap } from '../../internal/bounded-map.js'
 import { checkNoOptions, optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireId } from '../../internal/options.js'
 
+/** A job for `signQueueMessage` to sign. */
 export interface QueueMessage
   extends Pick<BoundMessage, 'content' | 'correlationId' | 'messageId'>, SignJobOptions {
   /** The id of the consumers' receiver. */
@@ -22,7 +23,7 @@ export interface QueueMessage
   topic?: string
   /** Default `'TASK'`. */
   intent?: Intent
-  /** Default: the sender's `ttlMs` if it was given one, or else an hour. */
+  /** How long the job stays acceptable. Default: the sender's `ttlMs` if it was given one, or else an hour. */
   ttlMs?: number
 }
 
@@ -54,7 +55,16 @@ export function bindingOf(topic: string | undefined): Binding {
   return binding
 }
 
-/** Gives the body to publish, in the sender's format. Publishing the same body again is safe. */
+/**
+ * Signs a job, and gives the body to publish, in the sender's format. Publishing the same body again is safe.
+ *
+ * @example
+ * ```ts
+ * import { signQueueMessage } from 'sealwire/queue'
+ *
+ * const body = await signQueueMessage(sender, { recipient: 'worker', topic: 'reports', content: 'report 7' })
+ * ```
+ */
 export function signQueueMessage<F extends Format>(
   sender: Sender<F>,
   message: QueueMessage,

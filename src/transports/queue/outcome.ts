@@ -19,7 +19,11 @@ interface Success<Result> {
   mayBeRepeat?: true
 }
 
-/** What can come of both a delivery and a recovery. */
+/**
+ * What can come of both a delivery and a recovery.
+ *
+ * @inline
+ */
 export type Attempt<Result> =
   | (Success<Result> & { status: 'handled' | 'duplicate' })
   /** The handler succeeded, but the store could not record that. */
@@ -28,10 +32,10 @@ export type Attempt<Result> =
   /** `onMessage` or `onDeadLetter` threw. */
   | { ack: false; status: 'failed'; error: unknown }
 
-/** Acknowledge the message if `ack` is true. Otherwise have the broker deliver it again. */
+/** What came of one delivery. Acknowledge the message if `ack` is true. Otherwise have the broker deliver it again. */
 export type QueueOutcome<Result = unknown> =
   Attempt<Result> | { ack: true; status: 'dead_letter'; rejection: Rejection; error?: unknown }
 
-/** Delete the dead letter if `ack` is true. Otherwise keep it. */
+/** What came of running a dead letter again. Delete the dead letter if `ack` is true. Otherwise keep it. */
 export type RecoveryOutcome<Result = unknown> =
   Attempt<Result> | { ack: false; status: 'refused'; rejection: Rejection }

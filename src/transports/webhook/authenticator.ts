@@ -30,7 +30,7 @@ export interface AuthenticatorOptions extends WebhookOptions {
   publicKey?: WebhookKeys
   /** How far an attempt's timestamp may lie behind or ahead. Default five minutes, at most an hour. */
   toleranceMs?: number
-  /** Default 1 MiB. */
+  /** The largest body to accept. Default 1 MiB. */
   maxBodyBytes?: number
 }
 

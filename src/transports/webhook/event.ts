@@ -1,6 +1,7 @@
 import type { RunningLease } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 
+/** A verified webhook, as a handler gets it. */
 export interface WebhookEvent extends RunningLease {
   /** Always from signed data. For GitHub it is the SHA-256 of the body, not the delivery id. */
   id: string

@@ -1,6 +1,6 @@
 import { invalidArgument, isRecord } from '../../internal/options.js'
 
-/** A `Headers`, or a plain object with names in any letter case. */
+/** A webhook's headers: a `Headers`, or a plain object with names in any letter case. */
 export type WebhookHeaders =
   { get(name: string): string | null } | Readonly<Record<string, string | readonly string[] | undefined>>
 

@@ -15,12 +15,12 @@ export const MAX_KEYS = 8
 
 export const invalidKey = (message: string): SealwireError => new SealwireError('invalid_key', message)
 
-/** `whsec_` and 32 random bytes. */
+/** Makes a secret for Standard Webhooks: `whsec_` and 32 random bytes as base64. */
 export function generateWebhookSecret(): string {
   return `whsec_${encodeBase64(randomBytes(32))}`
 }
 
-/** An Ed25519 pair, as `whpk_` and `whsk_`. */
+/** Makes an Ed25519 pair for Standard Webhooks, as `whpk_` and `whsk_` keys. */
 export async function generateWebhookKeyPair(): Promise<{ publicKey: string; privateKey: string }> {
   const { publicKey, privateKey } = await generateRawKeyPair('Ed25519')
   return { publicKey: `whpk_${encodeBase64(publicKey)}`, privateKey: `whsk_${encodeBase64(privateKey)}` }

@@ -13,8 +13,9 @@ export interface WebhookOptions {
   secret?: WebhookKeys
   /** Default `'standard'`, for Standard Webhooks. */
   scheme?: WebhookScheme
-  /** Default: WebCrypto. */
+  /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 

@@ -35,22 +35,31 @@ const NAMESPACE = 'sealwire:webhook/1'
 
 type Entry = Parameters<ReplayGuard['claim']>[0]
 
+/** What `createWebhookVerifier` takes. */
 export interface WebhookVerifierOptions extends AuthenticatorOptions {
-  /** It has no default: the right store depends on the deployment, and a wrong guess lets replays through. */
+  /**
+   * The store that remembers accepted webhooks. It has no default: the right store depends on the deployment, and a
+   * wrong guess lets replays through.
+   */
   replayCache: ReplayGuardOptions['replayCache']
   /** Keeps this endpoint's ids apart from others in the same store. Handlers require it. */
   name?: string
-  /** How long a handled id is remembered. Its default depends on the scheme. At most 30 days. */
+  /**
+   * How long a handled id is remembered, at most 30 days. Default: 30 days for Stripe and GitHub, 2 for Slack, and
+   * otherwise 4.
+   */
   retryHorizonMs?: number
   /** How long an event is held after its process dies. It is renewed while the handler runs. Default five minutes. */
   leaseMs?: number
   /** How long one handler may hold its event in all. Default: an hour, or `leaseMs` if that is longer. */
   maxLeaseMs?: number
+  /** Hears of each webhook that is accepted or refused. */
   telemetry?: ReplayGuardOptions['telemetry']
   /** Hears what a handler threw, or that its success could not be stored. Default: `console.error`. */
   onError?: ErrorHook
 }
 
+/** The result for a webhook that `verify` accepted. */
 export interface VerifiedWebhook {
   ok: true
   id: string

@@ -19,6 +19,7 @@ import {
   unixSeconds,
 } from './scheme.js'
 
+/** Whose way of signing webhooks to use. `'standard'` is Standard Webhooks. */
 export type WebhookScheme = 'standard' | '7h3' | 'stripe' | 'github' | 'slack'
 
 const STANDARD_NAMES = { id: 'webhook-id', timestamp: 'webhook-timestamp', signature: 'webhook-signature' }

@@ -2,7 +2,7 @@ import { type BytesLike, viewBytes } from '../../internal/bytes.js'
 import { describeValue, invalidArgument } from '../../internal/options.js'
 import { writeUtf8 } from '../../internal/utf8.js'
 
-/** The bytes as they travel, or text that stands for its UTF-8. */
+/** A webhook's body: the bytes as they travel, or text that stands for its UTF-8. */
 export type WebhookBody = string | BytesLike
 
 export type RawBody = string | Uint8Array

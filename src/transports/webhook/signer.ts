@@ -13,17 +13,20 @@ import {
 } from './options.js'
 import { type WebhookBody, requireRawBody, signedBytes } from './signed-bytes.js'
 
+/** What `createWebhookSigner` takes. Give a `secret` or a `privateKey`. */
 export interface WebhookSignerOptions extends WebhookOptions {
   /** An Ed25519 key, or several during a rotation. */
   privateKey?: WebhookKeys
 }
 
+/** A webhook to sign. */
 export interface WebhookMessage {
   /** Names the event in every retry. `standard` requires it, `github` sends it unsigned, and the rest ignore it. */
   id?: string
   body: WebhookBody
 }
 
+/** Signs the webhooks that you send. It comes from `createWebhookSigner`. */
 export interface WebhookSigner {
   /** Gives the headers for one attempt, with a signature from every key. Sign again for each retry. */
   sign(message: WebhookMessage): Promise<Record<string, string>>
@@ -38,7 +41,19 @@ const checkFields = /* @__PURE__ */ optionChecker<WebhookMessage>({
   body: ['payload'],
 })
 
-/** Checks its keys at once. It reads no clock, so it can run at global scope. */
+/**
+ * Makes a signer for the webhooks that you send. It checks its keys at once. It reads no clock, so you can call it at
+ * global scope.
+ *
+ * @example
+ * ```ts
+ * import { createWebhookSigner } from 'sealwire/webhook'
+ *
+ * const signer = createWebhookSigner({ secret })
+ * const body = JSON.stringify({ type: 'invoice.paid' })
+ * await fetch(url, { method: 'POST', body, headers: await signer.sign({ id: 'evt_1', body }) })
+ * ```
+ */
 export function createWebhookSigner(options: WebhookSignerOptions): WebhookSigner {
   checkOptions(options)
   const { scheme, now, importer, hmacs } = readOptions(options)

@@ -13,9 +13,13 @@ import { type VerifiedWebhook, WebhookReceiver, type WebhookVerifierOptions } fr
 import { textAnswer } from './reply.js'
 import { type WebhookBody, requireRawBody } from './signed-bytes.js'
 
+/** The verdict of a webhook verifier's `verify`. Test `ok` to tell which. */
 export type WebhookResult = VerifiedWebhook | Rejection
 
-/** A handler succeeds by returning. If it throws, or returns a failed `Response`, the next retry runs it again. */
+/**
+ * Verifies incoming webhooks, and runs a handler for each event. A handler succeeds by returning. If it throws, or
+ * returns a failed `Response`, the next retry runs it again.
+ */
 export interface WebhookVerifier {
   /** Accepts each attempt once. A retry has a new timestamp, and is accepted again, except from GitHub. */
   verify(body: WebhookBody, headers: WebhookHeaders): Promise<WebhookResult>
@@ -35,7 +39,18 @@ export interface WebhookVerifier {
   ): (request: In, response: NodeResponse) => void
 }
 
-/** Checks its options and keys at once. It reads no clock, so it can run at global scope. */
+/**
+ * Makes a verifier for the webhooks that you receive, which also refuses replays. It checks its options and keys at
+ * once. It reads no clock, so you can call it at global scope.
+ *
+ * @example
+ * ```ts
+ * import { createWebhookVerifier } from 'sealwire/webhook'
+ *
+ * const verifier = createWebhookVerifier({ scheme: 'stripe', secret, name: 'billing', replayCache })
+ * export const POST = verifier.handler(({ id, body }) => console.log(id, new TextDecoder().decode(body)))
+ * ```
+ */
 export function createWebhookVerifier(options: WebhookVerifierOptions): WebhookVerifier {
   const receiver = new WebhookReceiver(options)
   const { maxBodyBytes } = receiver.authenticator

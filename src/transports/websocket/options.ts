@@ -14,9 +14,10 @@ import { optionChecker } from '../../internal/option-names.js'
 import { requireBoolean, requireFunction, requireId, requireInteger } from '../../internal/options.js'
 import { MAX_WINDOW_BYTES } from './protocol.js'
 
-/** `ok` means that the peer signed off, and that everything it sent was handled. */
+/** How a channel ended. `ok` means that the peer signed off, and that everything it sent was handled. */
 export type ChannelEnd = { ok: true } | { ok: false; error: SealwireError }
 
+/** A WebSocket connection whose messages are signed, verified and kept in order. */
 export interface Channel {
   /** Who is at the other end, once that is proved. */
   readonly peer: string | undefined
@@ -30,12 +31,16 @@ export interface Channel {
   close(): void
 }
 
+/** What `openChannel` and `acceptChannel` take. */
 export interface ChannelOptions {
   sender: Sender<Format>
   receiver: Receiver
   /** The only sender that may be at the other end. */
   peer?: string
-  /** If it returns a promise, the next message waits for it. If it fails, the channel closes. */
+  /**
+   * Gets each verified message. If it returns a promise, the next message waits for it. If it fails, the channel
+   * closes.
+   */
   onMessage(data: string | Uint8Array, envelope: Envelope, channel: Channel): unknown
   /** Puts messages that are sent in the same tick under one signature. Default `true`. */
   batch?: boolean

@@ -5,6 +5,7 @@ import type { ResultStream, StreamResult } from './results.js'
 
 type Result = StreamResult<Envelope>
 
+/** The results of `verifyStream`, with a way to give back the messages that you could not handle. */
 export interface VerifiedStream extends ResultStream<Envelope> {
   /**
    * Ends the stream, and lets these results of the latest list be accepted again. Call it when you have read them

@@ -7,6 +7,7 @@ import { optionChecker } from '../../../internal/option-names.js'
 import type { Envelope } from '../../../kernel/envelope-model.js'
 import { type ResultStream, accepted, mapRecords, refused } from './results.js'
 
+/** What `inspectStream` takes. */
 export type InspectStreamOptions = DecodeOptions
 
 /** What a message claims to be. None of it is verified. */

@@ -16,6 +16,7 @@ import type { Message } from '../../../messaging/signer.js'
 import { nodeCrypto } from '../node-crypto.js'
 import { type ResultStream, accepted, mapRecords, refused, requireMaxBytes } from './results.js'
 
+/** How the lines of a stream are read as messages. */
 export interface MessageStreamOptions {
   /** Takes each line as a message's content, instead of as a message in JSON. */
   raw?: boolean
@@ -23,6 +24,7 @@ export interface MessageStreamOptions {
   maxBytes?: number
 }
 
+/** What `signStream` takes. */
 export interface SignStreamOptions extends MessageStreamOptions {
   /** The name under which receivers know the key. */
   id: string
@@ -102,8 +104,12 @@ export function readContentStream(
  * and the rest go on.
  *
  * @example
+ * ```ts
+ * import { signStream } from 'sealwire/node'
+ *
  * for await (const results of signStream(process.stdin, { id: 'planner', key, recipient: 'worker' }))
  *   for (const result of results) if (result.ok) console.log(result.value)
+ * ```
  */
 export function signStream(
   input: AsyncIterable<Uint8Array>,

@@ -17,6 +17,7 @@ import { PendingClaims } from './pending-claims.js'
 import { anyQueue, apartFromConsumers } from './queue-jobs.js'
 import { accepted, mapRecords, refused, requireMaxBytes } from './results.js'
 
+/** What `verifyStream` takes. */
 export interface VerifyStreamOptions extends PipelineOptions {
   /** The recipient. Without it, only messages that name no recipient pass. */
   id?: string
@@ -59,8 +60,12 @@ function clockAt(atMs: VerifyStreamOptions['atMs']): Clock {
  * A bad message is refused, and the rest go on.
  *
  * @example
+ * ```ts
+ * import { verifyStream } from 'sealwire/node'
+ *
  * for await (const results of verifyStream(process.stdin, { id: 'worker', keys, replayCache }))
  *   for (const result of results) console.log(result.ok ? result.value.body.content : result.code)
+ * ```
  */
 export function verifyStream(input: AsyncIterable<Uint8Array>, options: VerifyStreamOptions): VerifiedStream {
   checkOptions(options)

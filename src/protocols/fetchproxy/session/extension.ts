@@ -24,6 +24,7 @@ import {
 import { capabilityFor } from './permissions.js'
 import { type Handlers, Responder } from './responder.js'
 
+/** What `openExtensionSession` takes. */
 export interface ExtensionSessionOptions extends SessionOptions {
   platform: Platform
   extensionId: string
@@ -60,6 +61,21 @@ function readHandlers(handlers: Handlers, socket: WebSocketLike): Handlers {
 /**
  * Shakes hands as the extension, the side that answers requests, and serves one server until the socket
  * closes. The socket may still be connecting. If the handshake fails, it closes the socket and rejects.
+ *
+ * @example
+ * ```ts
+ * import { generateIdentity, openExtensionSession } from 'sealwire/fetchproxy'
+ *
+ * const session = await openExtensionSession(socket, {
+ *   identity: await generateIdentity(), // store it, and the pins, to pair only once
+ *   pins: new Map<string, string>(),
+ *   approve: ({ pairCode, server }) => askUser(`Pair with ${server.fingerprint}, code ${pairCode}?`),
+ *   platform: 'chrome',
+ *   extensionId: 'my-extension',
+ *   version: '1.0.0',
+ *   handlers: { fetch: ({ url }) => ({ status: 200, url, body: 'hello' }) },
+ * })
+ * ```
  */
 export async function openExtensionSession(
   socket: WebSocketLike,

@@ -21,6 +21,7 @@ export interface Identity {
   ed25519PrivateKey: string
 }
 
+/** Makes new long-term keys for a server or an extension. Store them: with new keys, a party must pair again. */
 export async function generateIdentity(): Promise<Identity> {
   const [label, signing] = await Promise.all([generateX25519(), generateEd25519()])
   return {

@@ -22,6 +22,7 @@ export interface Pairing {
   scope: Scope
 }
 
+/** What `approve` gets: the pairing to show to a person, and why they are asked. */
 export interface ApprovalRequest extends Pairing {
   /** `peer_asked` means that this server knows the extension, but the extension wants the codes compared. */
   reason: 'new' | 'key_changed' | 'scope_changed' | 'peer_asked'
@@ -29,13 +30,17 @@ export interface ApprovalRequest extends Pairing {
   signal: AbortSignal
 }
 
+/** The options that the server and the extension share. */
 export interface SessionOptions {
+  /** This side's long-term keys, from `generateIdentity`. */
   identity: Identity
+  /** Where the identities of approved peers are kept. */
   pins: PinStore
   /** Shows the request to a person. Anything but `true` refuses the peer. */
   approve(request: ApprovalRequest): MaybePromise<boolean>
   /** Called for each frame that is ignored without ending the session. */
   onDrop?(error: SealwireError): void
+  /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
   /** For each step of the handshake. Default 15,000. */
   handshakeTimeoutMs?: number
@@ -56,6 +61,7 @@ export const SESSION_OPTION_NAMES: OptionNames<SessionOptions> = {
   keepAliveMs: ['pingIntervalMs', 'keepAliveIntervalMs', 'heartbeatMs'],
 }
 
+/** An encrypted session between a server and an extension that have paired. */
 export interface Session {
   readonly mcpId: string
   readonly pairing: Pairing

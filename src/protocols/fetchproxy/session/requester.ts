@@ -8,6 +8,7 @@ import { serializeInnerFrame } from '../validate-inner.js'
 import { MAX_REQUESTS_IN_FLIGHT, waitMsOf } from './limits.js'
 import type { InnerFrameHandler, Link } from './link.js'
 
+/** What a server session's `request` takes. */
 export interface RequestOptions {
   /** Overrides the session's `requestTimeoutMs`. */
   timeoutMs?: number

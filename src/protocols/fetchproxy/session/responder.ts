@@ -17,6 +17,7 @@ import { MAX_ERROR_LENGTH, MAX_REQUESTS_IN_FLIGHT, MAX_RESPONSE_BODY, waitMsOf }
 import type { InnerFrameHandler, Link } from './link.js'
 import { findScopeViolation, keepDeclaredCookies } from './permissions.js'
 
+/** What an extension's handler gets besides the request's arguments. */
 export interface HandlerContext {
   /** What the server declared. The selectors and GraphQL operations that requests name are here. */
   readonly scope: Scope
@@ -24,7 +25,10 @@ export interface HandlerContext {
   readonly signal: AbortSignal
 }
 
-/** Each gives its operation's result, or throws: the error's message is then sent to the server. */
+/**
+ * An extension's handlers, by operation. Each gives its operation's result, or throws: the error's message is then
+ * sent to the server.
+ */
 export type Handlers = { [O in Op]?: (init: InitOf<O>, context: HandlerContext) => MaybePromise<ResultOf<O>> }
 
 type Handler = (init: InitOf<Op>, context: HandlerContext) => MaybePromise<ResultOf<Op>>

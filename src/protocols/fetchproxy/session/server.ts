@@ -20,14 +20,17 @@ import {
 import { type RequestOptions, Requester } from './requester.js'
 import { type Declaration, ServerHandshake, refuseUnexpected } from './server-handshake.js'
 
+/** What `openServerSession` takes. */
 export interface ServerSessionOptions extends SessionOptions {
   serverName: string
   version: string
+  /** All that this server asks permission to do. */
   scope: Scope
   /** For each answer, on top of the time that a capture or a download is allowed. Default 30,000. */
   requestTimeoutMs?: number
 }
 
+/** The server's side of a session, which makes the requests. */
 export interface ServerSession extends Session {
   /** Rejects with a `RequestError` if the extension refuses or fails. An HTTP error status is an answer. */
   request<O extends Op>(op: O, init: InitOf<O>, options?: RequestOptions): Promise<InnerResponseOk<O>>
@@ -58,6 +61,29 @@ function readDeclaration({ serverName, version, scope }: ServerSessionOptions): 
 /**
  * Shakes hands as the server, the side that makes requests. Call it as soon as the socket exists, before any
  * `await`: the extension speaks first. If the handshake fails, it closes the socket and rejects.
+ *
+ * @example
+ * ```ts
+ * import { generateIdentity, isAllowedOrigin, openServerSession } from 'sealwire/fetchproxy'
+ * import { WebSocketServer } from 'ws'
+ *
+ * const identity = await generateIdentity() // store it, and the pins, to pair only once
+ * const pins = new Map<string, string>()
+ * const verifyClient = ({ origin }: { origin?: string }) => isAllowedOrigin(origin)
+ *
+ * new WebSocketServer({ host: '127.0.0.1', port: 8080, verifyClient }).on('connection', (socket) => {
+ *   openServerSession(socket, {
+ *     identity,
+ *     pins,
+ *     approve: ({ pairCode, extension }) => askUser(`Pair with ${extension.fingerprint}, code ${pairCode}?`),
+ *     serverName: 'shop',
+ *     version: '1.0.0',
+ *     scope: { domains: ['example.com'] },
+ *   })
+ *     .then((session) => session.request('fetch', { url, method: 'GET', tabUrl: url }))
+ *     .then(console.log, console.error)
+ * })
+ * ```
  */
 export async function openServerSession(
   socket: WebSocketLike,

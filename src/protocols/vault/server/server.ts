@@ -10,6 +10,7 @@ import { VaultHttpError, jsonResponse, tooMany } from './responses.js'
 import { requireValid } from './rules.js'
 import { type VaultServerOptions, readSettings } from './settings.js'
 
+/** A vault server, as a fetch handler for any runtime. */
 export interface VaultServer<Env = unknown> {
   /** `env` is passed on to `clientAddress`. */
   fetch(request: Request, env?: Env): Promise<Response>
@@ -17,7 +18,19 @@ export interface VaultServer<Env = unknown> {
 
 const MINUTE_MS = 60_000
 
-/** An AVP 0.4 vault as a fetch handler. It holds ciphertext and public keys, and logs no request. */
+/**
+ * Makes an AVP 0.4 vault server, as a fetch handler. It holds ciphertext and public keys, and logs no request.
+ *
+ * @example
+ * ```ts
+ * import { serveFetch } from 'sealwire/gateway'
+ * import { createSqliteVaultStorage } from 'sealwire/node'
+ * import { createVaultServer } from 'sealwire/vault/server'
+ *
+ * const vault = createVaultServer({ storage: createSqliteVaultStorage('vault.db') })
+ * await serveFetch(vault.fetch, { host: '127.0.0.1', port: 8080 })
+ * ```
+ */
 export function createVaultServer<Env = unknown>(options: VaultServerOptions<Env>): VaultServer<Env> {
   const settings = readSettings(options)
   const { clientAddress } = options

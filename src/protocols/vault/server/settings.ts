@@ -25,8 +25,14 @@ const LIMITS = {
   bodyTimeoutMs: [30_000, DAY_MS],
 } satisfies Record<string, [number, number?]>
 
+/**
+ * A vault server's limits on sizes, counts, rates and times. docs/vault.md gives their defaults.
+ *
+ * @interface
+ */
 export type VaultLimits = Record<keyof typeof LIMITS, number>
 
+/** What `createVaultServer` takes. */
 export interface VaultServerOptions<Env = unknown> extends Partial<VaultLimits> {
   /** `createSqliteVaultStorage(path)` from `sealwire/node`, or your own. */
   storage: VaultStorage
@@ -36,7 +42,9 @@ export interface VaultServerOptions<Env = unknown> extends Partial<VaultLimits> 
   clientAddress?: (request: Request, env: Env) => string
   /** Told of each failure that became a 500, and when a login could not be stored. Default `console.error`. */
   onError?: (error: unknown) => void
+  /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 

@@ -1,6 +1,6 @@
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 
-/** Both texts are JSON that storage need not understand. */
+/** A repository as a server stores it. Both texts are JSON that storage need not understand. */
 export interface StoredRepo {
   /** The manifest, and the server's own notes. */
   head: string
@@ -8,21 +8,26 @@ export interface StoredRepo {
   envelope?: string
 }
 
+/** How many repositories a server may hold, in all and from one creator. */
 export interface RepoQuota {
   total: number
   perCreator: number
 }
 
-/** A nonce or a token. Only its hash is stored, so a stolen database logs nobody in. */
+/** A login's nonce or token, as a server stores it. Only its hash is stored, so a stolen database logs nobody in. */
 export interface Grant {
   memberId: string
   /** When it expires. It is no longer valid at this instant. */
   expiresAt: number
 }
 
+/** Whether a stored grant is a login's challenge, or the token that it earned. */
 export type GrantKind = 'nonce' | 'token'
 
-/** Each call is atomic, and what it changes is durable by the time it returns. */
+/**
+ * Where a vault server keeps its repositories and logins. Each call is atomic, and what it changes is durable by the
+ * time it returns.
+ */
 export interface VaultStorage {
   createRepo(
     repoId: string,

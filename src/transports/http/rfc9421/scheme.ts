@@ -14,6 +14,7 @@ import { type Profile, adviceFor, proveRequest, signRequest, wantedOf } from './
 import { OFFER_HEADER, checkResponse, respondTo } from './responses.js'
 import { DEFAULT_LABEL, freeLabel, quote } from './sign.js'
 
+/** What an RFC 9421 signature must cover, and how it is written. */
 export interface Rfc9421Options {
   /** The server's name as clients call it, such as `https://api.example.com`, or several. Without it, a middleware takes only loopback. */
   origin?: string | URL | readonly (string | URL)[] | undefined
@@ -55,12 +56,21 @@ export const requireMaxAge = (maxAgeMs: unknown): number =>
   })
 
 /**
- * HTTP Message Signatures, as a scheme for `sealwire/http`. A signature must cover the method, the authority, the
- * path, any query and any body's digest. It must be recent, and is accepted once.
+ * Makes a scheme for `sealwire/http` that signs and verifies HTTP Message Signatures (RFC 9421). A signature must
+ * cover the method, the authority, the path, any query and any body's digest. It must be recent, and is accepted
+ * once.
  *
  * @example
- * app.use(expressMiddleware({ receiver, sender, schemes: [rfc9421({ origin: 'https://api.example.com' })] }))
+ * ```ts
+ * import { createSignedFetch, expressMiddleware } from 'sealwire/http'
+ * import { rfc9421 } from 'sealwire/rfc9421'
+ *
+ * // On the server:
+ * const schemes = [rfc9421({ origin: 'https://api.example.com' })]
+ * const middleware = expressMiddleware({ receiver, sender, schemes })
+ * // On the client:
  * const signedFetch = createSignedFetch({ sender, receiver, recipient: 'api', scheme: rfc9421() })
+ * ```
  */
 export function rfc9421(given?: Rfc9421Options): HttpScheme {
   const options = given ?? {}

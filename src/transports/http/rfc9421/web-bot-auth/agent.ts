@@ -3,6 +3,7 @@ import { invalidArgument } from '../../../../internal/options.js'
 
 /** It marks a signature as an agent's. */
 export const TAG = 'web-bot-auth'
+/** The well-known path at which a Web Bot Auth agent publishes its keys. */
 export const KEY_DIRECTORY_PATH = '/.well-known/http-message-signatures-directory'
 
 export interface Agent {

@@ -3,9 +3,14 @@ import { invalidArgument } from '../../../../internal/options.js'
 import { isWorkers } from '../../../../internal/runtime.js'
 import { fetchFrom, nodeLookup } from './node-network.js'
 
+/** @inline */
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>
 
-/** Gives every IP address of a host. */
+/**
+ * Gives every IP address of a host.
+ *
+ * @inline
+ */
 export type Lookup = (hostname: string) => Promise<readonly string[]>
 
 /** Looks the global up for each call, since it may be replaced after set-up. */

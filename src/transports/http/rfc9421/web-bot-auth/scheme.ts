@@ -8,6 +8,7 @@ import { type AgentVerifierOptions, agentProfiles } from './agent-verifier.js'
 import { TAG } from './agent.js'
 import { coveredMember } from './signature-agent.js'
 
+/** What `webBotAuth` takes. Give `agent` to sign, or `agents` to verify. */
 export interface WebBotAuthOptions extends AgentOptions, AgentVerifierOptions {}
 
 const checkOptions = /* @__PURE__ */ optionChecker<WebBotAuthOptions>({
@@ -34,13 +35,21 @@ function needsAgents(): never {
 }
 
 /**
- * Web Bot Auth, as a scheme for `sealwire/http`. An agent signs with a key that it publishes, and a server fetches
- * that key. A signature may leave out the method, the path and the body, so look at `bound` in the result.
+ * Makes a scheme for `sealwire/http` that speaks Web Bot Auth. An agent signs with a key that it publishes, and a
+ * server fetches that key. A signature may leave out the method, the path and the body, so look at `bound` in the
+ * result.
  *
  * @example
+ * ```ts
+ * import { createSignedFetch, expressMiddleware } from 'sealwire/http'
+ * import { webBotAuth } from 'sealwire/rfc9421'
+ *
+ * // On the agent:
  * const signedFetch = createSignedFetch({ sender, scheme: webBotAuth({ agent: 'https://agent.example' }) })
+ * // On the server:
  * const scheme = webBotAuth({ agents: ['https://agent.example'], origin: 'https://shop.example' })
- * app.use(expressMiddleware({ receiver, schemes: [scheme] }))
+ * const middleware = expressMiddleware({ receiver, schemes: [scheme] })
+ * ```
  */
 export function webBotAuth(options: WebBotAuthOptions): HttpScheme {
   checkOptions(options)

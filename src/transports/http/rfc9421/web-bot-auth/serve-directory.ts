@@ -10,6 +10,7 @@ import { createSignature, withSignature } from '../sign.js'
 import { requireAgent } from './agent.js'
 import { DIRECTORY_TYPE, MAX_DIRECTORY_KEYS } from './directory.js'
 
+/** Whose keys `serveKeyDirectory` publishes, and where. */
 export interface KeyDirectoryOptions {
   /** Whose keys in the keyring to publish. */
   sender: string
@@ -38,12 +39,17 @@ const entryOf = ({ jwk, thumbprint, notBeforeMs, notAfterMs }: PublishedJwk): ob
 })
 
 /**
- * A handler for an agent's key directory, signed by each of its keys. It reads the keyring for each request, and
- * answers 404 on other paths.
+ * Makes a fetch handler that publishes an agent's key directory, signed by each of its keys. It reads the keyring for
+ * each request, and answers 404 on other paths.
  *
  * @example
+ * ```ts
+ * import { Hono } from 'hono'
+ * import { KEY_DIRECTORY_PATH, serveKeyDirectory } from 'sealwire/rfc9421'
+ *
  * const directory = serveKeyDirectory(keyring, { sender: 'crawler', agent: 'https://agent.example' })
- * app.get(KEY_DIRECTORY_PATH, (c) => directory(c.req.raw))
+ * const app = new Hono().get(KEY_DIRECTORY_PATH, (c) => directory(c.req.raw))
+ * ```
  */
 export function serveKeyDirectory(
   keyring: Keyring,
