@@ -116,11 +116,7 @@ export type VaultErrorCode =
   | 'rollback'
   | 'untrusted_key'
 
-/**
- * The `code` of a `SealwireError`. docs/errors.md gives the cause and the fix of each.
- *
- * @useDeclaredType
- */
+/** The `code` of a `SealwireError`. docs/errors.md gives the cause and the fix of each. */
 export type ErrorCode =
   | 'invalid_argument'
   | 'invalid_key'

@@ -2,7 +2,6 @@ import { kernel } from '../kernel/backend.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import { quoteString } from '../internal/json-text.js'
 
-/** @inline */
 export type JsonFormat = 'json' | 'compact'
 
 const optional = (key: string, text: string | undefined): string =>

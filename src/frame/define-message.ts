@@ -11,11 +11,7 @@ interface FieldTypes {
   bytes: Uint8Array
 }
 
-/**
- * The type of a record's field: an unsigned integer of some width, text or bytes.
- *
- * @useDeclaredType
- */
+/** The type of a record's field: an unsigned integer of some width, text or bytes. */
 export type FieldKind = keyof FieldTypes
 
 /** The object that a record with these fields decodes to. */

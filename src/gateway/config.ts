@@ -73,12 +73,14 @@ export interface GatewayConfig extends CallerSettings, Partial<Limits> {
   pinnedTools?: string
   /** In place of a command. */
   servers?: Record<string, CommandServer | UrlServer>
+  /** Whether callers share the servers, or each session gets its own. Default `'shared'`. */
   isolation?: Isolation
   host: string
   /** 0 takes a free one. */
   port: number
   /** The web pages that may call. */
   allowedOrigins?: string[]
+  /** Where accepted messages are remembered. */
   replayStore: ReplayStoreLocation
   /** The log's key must be Ed25519, and defaults to the gateway's. */
   audit?: { file: string; key?: KeySource; rotateBytes?: number }

@@ -1,8 +1,4 @@
-/**
- * Hot paths return a value at once when they have it, and a promise only when they must wait.
- *
- * @inline
- */
+/** Hot paths return a value at once when they have it, and a promise only when they must wait. */
 export type MaybePromise<T> = T | PromiseLike<T>
 
 export function isPending<T>(value: MaybePromise<T>): value is PromiseLike<T> {

@@ -1,6 +1,6 @@
 export const INTENTS = ['PING', 'PONG', 'CAPS', 'TASK', 'RESULT', 'ERROR', 'ENCRYPTED'] as const
 /**
- * What kind of message an envelope holds. Only a sender's `encryption` option can set `ENCRYPTED`.
+ * What kind of message an envelope holds. `sign` refuses `ENCRYPTED`: a sender's `encryption` option sets it.
  *
  * @useDeclaredType
  */

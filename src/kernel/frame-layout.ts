@@ -16,7 +16,6 @@ export const FRAME_FAULTS = [
   'checksum_mismatch',
 ] as const
 
-/** @inline */
 export type FrameFault = (typeof FRAME_FAULTS)[number]
 
 export interface FrameScan {

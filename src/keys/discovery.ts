@@ -20,9 +20,9 @@ import type { KeyResolver } from './types.js'
 
 /** How a host's key document is fetched. */
 export interface FetchKeysOptions {
-  /** For the whole exchange, body included. Default 5 seconds. */
+  /** How long the whole exchange may take, body included. Default 5 seconds. */
   timeoutMs?: number
-  /** Default: the global `fetch`. */
+  /** Sends the request. Default: the global `fetch`. */
   fetch?: (url: string, init: RequestInit) => Promise<Response>
 }
 

@@ -26,7 +26,9 @@ import { unsignedFailure, unverifiedAnswer } from './unverified-answer.js'
 
 /** What `signedTransport` takes. */
 export interface SignedTransportOptions {
+  /** Signs what this end sends. */
   sender: Sender
+  /** Verifies what this end receives. */
   receiver: Receiver
   /** The other end's id. A server may give a test instead: the first verified sender to pass it owns the connection. */
   peer: Peer

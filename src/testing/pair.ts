@@ -17,7 +17,7 @@ import { type TestClock, createTestClock } from './clock.js'
 
 /** What `createTestPair` takes. */
 export interface TestPairOptions<F extends Format = Format> {
-  /** Default `'HS256'`. */
+  /** The algorithm of both keys. Default `'HS256'`. */
   alg?: Algorithm
   /** Default `'client'`. */
   clientId?: string

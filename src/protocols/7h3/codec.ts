@@ -106,7 +106,7 @@ function toResults(decoded: Decoded | Fault): DecodeResult[] {
   return (batch?.messages ?? [envelope]).map((message) => ({ ok: true, diagnostics: [], envelope: message }))
 }
 
-/** Reads any format without verifying it. Never throws on bad input. */
+/** Reads one envelope in any format, without verifying it. Never throws on bad input. */
 export function decodeEnvelope(wire: Wire, options?: DecodeOptions): DecodeResult {
   return toResults(decoderFor(options).decodeOne(wire))[0]!
 }

@@ -29,13 +29,14 @@ interface BodyOptions {
 
 /** What `createHttpMcpHandler` takes. */
 export interface HttpMcpHandlerOptions extends BodyOptions {
-  /** Default `console.error`. */
+  /** Gets the errors that no client is told of. Default `console.error`. */
   onError?: ErrorHook
 }
 
 /** What `createHttpMcpClient` takes. */
 export interface HttpMcpClientOptions extends BodyOptions {
   url: string | URL
+  /** Sends the requests. Default: the global `fetch`. */
   fetchImpl?: (url: string, init: RequestInit) => Promise<Response>
   headers?: Record<string, string>
 }

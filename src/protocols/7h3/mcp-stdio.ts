@@ -42,7 +42,7 @@ export interface StdioOptions {
 
 /** What `serveMcpOverStdio` takes. The streams default to this process's stdin and stdout. */
 export interface StdioServerOptions extends Partial<StdioOptions> {
-  /** Default `console.error`. */
+  /** Gets the errors that no client is told of. Default `console.error`. */
   onError?: ErrorHook
 }
 

@@ -95,7 +95,7 @@ function isSameJson(left: unknown, right: unknown): boolean {
   }
 }
 
-/** Verifies a message and uses it up. Unlike 7h3's, it does not throw: test `ok`. */
+/** Verifies 7h3's queue message and uses it up. Unlike 7h3's function, it does not throw for a bad message: test `ok`. */
 export async function verifyQueueMessage<Payload = unknown>(
   text: QueueText,
   options: VerifyOptions,

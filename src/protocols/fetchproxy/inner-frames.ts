@@ -126,11 +126,7 @@ interface Operations {
   download: { init: DownloadInit; result: { value: DownloadResult } }
 }
 
-/**
- * The name of an operation that a server can request.
- *
- * @useDeclaredType
- */
+/** The name of an operation that a server can request. */
 export type Op = keyof Operations
 /** The arguments of an operation. */
 export type InitOf<O extends Op> = Operations[O]['init']

@@ -4,7 +4,7 @@ import { invalidArgument } from '../../internal/options.js'
 const ARRAY_INDEX = /^(?:0|[1-9]\d*)$/
 
 /**
- * Whether a key is declared. An entry that ends in `*` matches every longer key with that prefix, and any other
+ * Says whether a key is declared. An entry that ends in `*` matches every longer key with that prefix, and any other
  * matches only itself.
  */
 export function matchesDeclaredKey(key: string, declared: readonly string[]): boolean {

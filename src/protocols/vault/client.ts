@@ -32,8 +32,9 @@ export interface VaultClientOptions<T> {
   issuerJwksUrl?: string
   /** The origin of the login routes, if it is not the vault's. */
   authUrl?: string
-  /** For one request. Default 30,000. */
+  /** How long one request may take. Default 30 seconds. */
   timeoutMs?: number
+  /** Sends the requests. Default: the global `fetch`. */
   fetch?: Fetch
   /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock

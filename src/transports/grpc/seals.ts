@@ -27,7 +27,9 @@ import { RejectionError } from './status.js'
 export const METADATA_KEY = '7h3-envelope-bin'
 
 export interface PartyOptions {
+  /** Signs what this side sends. */
   sender: Sender<Format>
+  /** Verifies what this side receives. */
   receiver: Receiver
 }
 

@@ -19,11 +19,7 @@ interface Success<Result> {
   mayBeRepeat?: true
 }
 
-/**
- * What can come of both a delivery and a recovery.
- *
- * @inline
- */
+/** What can come of both a delivery and a recovery. */
 export type Attempt<Result> =
   | (Success<Result> & { status: 'handled' | 'duplicate' })
   /** The handler succeeded, but the store could not record that. */

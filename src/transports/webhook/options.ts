@@ -11,7 +11,7 @@ import { type WebhookScheme, requireScheme } from './schemes.js'
 export interface WebhookOptions {
   /** An HMAC secret, or several during a rotation. */
   secret?: WebhookKeys
-  /** Default `'standard'`, for Standard Webhooks. */
+  /** Whose way of signing to use. Default `'standard'`, for Standard Webhooks. */
   scheme?: WebhookScheme
   /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider

@@ -31,11 +31,11 @@ export interface SignStreamOptions extends MessageStreamOptions {
   key: SigningKey
   /** Default `'json'`. The first two give a line of text without its line end, and `'frame'` gives bytes. */
   format?: 'json' | 'compact' | 'frame'
-  /** For lines that name none. Default: anyone. */
+  /** The recipient of the lines that name none. Default: anyone. */
   recipient?: string
-  /** For lines that name none. Default `'TASK'`. */
+  /** The intent of the lines that name none. Default `'TASK'`. */
   intent?: Intent
-  /** For lines that name none. Default one minute. */
+  /** How long the lines that name no `ttlMs` stay acceptable. Default one minute. */
   ttlMs?: number
   /** Compresses frames. */
   dictionary?: Dictionary

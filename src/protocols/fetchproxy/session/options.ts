@@ -42,11 +42,11 @@ export interface SessionOptions {
   onDrop?(error: SealwireError): void
   /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
-  /** For each step of the handshake. Default 15,000. */
+  /** How long each step of the handshake may take. Default 15 seconds. */
   handshakeTimeoutMs?: number
-  /** For both sides to approve. Default 300,000. */
+  /** How long both sides have to approve. Default five minutes. */
   approvalTimeoutMs?: number
-  /** Between pings. Default 10,000. */
+  /** The time between pings. Default 10 seconds. */
   keepAliveMs?: number
 }
 
