@@ -19,10 +19,12 @@ const INPUTS = [
 async function build(): Promise<void> {
   // Loaded here, so that a build with nothing to do does not wait for TypeScript and esbuild.
   const { redirectImports } = await import('./package/redirect-imports.ts')
+  const { dropDocComments } = await import('./package/drop-doc-comments.ts')
   const { bundlePackages } = await import('./package/bundle-packages.ts')
   const { collectLicenses } = await import('./package/collect-licenses.ts')
   const { bundleTypes } = await import('./package/bundle-types.ts')
 
+  dropDocComments()
   rmSync(VENDOR, { recursive: true, force: true })
   mkdirSync(VENDOR)
   const bundledFiles = await bundlePackages(redirectImports(VENDOR), VENDOR)

@@ -10,7 +10,7 @@ const isBundled = (module: string): boolean =>
   Object.keys(manifest.devDependencies).some((name) => `${module}/`.startsWith(`${name}/`))
 
 /** Skips the output of a source that was since removed, which the compiler leaves behind. */
-const compiledFiles = (): string[] =>
+export const compiledFiles = (): string[] =>
   readdirSync('dist', { recursive: true, encoding: 'utf8' })
     .filter((name) => name.endsWith('.js') && existsSync(name.replace(/js$/, 'ts')))
     .map((name) => `dist/${name.replaceAll(sep, '/')}`)
