@@ -3,6 +3,7 @@
 export const FRAME_MAGIC = 0x50544141
 export const FRAME_VERSION = 1
 export const FRAME_HEADER_BYTES = 10
+/** How many bytes a frame adds to its payload, for its header and its checksum. */
 export const FRAME_OVERHEAD_BYTES = 14
 export const MAX_PAYLOAD_BYTES = 16_777_216
 

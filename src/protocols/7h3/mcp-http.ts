@@ -27,13 +27,16 @@ interface BodyOptions {
   maxBytes?: number
 }
 
+/** What `createHttpMcpHandler` takes. */
 export interface HttpMcpHandlerOptions extends BodyOptions {
-  /** Default `console.error`. */
+  /** Gets the errors that no client is told of. Default `console.error`. */
   onError?: ErrorHook
 }
 
+/** What `createHttpMcpClient` takes. */
 export interface HttpMcpClientOptions extends BodyOptions {
   url: string | URL
+  /** Sends the requests. Default: the global `fetch`. */
   fetchImpl?: (url: string, init: RequestInit) => Promise<Response>
   headers?: Record<string, string>
 }
@@ -102,7 +105,7 @@ export function createHttpMcpHandler(
       .catch(onError)
 }
 
-/** Gives `send` for `wrapMcpClient`. It follows no redirect. */
+/** Makes a `send` for `wrapMcpClient` that posts each message to a URL. It follows no redirect. */
 export function createHttpMcpClient(options: HttpMcpClientOptions): { send: McpSend } {
   checkClientOptions(options)
   const url = String(options?.url)

@@ -20,6 +20,7 @@ import * as shapes from './shapes.js'
 import { sealSnapshot } from './snapshot.js'
 import { entryFor } from './trust.js'
 
+/** What `createVaultClient` takes. */
 export interface VaultClientOptions<T> {
   /** From `generateIdentity(url)`. It names the host. */
   identity: VaultIdentity
@@ -31,12 +32,15 @@ export interface VaultClientOptions<T> {
   issuerJwksUrl?: string
   /** The origin of the login routes, if it is not the vault's. */
   authUrl?: string
-  /** For one request. Default 30,000. */
+  /** How long one request may take. Default 30 seconds. */
   timeoutMs?: number
+  /** Sends the requests. Default: the global `fetch`. */
   fetch?: Fetch
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 
+/** What a vault client's `create` takes. */
 export interface CreateRepoOptions {
   /** A random UUID by default. */
   id?: string
@@ -48,10 +52,13 @@ export interface CreateRepoOptions {
   keyBindingSig?: string
 }
 
+/** One member's client for one vault host. It creates, joins and opens repositories. */
 export interface VaultClient<T> {
+  /** Gives this member's id, which is its Ed25519 public key. */
   memberId(): Promise<string>
   /** This member's public keys, as a token for a member to pass to `invite`. */
   inviteRequest(): Promise<string>
+  /** Creates a repository that holds `data`, with this member as its only one. */
   create(data: T, options?: CreateRepoOptions): Promise<VaultRepo<T>>
   /**
    * Checks the repository against an invitation. With `trustHost`, it accepts whatever key and version the host
@@ -179,7 +186,19 @@ async function joinRepo<T>(
   return replica
 }
 
-/** One member's client for one AVP host. It logs in when it needs to. */
+/**
+ * Makes one member's client for one AVP host, which stores only ciphertext. It logs in when it needs to.
+ *
+ * @example
+ * ```ts
+ * import { createMemoryVaultState, createVaultClient, generateIdentity } from 'sealwire/vault'
+ *
+ * const identity = generateIdentity('https://vault.example') // store it: it is this member
+ * const client = createVaultClient<Record<string, string>>({ identity, state: createMemoryVaultState() })
+ * const repo = await client.create({ REGION: 'eu' })
+ * await repo.push((data) => ({ ...data, API_TOKEN: 'secret' }))
+ * ```
+ */
 export function createVaultClient<T = Json>(options: VaultClientOptions<T>): VaultClient<T> {
   const context = readOptions(options)
   return {

@@ -11,10 +11,11 @@ import { type WebhookScheme, requireScheme } from './schemes.js'
 export interface WebhookOptions {
   /** An HMAC secret, or several during a rotation. */
   secret?: WebhookKeys
-  /** Default `'standard'`, for Standard Webhooks. */
+  /** Whose way of signing to use. Default `'standard'`, for Standard Webhooks. */
   scheme?: WebhookScheme
-  /** Default: WebCrypto. */
+  /** The provider of the cryptography. Default: WebCrypto. */
   crypto?: CryptoProvider
+  /** The clock, in Unix milliseconds. Default `Date.now`. */
   now?: Clock
 }
 

@@ -16,6 +16,7 @@ import type { Message } from '../../../messaging/signer.js'
 import { nodeCrypto } from '../node-crypto.js'
 import { type ResultStream, accepted, mapRecords, refused, requireMaxBytes } from './results.js'
 
+/** How the lines of a stream are read as messages. */
 export interface MessageStreamOptions {
   /** Takes each line as a message's content, instead of as a message in JSON. */
   raw?: boolean
@@ -23,17 +24,18 @@ export interface MessageStreamOptions {
   maxBytes?: number
 }
 
+/** What `signStream` takes. */
 export interface SignStreamOptions extends MessageStreamOptions {
   /** The name under which receivers know the key. */
   id: string
   key: SigningKey
   /** Default `'json'`. The first two give a line of text without its line end, and `'frame'` gives bytes. */
   format?: 'json' | 'compact' | 'frame'
-  /** For lines that name none. Default: anyone. */
+  /** The recipient of the lines that name none. Default: anyone. */
   recipient?: string
-  /** For lines that name none. Default `'TASK'`. */
+  /** The intent of the lines that name none. Default `'TASK'`. */
   intent?: Intent
-  /** For lines that name none. Default one minute. */
+  /** How long the lines that name no `ttlMs` stay acceptable. Default one minute. */
   ttlMs?: number
   /** Compresses frames. */
   dictionary?: Dictionary
@@ -102,8 +104,12 @@ export function readContentStream(
  * and the rest go on.
  *
  * @example
+ * ```ts
+ * import { signStream } from 'sealwire/node'
+ *
  * for await (const results of signStream(process.stdin, { id: 'planner', key, recipient: 'worker' }))
  *   for (const result of results) if (result.ok) console.log(result.value)
+ * ```
  */
 export function signStream(
   input: AsyncIterable<Uint8Array>,
