@@ -13,7 +13,7 @@ const NAMES_REMEMBERED = 64
 const stemOf = (name: string): string => name.toLowerCase().replace(/[_-]/g, '').replace(UNIT, '')
 
 /** Whether one letter is added, missing, changed or swapped with the next. A long name may have two in a row. */
-function isTypo(given: string, option: string): boolean {
+export function isTypo(given: string, option: string): boolean {
   const shorter = Math.min(given.length, option.length)
   let start = 0
   let end = 0

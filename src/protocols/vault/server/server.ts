@@ -80,7 +80,11 @@ export function createVaultServer<Env = unknown>(options: VaultServerOptions<Env
     .onError((error) => {
       if (error instanceof VaultHttpError) return error.toResponse()
       settings.onError(error)
-      return new VaultHttpError(500, 'The server failed').toResponse()
+      const isDisk = /^SQLITE_(FULL|IOERR)/.test(String((error as { code?: unknown }).code))
+      return new VaultHttpError(
+        500,
+        isDisk ? 'Its disk is full or failing' : 'The server failed',
+      ).toResponse()
     })
 
   return { fetch: async (request, env) => app.fetch(request, env as object) }
