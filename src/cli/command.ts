@@ -1,6 +1,7 @@
 // A file in commands/ exports `defineCommand(...)` or `defineGroup(...)` as its default.
 import { parseArgs } from 'node:util'
 import { SealwireError } from '../errors.js'
+import { advise, didYouMean } from './advice.js'
 import { type Heading, type HelpText, type Option, commandHelp, groupHelp } from './help.js'
 import { warn } from './terminal.js'
 
@@ -28,6 +29,8 @@ export interface CommandSpec<O extends Record<string, Option>> extends HelpText 
   options: O
   /** How many operands it takes, counting those after `--`. Default: none. */
   operands?: readonly [min: number, max: number]
+  /** The operands are another program's command line. */
+  runsProgram?: boolean
   /** Giving nothing means `EXIT.good`. The process ends once the command has closed what it opened. */
   run(options: Values<O>, operands: string[]): Promise<number | undefined> | Promise<void>
 }
@@ -39,28 +42,59 @@ export interface Command {
 
 export const JSON_OPTION = { help: 'Report as JSON' } as const
 
+type Token = NonNullable<ReturnType<typeof parseArgs>['tokens']>[number]
+
+/** Without `--`, we would take the program's options for ours. */
+function checkProgram(tokens: Token[]): void {
+  const program = tokens.find((token) => token.kind === 'positional')
+  if (!program) return
+  if (tokens.some(({ kind, index }) => kind !== 'positional' && index > program.index))
+    throw new UsageError("Put '--' before the program's command, and Sealwire's options before that")
+  if (/^\w+=/.test(program.value))
+    throw new UsageError("No shell reads the command: put NAME=VALUE before 'sealwire'")
+}
+
+/** Node's own error quotes the whole argument, and a PEM key starts with dashes too. */
+function refuseUnknownOptions(tokens: Token[], names: string[]): void {
+  for (const token of tokens) {
+    if (token.kind !== 'option' || names.includes(token.name)) continue
+    const quoted = /^--?[a-zA-Z][a-z-]{0,23}$/.test(token.rawName) ? ` '${token.rawName}'` : ''
+    throw new UsageError(`Unknown option${quoted}${didYouMean(token.name, names, '--')}`)
+  }
+}
+
 function parse(
   args: string[],
-  options: Record<string, Option>,
+  spec: { options: Record<string, Option>; runsProgram?: boolean },
 ): { values: Record<string, unknown>; positionals: string[] } {
-  const config = Object.entries(options).map(([name, { value, default: fallback }]) => [
+  const config = Object.entries(spec.options).map(([name, { value, default: fallback }]) => [
     name,
     value ? { type: 'string', multiple: true, default: fallback ? [fallback] : [] } : { type: 'boolean' },
   ])
+  const options = { ...Object.fromEntries(config), help: { type: 'boolean', short: 'h' } }
+  const { tokens } = parseArgs({ args, options, strict: false, tokens: true })
+  // An unknown option's value looks like the start of the program, so the earlier mistake is reported.
+  const programAt = spec.runsProgram ? tokens.findIndex(({ kind }) => kind === 'positional') : -1
+  refuseUnknownOptions(programAt < 0 ? tokens : tokens.slice(0, programAt), Object.keys(options))
+  if (spec.runsProgram) checkProgram(tokens)
   try {
-    const help = { type: 'boolean', short: 'h' } as const
-    return parseArgs({ args, options: { ...Object.fromEntries(config), help }, allowPositionals: true })
+    return parseArgs({ args, options, allowPositionals: true })
   } catch (error) {
     throw new UsageError((error as Error).message.split(/\.\s/)[0]!)
   }
 }
 
+function choiceOf(name: string, choices: readonly string[], text: string): string {
+  const choice = choices.find((choice) => choice.toLowerCase() === text.toLowerCase())
+  if (choice) return choice
+  throw new UsageError(`--${name} must be one of ${choices.join(', ')}`)
+}
+
 function optionValue(name: string, option: Option, given: unknown): unknown {
   if (!option.value) return given === true
-  const texts = given as string[]
+  const { choices } = option
+  const texts = (given as string[]).map((text) => (choices ? choiceOf(name, choices, text) : text))
   if (option.required && texts.length === 0) throw new UsageError(`--${name} ${option.value} is required`)
-  if (option.choices && texts.some((text) => !option.choices!.includes(text)))
-    throw new UsageError(`--${name} must be one of ${option.choices.join(', ')}`)
   if (option.multiple) return texts
   if (texts.length > 1) throw new UsageError(`--${name} is given more than once`)
   return texts[0]
@@ -71,7 +105,7 @@ export function defineCommand<const O extends Record<string, Option>>(spec: Comm
   return {
     summary: spec.summary,
     async execute(args, heading) {
-      const { values, positionals } = parse(args, spec.options)
+      const { values, positionals } = parse(args, spec)
       if (values.help) {
         process.stdout.write(commandHelp(heading, spec, spec.options))
         return EXIT.good
@@ -97,22 +131,26 @@ export function defineGroup(spec: { commands: Record<string, Command>; example: 
         const command = spec.commands[name]!
         return runCommand(command, { path: `${heading.path} ${name}`, summary: command.summary! }, args)
       }
+      if (name === 'help') return this.execute([...args, '--help'], heading)
+      const names = Object.keys(spec.commands)
       if (name !== '--help' && name !== '-h')
-        throw new UsageError(`Name a subcommand: ${Object.keys(spec.commands).join(', ')}`)
+        throw new UsageError(`Name a subcommand: ${names.join(', ')}${didYouMean(name, names)}`)
       process.stdout.write(groupHelp(heading, spec.commands, spec.example))
       return EXIT.good
     },
   }
 }
 
-/** Reports whatever the command throws as one line. */
+/** Reports whatever the command throws as one line, with any advice below it. */
 export async function runCommand(command: Command, heading: Heading, args: string[]): Promise<number> {
   try {
     return await command.execute(args, heading)
   } catch (error) {
     // A reader that has seen enough, such as `head`, needs no message.
     if ((error as NodeJS.ErrnoException | undefined)?.code === 'EPIPE') return EXIT.wrongUse
-    warn(`${heading.path}: ${error instanceof Error ? error.message : String(error)}`)
+    const message = error instanceof Error ? error.message : String(error)
+    warn(`${heading.path}: ${message}`)
+    advise(message)
     if (error instanceof UsageError || (error instanceof SealwireError && error.name === 'MissingKeyError'))
       warn(`See '${heading.path} --help'.`)
     return EXIT.wrongUse

@@ -50,7 +50,9 @@ async function main([name = '', ...args]: string[]): Promise<number> {
     return 0
   }
   if (!Object.hasOwn(COMMANDS, name)) {
-    process.stderr.write(name === '' ? HELP : `sealwire: no such command\n\n${HELP}`)
+    const guess = (await import('./advice.js')).didYouMean(name, Object.keys(COMMANDS))
+    const list = guess ? '' : `\n${HELP}`
+    process.stderr.write(name === '' ? HELP : `sealwire: no such command${guess}\n${list}`)
     return 2
   }
   const [{ runCommand }, loaded] = await Promise.all([

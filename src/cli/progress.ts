@@ -1,5 +1,6 @@
 import { stat } from 'node:fs/promises'
 import { readFileChunks } from '../internal/node-files.js'
+import { prompted } from './terminal.js'
 
 const QUIET_START_MS = 500
 const REDRAW_MS = 200
@@ -41,5 +42,5 @@ async function* showingProgress(path: string, verb: string): AsyncGenerator<Uint
 /** Streams a file or standard input, with a line of progress when that takes long and someone is watching. */
 export function readWithProgress(path: string, verb: string): AsyncIterable<Uint8Array> {
   const isTyped = path === '-' && process.stdin.isTTY
-  return process.stderr.isTTY && !isTyped ? showingProgress(path, verb) : readFileChunks(path)
+  return process.stderr.isTTY && !isTyped ? showingProgress(path, verb) : readFileChunks(prompted(path))
 }

@@ -15,7 +15,9 @@ type RefusedResult = Extract<StreamResult<unknown>, { ok: false }>
 
 /** The library's advice ends with the name of its option. Here that is a flag. */
 const messageOf = ({ message }: RefusedResult): string =>
-  message.replace(/the (raw|id|queue) option$/, '--$1')
+  message
+    .replace(/the (raw|id|queue) option$/, '--$1')
+    .replace(/has no key for that$/, '$&: give --decrypt-key')
 
 export function warnOfRefusal(result: RefusedResult): void {
   warn(`${result.unit} ${result.number}: ${messageOf(result)} (${result.code})`)

@@ -18,6 +18,18 @@ export function warn(line: string): void {
   console.error(printable(line))
 }
 
+/** Gives `path` back. If that means the keyboard, it says so first, or the command would seem to hang. */
+export function prompted(path: string, what = 'the input'): string {
+  if (path === '-' && process.stdin.isTTY) warn(`Type ${what}, then Enter and Ctrl-D`)
+  return path
+}
+
+/** For a command that speaks MCP on its standard input. */
+export function warnIfRunByHand(): void {
+  if (process.stdin.isTTY)
+    warn('Waiting for MCP messages: an MCP client should run this command. Ctrl-D ends it')
+}
+
 /** Prints a result: as one line of JSON under `--json`, else as lines for people. */
 export function report(asJson: boolean, result: unknown, ...lines: string[]): void {
   for (const line of asJson ? [JSON.stringify(result)] : lines) print(line)

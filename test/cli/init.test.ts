@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { readdirSync, symlinkSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { delimiter, join } from 'node:path'
@@ -18,14 +18,15 @@ function emptyFolder() {
 
 /** Runs `init`, and gives a function that types each command that it printed into a shell. */
 async function init(...args: string[]) {
-  const [cwd, bin] = [emptyFolder(), emptyFolder()]
+  const [cwd, bin] = [join(emptyFolder(), "a user's $files"), emptyFolder()]
+  mkdirSync(cwd)
   writeFileSync(join(bin, 'sealwire'), `#!/bin/sh\nexec node "${CLI}" "$@"\n`, { mode: 0o755 })
   const { code, stdout } = await runCli(['init', ...args], { cwd })
   expect(code).toBe(0)
   const steps = stdout.match(/(?<=^ {2}).*/gm)!
-  function type(index: number) {
+  function type(index: number, where = cwd) {
     const env = { ...process.env, PATH: bin + delimiter + process.env.PATH }
-    const child = spawn('sh', ['-c', `exec ${steps[index]}`], { cwd, env })
+    const child = spawn('sh', ['-c', `exec ${steps[index]}`], { cwd: where, env })
     const closed = once(child, 'close')
     onTestFinished(async () => void (child.kill(), await closed))
     return child
@@ -40,7 +41,8 @@ test("init gateway's commands carry a tool call", async () => {
     join(cwd, 'server.js'),
   )
   await once(type(0).stdout, 'data')
-  const client = type(1)
+  // An MCP client starts its servers in a folder of its own choice.
+  const client = type(1, emptyFolder())
   const lines = createInterface(client.stdout)[Symbol.asyncIterator]()
   async function call(id: number, method: string, params: object) {
     client.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`)

@@ -1,11 +1,10 @@
-import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { createInterface } from 'node:readline'
 import { text as readText } from 'node:stream/consumers'
 import { createMemoryReplayStore, createReceiver, createSender } from 'sealwire'
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest'
-import { CLI, startCli } from '../support/cli.js'
-import { findProgram } from '../support/programs.js'
+import { startCli } from '../support/cli.js'
+import { script, startOnTerminal } from './terminal-program.js'
 import { jsonLines, workspace } from './workspace.js'
 
 const { cwd, sealwire, write, read } = workspace()
@@ -168,15 +167,8 @@ test('answers each line while the input is open, and stops quietly when its read
   expect(await errors).toBe('')
 })
 
-const script = process.platform === 'linux' ? findProgram('script') : undefined
-
 describe.skipIf(!script)('on a terminal', () => {
-  function onTerminal(command: string) {
-    const line = command.replace('sealwire', `'${process.execPath}' '${CLI}'`)
-    const child = spawn(script!, ['-qec', line, '/dev/null'], { cwd })
-    onTestFinished(() => void child.kill())
-    return readText(child.stdout)
-  }
+  const onTerminal = (command: string) => readText(startOnTerminal(command, { cwd }).stdout)
 
   test('long input shows progress, which is then erased', async () => {
     const feed = '(while [ ! -s slow.out ]; do echo a; sleep 0.1; done; sleep 0.7; echo b)'

@@ -3,10 +3,10 @@ import { canonicalizeFile, canonicalizeStream } from '../../platform/node/index.
 import { EXIT, type ExitCode, defineCommand } from '../command.js'
 import { readWithProgress } from '../progress.js'
 import { printResults, warnOfRefusal } from '../results.js'
-import { forTerminal, print, writeOut } from '../terminal.js'
+import { forTerminal, print, prompted, writeOut } from '../terminal.js'
 
 async function canonicalizeDocument(path: string): Promise<ExitCode> {
-  const result = await canonicalizeFile(path)
+  const result = await canonicalizeFile(prompted(path))
   if (!result.ok) warnOfRefusal(result)
   else if (process.stdout.isTTY) print(decodeUtf8(result.value)!)
   else await writeOut(result.value)

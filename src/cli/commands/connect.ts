@@ -6,7 +6,7 @@ import { loadSigningKey, loadVerificationKey } from '../../platform/node/index.j
 import { UsageError, defineCommand } from '../command.js'
 import { KEY_OPTIONS, keySourceOf } from '../options.js'
 import { shutdownSignal } from '../signals.js'
-import { warn } from '../terminal.js'
+import { warn, warnIfRunByHand } from '../terminal.js'
 
 const PEER_KEY_VARIABLE = 'SEALWIRE_PEER_KEY'
 
@@ -62,6 +62,7 @@ export default defineCommand({
     const files = options['peer-key'].length > 0 ? options['peer-key'] : [undefined]
     const stop = new AbortController()
     void shutdownSignal().then(() => stop.abort())
+    warnIfRunByHand()
     await connectToGateway(url, {
       id,
       key,

@@ -67,6 +67,7 @@ export default defineCommand({
     'SIGHUP reloads FILE. With --json, the log is JSON lines too.',
   example: 'sealwire gateway --config gateway.json -- node server.js',
   operands: [0, Infinity],
+  runsProgram: true,
   options: {
     ...SERVER_OPTIONS,
     approve: { help: "Write the servers' tools to the file in pinnedTools, and stop" },

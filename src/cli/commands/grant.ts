@@ -13,7 +13,7 @@ import {
 } from '../command.js'
 import { describeGrant, describeToken, parseScope } from '../grant-text.js'
 import { KEY_OPTIONS, keySourceOf } from '../options.js'
-import { print, report } from '../terminal.js'
+import { print, prompted, report } from '../terminal.js'
 import { parseTime } from '../time.js'
 
 const SIGNING_OPTIONS = {
@@ -34,6 +34,8 @@ async function senderOf(options: { key?: string; 'key-id'?: string; id?: string 
 /** The library knows the limits. */
 const countOf = (name: string, text: string | undefined): number | undefined =>
   text === undefined ? undefined : integerOption(name, text, 0, Number.MAX_SAFE_INTEGER)
+
+const readGrant = (path: string): Promise<string> => readTextFile(prompted(path, 'the grant'))
 
 async function printGrant(make: () => Promise<string>): Promise<void> {
   print(
@@ -90,7 +92,7 @@ const narrow = defineCommand({
       ttlMs: countOf('ttl-ms', options['ttl-ms']),
       maxDelegations: countOf('max-delegations', options['max-delegations']),
     }
-    await printGrant(async () => delegateGrant(await senderOf(options), await readTextFile(path), terms))
+    await printGrant(async () => delegateGrant(await senderOf(options), await readGrant(path), terms))
   },
 })
 
@@ -101,7 +103,7 @@ const inspect = defineCommand({
   operands: [0, 1],
   options: { json: JSON_OPTION },
   async run(options, [path = '-']) {
-    const result = inspectGrant(await readTextFile(path))
+    const result = inspectGrant(await readGrant(path))
     const lines = result.ok
       ? ['Not verified:', ...result.grant.tokens.flatMap(describeToken)]
       : [`${result.code}: ${result.message}`]
@@ -145,7 +147,7 @@ const verify = defineCommand({
       ({ sender }) => !roots.includes(sender),
     )
     const keys = [...rootKeys, ...others]
-    const result = await verifyGrant(await readTextFile(file), { keys, roots, subject, path, method, nowMs })
+    const result = await verifyGrant(await readGrant(file), { keys, roots, subject, path, method, nowMs })
     report(
       options.json,
       result,

@@ -1,4 +1,5 @@
 import { rm } from 'node:fs/promises'
+import { resolve } from 'node:path'
 import { createFiles, jsonFileText } from '../../internal/node-files.js'
 import { createKeyFiles } from '../../platform/node/index.js'
 import { UsageError, defineCommand, defineGroup, integerOption } from '../command.js'
@@ -41,6 +42,13 @@ async function writeSetUp(ids: string[], configurations: Record<string, object>)
   print('Keep the .key files secret, and out of version control.')
 }
 
+/** An MCP client starts the command in another folder, and expands no variable. */
+function absolute(file: string): string {
+  const path = resolve(file)
+  if (/^[\w/.-]+$/.test(path)) return path
+  return process.platform === 'win32' ? `"${path}"` : `'${path.replaceAll("'", "'\\''")}'`
+}
+
 function printStep(task: string, command: string): void {
   for (const line of ['', task, `  ${command}`]) print(line)
 }
@@ -59,6 +67,8 @@ const gateway = defineCommand({
   async run({ id, caller, tool, ...options }) {
     requireNames(id, caller)
     const port = integerOption('port', options.port, 1, 65_535)
+    if (tool.some((name) => name.includes(',')))
+      throw new UsageError('--tool takes one name: repeat it for each')
     const allowedTools = tool.length > 0 ? tool : '*'
     await writeSetUp([id, caller], {
       [`${id}.json`]: { key: `${id}.key`, port, callers: [{ key: `${caller}.pub` }], allowedTools },
@@ -71,7 +81,7 @@ const gateway = defineCommand({
     )
     printStep(
       'Give your MCP client this command as its stdio server:',
-      `sealwire connect --key "$PWD/${caller}.key" --peer-key "$PWD/${id}.pub" http://127.0.0.1:${port}/mcp`,
+      `sealwire connect --key ${absolute(`${caller}.key`)} --peer-key ${absolute(`${id}.pub`)} http://127.0.0.1:${port}/mcp`,
     )
   },
 })

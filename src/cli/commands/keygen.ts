@@ -11,7 +11,7 @@ export default defineCommand({
     'X25519 is for encryption: it writes NAME.enc.key, to keep, and NAME.enc.pub, to hand to senders.\n' +
     'Only their owner can read the files, and no file is ever overwritten.',
   example:
-    'sealwire keygen planner\nsealwire keygen --alg HS256 --id billing keys/billing\nsealwire keygen --alg X25519 worker',
+    'sealwire keygen planner\nsealwire keygen --alg HS256 --id billing shared\nsealwire keygen --alg X25519 worker',
   operands: [1, 1],
   options: {
     alg: { value: 'ALG', choices: ['ED25519', 'HS256', 'X25519'], default: 'ED25519', help: 'The algorithm' },

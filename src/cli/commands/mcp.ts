@@ -1,6 +1,6 @@
 import { serveMcpTools } from '../../gateway/index.js'
 import { defineCommand } from '../command.js'
-import { warn } from '../terminal.js'
+import { warn, warnIfRunByHand } from '../terminal.js'
 
 export default defineCommand({
   usage: '[options]',
@@ -9,5 +9,8 @@ export default defineCommand({
     'The last two take their key from $AIP_SECRET, $AIP_PRIVATE_KEY or $AIP_PUBLIC_KEY unless a call gives one.',
   example: 'claude mcp add sealwire -- sealwire mcp',
   options: {},
-  run: () => serveMcpTools({ onError: (error) => warn(`sealwire mcp: ${(error as Error).message}`) }),
+  run() {
+    warnIfRunByHand()
+    return serveMcpTools({ onError: (error) => warn(`sealwire mcp: ${(error as Error).message}`) })
+  },
 })

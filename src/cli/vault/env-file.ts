@@ -2,6 +2,7 @@
 import { parse as parseDotenv } from 'dotenv'
 import { readTextFile } from '../../internal/node-files.js'
 import { invalidArgument } from '../../internal/options.js'
+import { prompted } from '../terminal.js'
 
 const ASSIGNMENT = /^(?:export\s+)?([\w.-]+)(?:\s*=|:\s)\s*(.*)$/s
 const MARKER = 'SEALWIRE-LINE-'
@@ -26,8 +27,8 @@ function problemOf(line: string, values: Record<string, string>): string | undef
 
 /** No error quotes the file. */
 export async function readEnvFile(path: string): Promise<Record<string, string>> {
-  const label = path === '-' ? 'Standard input' : 'The file'
-  const text = await readTextFile(path, { label })
+  const label = path === '-' ? 'standard input' : 'the file'
+  const text = await readTextFile(prompted(path, 'lines like NAME=VALUE'), { label })
   const values = parse(text)
   const lines = text.split('\n')
   const problems = lines.map((line) => problemOf(line.trim(), values))

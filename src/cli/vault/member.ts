@@ -13,6 +13,7 @@ import {
   generateIdentity,
   parseRepoAddress,
 } from '../../protocols/vault/index.js'
+import { advise } from '../advice.js'
 import {
   type Command,
   type CommandSpec,
@@ -58,6 +59,8 @@ async function exitCodeOf(work: Promise<void>): Promise<ExitCode> {
   } catch (error) {
     if (!(error instanceof SealwireError) || error.code === 'invalid_argument') throw error
     warn(`sealwire vault: ${error.code}: ${error.message}`)
+    if (error.code === 'outcome_unknown' && error.cause instanceof Error) warn(error.cause.message)
+    advise(error.message)
     return EXIT.failed
   }
 }
@@ -86,7 +89,14 @@ export async function atServer(
 ): Promise<ExitCode> {
   const identity = await withFlagName('url', '--server', () => generateIdentity(server))
   await saveVaultIdentity(homeFolder(home), identity)
-  return asMember(home, new URL(identity.url).host, work)
+  const { host, protocol } = new URL(identity.url)
+  const saved = await loadVaultIdentity(homeFolder(home), host)
+  // A host has one identity, and the client goes to the URL in it.
+  if (saved?.identity?.url === `${protocol === 'http:' ? 'https:' : 'http:'}//${host}`)
+    throw invalidArgument(
+      `${saved.path} is for ${saved.identity.url}: give that as --server, or correct the file's url`,
+    )
+  return asMember(home, host, work)
 }
 
 export function inRepo(

@@ -37,11 +37,19 @@ async function runProgram([command, ...args]: string[], variables: Record<string
     for (const signal of SIGNALS)
       process.on(signal, () => (isAtTerminal && FROM_KEYBOARD.includes(signal)) || child.kill(signal))
     const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals]
+    // A shell script stops at Ctrl-C only if the command that it waited for died of the signal.
+    if (signal === 'SIGINT') process.removeAllListeners(signal).kill(process.pid, signal)
     return code ?? KILLED + constants.signals[signal]
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException
     const fix = code === 'E2BIG' ? '. The values are too large: choose some with --only' : ''
-    warn(`sealwire vault run: Cannot run ${command}: ${systemReason(error)}${fix}`)
+    // A whole command line in quotes may hold a secret.
+    const [program, ...rest] = command!.split(/\s/)
+    const problem =
+      code === 'ENOENT' && rest.length > 0
+        ? `${program} ...: no program has that whole name. Give the command without quotes, or to 'sh -c'`
+        : `${command}: ${systemReason(error)}${fix}`
+    warn(`sealwire vault run: Cannot run ${problem}`)
     return code === 'ENOENT' ? NOT_FOUND : CANNOT_RUN
   }
 }
@@ -54,6 +62,7 @@ export const run = defineCommand({
     "Signals are passed on, and the exit code is the program's.",
   example: 'sealwire vault run -- node server.js\nsealwire vault run --only DATABASE_URL -- npm run migrate',
   operands: [1, Infinity],
+  runsProgram: true,
   options: {
     only: { value: 'NAME', multiple: true, help: 'Give it only this value; repeat for each' },
     ...REPO_OPTIONS,

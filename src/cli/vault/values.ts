@@ -4,7 +4,7 @@ import { invalidArgument, isRecord } from '../../internal/options.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
 import { type Json, MAX_PAYLOAD_BYTES } from '../../protocols/vault/index.js'
 import { UsageError } from '../command.js'
-import { print, printable, warn } from '../terminal.js'
+import { print, printable, prompted } from '../terminal.js'
 import { readEnvFile } from './env-file.js'
 import { defineRepoCommand } from './member.js'
 
@@ -21,18 +21,19 @@ export function valuesOf(data: Json): Record<string, Json> {
 export function valueOf(data: Json, name: string): Json {
   const values = valuesOf(data)
   if (Object.hasOwn(values, name)) return values[name]!
+  // What follows an '=' would be a value.
   throw new SealwireError(
     'not_found',
-    `Nothing is stored under ${name}: 'sealwire vault list' shows the names`,
+    `Nothing is stored under ${name.replace(/=.*/s, '=...')}: 'sealwire vault list' shows the names`,
   )
 }
 
 export const textOf = (value: Json): string => (typeof value === 'string' ? value : JSON.stringify(value))
 
 async function readSource(file: string, raw: boolean): Promise<string> {
-  if (file === '-' && process.stdin.isTTY) warn('Type the value, then Enter and Ctrl-D')
+  prompted(file, 'the value')
   // The path is not repeated, in case it is the secret itself.
-  const options = { label: file === '-' ? 'Standard input' : 'The file', maxBytes: MAX_PAYLOAD_BYTES }
+  const options = { label: file === '-' ? 'standard input' : 'the file', maxBytes: MAX_PAYLOAD_BYTES }
   const text = raw ? decodeUtf8(await readFileBytes(file, options)) : await readTextFile(file, options)
   if (text !== undefined) return text
   throw invalidArgument(`${options.label} is not UTF-8 text: encode binary values as base64`)

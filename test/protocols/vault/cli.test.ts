@@ -3,9 +3,9 @@ import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { runCli } from '../../support/cli.js'
-import { findProgram } from '../../support/programs.js'
+import { findProgram, freePort } from '../../support/programs.js'
 import { owner, person } from './people.js'
-import { folder, rawKeys, serveCommand } from './support.js'
+import { folder, listen, rawKeys, serveCommand, startVault } from './support.js'
 
 const openssl = findProgram('openssl')
 
@@ -63,7 +63,9 @@ test('wrong uses change nothing, and repeat no secret', async () => {
   const cases: [string[], number, RegExp, (string | Uint8Array)?][] = [
     [['set', 'NAME', 'hunter2'], 2, /Too many arguments/],
     [['set', 'NAME=hunter2'], 2, /never taken from arguments/, 'value'],
-    [['set', 'NAME', '--file', 'hunter2'], 2, /no such file/],
+    [['set', 'NAME', '--file', 'hunter2'], 2, /read the file: no such file/],
+    [['get', 'NAME=hunter2'], 1, /Nothing is stored under NAME=/],
+    [['run', '--', 'curl -u me:hunter2'], 127, /without quotes/],
     [['set', 'NAME'], 2, /empty/, '\n'],
     [['set', 'NAME'], 2, /UTF-8/, Buffer.from('\ufeffhunter2', 'utf16le')],
     [['get', 'constructor'], 1, /Nothing is stored/],
@@ -145,5 +147,20 @@ test("serve limits logins by the proxy's own entry in its header, and says when 
   for (let count = 0; count < 300; count++) await ask(`claimed-${count}, one`)
   expect([await ask('one'), await ask('one, two')]).toEqual(['quota_exceeded', 'bad_request'])
   const second = await runCli(['vault', 'serve', '--db', database, '--port', new URL(url).port])
-  expect(second).toMatchObject({ code: 2, stderr: expect.stringContaining('already in use') })
+  expect(second).toMatchObject({ code: 2, stderr: expect.stringMatching(/already in use.*--port/s) })
+})
+
+test('a server that is down gets advice', async () => {
+  const { code, stderr } = await person().run(['create', '--server', `http://127.0.0.1:${await freePort()}`])
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/ECONNREFUSED.*is running/s)])
+})
+
+test("a scheme other than the saved identity's is refused, not ignored", async () => {
+  const alice = person()
+  const url = await listen(startVault().server.fetch)
+  await alice.say(['identity', '--server', url.replace('http:', 'https:')])
+  expect(await alice.run(['create', '--server', url])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/identity\.json is for https:/),
+  })
 })

@@ -3,9 +3,12 @@ import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
+import { text as readText } from 'node:stream/consumers'
 import { describe, expect, test } from 'vitest'
 import { readEnvFile } from '../../../src/cli/vault/env-file.js'
+import { script, startOnTerminal } from '../../cli/terminal-program.js'
 import { startCli } from '../../support/cli.js'
+import { findProgram } from '../../support/programs.js'
 import { owner } from './people.js'
 import { folder } from './support.js'
 
@@ -100,7 +103,7 @@ describe('a .env file', () => {
   })
 })
 
-const node = (script: string) => ['--', process.execPath, '-e', script]
+const node = (program: string) => ['--', process.execPath, '-e', program]
 
 test('import stores a file in one version, and run gives it to a program', async () => {
   const { alice } = await owner({ PLAIN: 'from the shell', OUTSIDE: 'kept' })
@@ -151,11 +154,11 @@ test('run starts nothing if a value is missing or unfit, and quotes none', async
 
 test('run passes on signals, and waits for the program', async () => {
   const { alice, env } = await owner()
-  const script = `for (const name of ['SIGHUP', 'SIGINT', 'SIGUSR2']) process.on(name, () => console.log(name))
+  const program = `for (const name of ['SIGHUP', 'SIGINT', 'SIGUSR2']) process.on(name, () => console.log(name))
     process.on('SIGTERM', () => setTimeout(process.exit, 100, 3))
     console.log('ready')
     setTimeout(() => {}, 20_000)`
-  const child = startCli(['vault', 'run', ...node(script)], {
+  const child = startCli(['vault', 'run', ...node(program)], {
     env: { ...env, SEALWIRE_VAULT_HOME: alice.home },
   })
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]()
@@ -166,4 +169,16 @@ test('run passes on signals, and waits for the program', async () => {
   }
   child.kill('SIGTERM')
   expect(await once(child, 'close')).toEqual([3, null])
+})
+
+test.skipIf(!script)('Ctrl-C ends the shell script that called run, as it would without run', async () => {
+  const { alice, env } = await owner()
+  const line = `sealwire vault run -- '${process.execPath}' -e 'console.log("ready"); setTimeout(() => {}, 20_000)'`
+  const child = startOnTerminal(`${line}; echo went on`, {
+    env: { ...env, SEALWIRE_VAULT_HOME: alice.home, SHELL: findProgram('bash') },
+  })
+  await once(child.stdout, 'data')
+  child.stdin.write('\x03')
+  const [shown, [code]] = await Promise.all([readText(child.stdout), once(child, 'close')])
+  expect([shown, code]).toEqual([expect.not.stringContaining('went on'), 130])
 })
