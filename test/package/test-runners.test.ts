@@ -61,15 +61,6 @@ describe('Jest', SLOW, () => {
     await expect(jest(folder, ['tasks'])).rejects.toThrow(/Must use import to load ES Module/)
   })
 
-  test('cannot load sealwire/node with the preset alone', async () => {
-    const folder = projectWith('jest', {})
-    const presets = [['@babel/preset-env', { targets: { node: 'current' } }]]
-    writeFileSync(join(folder, 'babel.config.cjs'), `module.exports = ${JSON.stringify({ presets })}`)
-    await expect(jest(folder, ['node.spec'])).rejects.toThrow(
-      /Must use import to load ES Module.*sqlite-driver/,
-    )
-  })
-
   const folder = projectWith('jest', {})
 
   test('runs every entry in the node environment', async () => {

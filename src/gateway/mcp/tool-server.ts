@@ -1,4 +1,4 @@
-import { createRequire } from 'node:module'
+import { requireManifest } from '#required'
 import { type CallToolResult, McpServer } from '@modelcontextprotocol/server'
 import { serveStdio } from '@modelcontextprotocol/server/stdio'
 import { z } from 'zod'
@@ -10,7 +10,7 @@ import { decodeEnvelope, validateEnvelope } from '../../protocols/7h3/codec.js'
 import { verifyEnvelopeEd25519, verifyEnvelopeHmac } from '../../protocols/7h3/signing.js'
 import { serverCode } from './server-code.js'
 
-const { version } = createRequire(import.meta.url)('sealwire/package.json') as { version: string }
+const { version } = requireManifest() as { version: string }
 
 const VARIABLES = { secret: 'AIP_SECRET', privateKey: 'AIP_PRIVATE_KEY', publicKey: 'AIP_PUBLIC_KEY' }
 const WARNING =

@@ -1,4 +1,4 @@
-import { createRequire } from 'node:module'
+import { requireLibsql } from '#required'
 import type Libsql from 'libsql'
 import { SealwireError } from '../../errors.js'
 
@@ -8,7 +8,7 @@ export type Statement = Libsql.Statement
 /** Loads the driver on first use, because it is an optional dependency. `neededBy` starts the error's message. */
 export function loadDriver(neededBy: string): typeof Libsql {
   try {
-    return createRequire(import.meta.url)('libsql') as typeof Libsql
+    return requireLibsql() as typeof Libsql
   } catch (cause) {
     // Not "npm install libsql": the driver's binary is an optional dependency too, and would be left out again.
     throw new SealwireError(
