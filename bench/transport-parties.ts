@@ -6,6 +6,7 @@ import {
   createReceiver,
   createSender,
 } from 'sealwire'
+import { nodeCrypto } from 'sealwire/node'
 
 export const SECRET = 'thirty-two bytes of bench secret'
 
@@ -13,7 +14,7 @@ export const SECRET = 'thirty-two bytes of bench secret'
 export function party(
   id: string,
   peer: string,
-  crypto: CryptoProvider,
+  crypto: CryptoProvider = nodeCrypto,
 ): { sender: Sender<'binary'>; receiver: Receiver } {
   const key = { alg: 'HS256', keyId: 'k1', secret: SECRET } as const
   return {

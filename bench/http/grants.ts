@@ -4,7 +4,7 @@ import { type Receiver, type Sender, createMemoryReplayStore, createReceiver, cr
 import { acceptGrants, delegateGrant, issueGrant } from 'sealwire/delegation'
 import type { VerifyRequestOptions } from 'sealwire/http'
 import { nodeCrypto } from 'sealwire/node'
-import { SECRET } from './parties.js'
+import { SECRET } from '../transport-parties.js'
 
 export type Algorithm = 'HS256' | 'ED25519'
 

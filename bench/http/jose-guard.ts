@@ -1,7 +1,7 @@
 // The checks that Sealwire makes of a request, and its signature on a response, done with jose and a Set.
 import type { JWTPayload } from 'jose'
 import type { IncomingMessage, ServerResponse } from 'node:http'
-import { digest, signJwt, verifyJwt } from './parties.js'
+import { digest, signJwt, verifyJwt } from './jwt.js'
 
 const seen = new Set<string>()
 

@@ -11,7 +11,7 @@ import type { Readable, Writable } from 'node:stream'
 import { type Backend, useBackend } from 'sealwire'
 import { startProxy } from 'sealwire/gateway'
 import { checkWithJose, readBody, signWithJose } from './jose-guard.js'
-import { SECRET } from './parties.js'
+import { SECRET } from '../transport-parties.js'
 
 export type ProxyKind = 'http-proxy' | 'memory' | 'sqlite'
 

@@ -8,7 +8,7 @@ import { type Backend, useBackend, webCrypto } from 'sealwire'
 import { expressMiddleware, honoMiddleware, nodeHandler, verifiedRequest } from 'sealwire/http'
 import { senderOf, service } from './grants.js'
 import { checkWithJose, readBody, signWithJose } from './jose-guard.js'
-import { party } from './parties.js'
+import { party } from '../transport-parties.js'
 
 const JSON_TYPE = { 'content-type': 'application/json' }
 const api = party('api', 'client')

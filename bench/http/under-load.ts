@@ -1,8 +1,9 @@
 import { signRequest } from 'sealwire/http'
 import type { Contender } from '../comparison.js'
 import { eventsOfSize } from '../data/samples.js'
+import { party } from '../transport-parties.js'
 import { type RunningServer, openSocket, sendAll, serialise } from './load.js'
-import { digest, party, signJwt } from './parties.js'
+import { digest, signJwt } from './jwt.js'
 
 type Signing = 'sealwire' | 'jose' | 'none' | ((request: Request) => Promise<Request>)
 

@@ -77,7 +77,7 @@ export default [
         inputs: batchesOf(set),
         operation: (messages) => JWTS.ED25519.sign(claimsWith(messages)),
         isRight: (token, _, messages) =>
-          isDeepStrictEqual(JWTS.ED25519.verify(token as string).messages, messages),
+          isDeepStrictEqual(Reflect.get(JWTS.ED25519.verify(token as string), 'messages'), messages),
         operations: SIZE,
       })),
     },

@@ -28,7 +28,7 @@ export interface MessageCodec<T> {
 }
 
 /** Notes where `str` fields lie, so that many are decoded with one call. */
-export class PendingTexts {
+class PendingTexts {
   bounds = new Int32Array(2048)
   count = 0
 

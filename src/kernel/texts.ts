@@ -1,5 +1,5 @@
 /** A slice keeps its parent string alive, so no more than this many bytes are decoded into one. */
-export const MAX_SPAN_BYTES = 4096
+const MAX_SPAN_BYTES = 4096
 
 /** Decodes texts `from` to `to` (exclusive) with one decoder call. Returns false for invalid UTF-8. */
 export type SpanDecoder = (

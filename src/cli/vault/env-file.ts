@@ -25,10 +25,8 @@ function problemOf(line: string, values: Record<string, string>): string | undef
     : undefined
 }
 
-/** No error quotes the file. */
-export async function readEnvFile(path: string): Promise<Record<string, string>> {
-  const label = path === '-' ? 'standard input' : 'the file'
-  const text = await readTextFile(prompted(path, 'lines like NAME=VALUE'), { label })
+/** No error quotes the text. */
+export function parseEnv(text: string): Record<string, string> {
   const values = parse(text)
   const lines = text.split('\n')
   const problems = lines.map((line) => problemOf(line.trim(), values))
@@ -36,6 +34,11 @@ export async function readEnvFile(path: string): Promise<Record<string, string>>
   const found = parse(lines.map((line, at) => (problems[at] ? `${MARKER}${at}=1\n${line}` : line)).join('\n'))
   const at = problems.findIndex((problem, index) => problem && Object.hasOwn(found, MARKER + index))
   if (at >= 0) throw invalidArgument(`Line ${at + 1} ${problems[at]}. Nothing was stored`)
-  if (Object.keys(values).length === 0) throw invalidArgument(`${label} has no line like NAME=VALUE`)
+  if (Object.keys(values).length === 0) throw invalidArgument('The file has no line like NAME=VALUE')
   return values
+}
+
+export async function readEnvFile(path: string): Promise<Record<string, string>> {
+  const label = path === '-' ? 'standard input' : 'the file'
+  return parseEnv(await readTextFile(prompted(path, 'lines like NAME=VALUE'), { label }))
 }

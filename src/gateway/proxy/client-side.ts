@@ -10,7 +10,7 @@ import type { OpenCall } from '../open-calls.js'
 import { type Failure, failure, sendFailure } from './answers.js'
 import { type Signer, loadSigner } from './client-signer.js'
 import type { ClientConfig } from './config.js'
-import { isLocalProgram } from './loopback.js'
+import { isLocalProgram } from './local-program.js'
 import { fetchedHeaders, headersForFetch } from './plain-fetch.js'
 import { type Operation, type Side, asksForWebSocket } from './side.js'
 

@@ -4,6 +4,7 @@ import { METHODS } from 'node:http'
 import { dirname } from 'node:path'
 import { z } from 'zod'
 import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
+import { isLoopback } from '../../internal/http/loopback.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { type ReplayStoreLocation, requireAddress } from '../config.js'
 import {
@@ -23,7 +24,6 @@ import {
   resolveFiles,
 } from '../settings.js'
 import type { ProxyAddress } from '../types.js'
-import { isLoopback } from './loopback.js'
 import { parsePattern } from './pattern.js'
 import { MAX_SILENCE_MS } from './plain-fetch.js'
 import { findHidingRoute } from './routes.js'

@@ -19,7 +19,7 @@ const NAMED_BY: [methods: RegExp, member: string][] = [
 export type HeaderValues = Readonly<Record<string, string | string[] | undefined>>
 
 /** What a call is about: a tool, a prompt, a resource or a task. */
-export function subjectOf(method: string, params: Call['params']): string | undefined {
+function subjectOf(method: string, params: Call['params']): string | undefined {
   const member = NAMED_BY.find(([methods]) => methods.test(method))?.[1]
   const subject = member && params?.[member]
   return typeof subject === 'string' ? subject : undefined

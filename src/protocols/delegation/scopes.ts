@@ -3,7 +3,7 @@ import type { GrantScope } from '../../internal/grant.js'
 import { type Glob, includesGlob, matchesGlob, toGlob } from '../../internal/http/glob.js'
 import { bareReadings, escapePath, normalisePath } from '../../internal/http/path.js'
 
-export const MAX_PATH_LENGTH = 2048
+const MAX_PATH_LENGTH = 2048
 
 export interface Scope {
   glob: Glob

@@ -1,5 +1,6 @@
 import { type ErrorCode, SealwireError } from '../../errors.js'
 import { parseJson } from '../../internal/json.js'
+import { isLoopback } from '../../internal/http/loopback.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { readAtMost } from '../../internal/read-stream.js'
 import { requireJson, shortAscii } from './parse.js'
@@ -29,11 +30,6 @@ const CODES_BY_STATUS: Record<number, ErrorCode> = {
   409: 'conflict',
   413: 'too_large',
   429: 'quota_exceeded',
-}
-
-/** Says whether a host name is `localhost` or a loopback address. Only there may a vault use plain HTTP. */
-export function isLoopback(hostname: string): boolean {
-  return /^(?:localhost|127(?:\.\d+){3}|\[?::1\]?)$/.test(hostname)
 }
 
 /** Requires https, as AVP does. Plain http is allowed on loopback, where the traffic never leaves the machine. */

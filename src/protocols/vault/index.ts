@@ -1,3 +1,4 @@
+export { isLoopback } from '../../internal/http/loopback.js'
 export { type AltAccount, type BanInfo, altsFormat } from './alts.js'
 export { type RepoRecord, type VaultState, createMemoryVaultState } from './checkpoint.js'
 export {
@@ -19,7 +20,6 @@ export {
   parseRepoAddress,
 } from './federation.js'
 export type { Json, PayloadFormat } from './format.js'
-export { isLoopback } from './http.js'
 export { type VaultIdentity, generateIdentity } from './identity.js'
 export { decodeInvitation } from './invitation.js'
 export { keyBindingMessage, signKeyBinding, verifyKeyBinding } from './key-binding.js'

@@ -1,4 +1,4 @@
-// What is signed in a call, for both of its sides. docs/grpc.md specifies it.
+// What is signed in a call, for both of its sides. docs/reference/grpc.md specifies it.
 import { grpcBinding } from '../../binding/built-in.js'
 import {
   type CryptoProvider,

@@ -45,8 +45,9 @@ function toJson(value: unknown, maxBytes: number): string {
 }
 
 /** Turns whatever a broker hands back into text or bytes, which can be verified or kept as a dead letter. */
-export function readBody(body: unknown, maxBytes: number): QueueBody {
-  if (typeof body === 'string' || viewBytes(body)) return body as QueueBody
+export function readBody(body: unknown, maxBytes: number): string | Uint8Array {
+  const given = typeof body === 'string' ? body : viewBytes(body)
+  if (given !== undefined) return given
   // Dead-lettering a broker's own object, passed by mistake, would drain the whole queue.
   if (isRecord(body) && WRAPPER_METHODS.some((name) => typeof body[name] === 'function'))
     throw invalidArgument(

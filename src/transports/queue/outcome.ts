@@ -1,12 +1,11 @@
 import type { Rejection } from '../../binding/index.js'
-import type { QueueBody } from './body.js'
 
 /** A job that will not be delivered again. It has no envelope: even one that is only `expired` may be forged. */
 export interface DeadLetter {
   /** It is `retryable` if the job only ran out of attempts. */
   rejection: Rejection
   /** Text or bytes, in whatever form the broker gave it. */
-  unverifiedBody: QueueBody
+  unverifiedBody: string | Uint8Array
   /** What `onMessage` threw on the last attempt. */
   error?: unknown
 }

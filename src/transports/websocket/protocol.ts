@@ -1,4 +1,4 @@
-// The challenges and control messages of a channel. docs/websocket.md specifies them.
+// The challenges and control messages of a channel. docs/reference/websocket.md specifies them.
 import type { RecordBody } from '../../binding/index.js'
 import type { Bytes } from '../../internal/bytes.js'
 import { Fault, malformed } from '../../internal/fault.js'

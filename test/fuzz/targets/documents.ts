@@ -5,6 +5,7 @@ import {
 } from '../../../src/protocols/advisory/index.js'
 import { createAuditLog, verifyAuditChain } from '../../../src/protocols/audit/index.js'
 import { headerLine } from '../../../src/protocols/audit/header.js'
+import { parseEnv } from '../../../src/cli/vault/env-file.js'
 import { decodeBase64, decodeBase64Url } from '../../../src/internal/base64.js'
 import { readRecords } from '../../../src/platform/node/stream/records.js'
 import { readEd25519Key, readSecret } from '../../../src/crypto/key-formats.js'
@@ -275,5 +276,12 @@ export async function documentTargets(): Promise<Target[]> {
     ...fetchproxy(),
     ...vaultTokens(),
     commandInput(),
+    {
+      name: 'env-files',
+      weight: 2,
+      samples: [bytesOf('# note\nexport A=one # why\nB="two\nlines\\n"\nC=\'a # b\'\nD=`é`\nE: f\nEMPTY=\n')],
+      run: (input) => parseEnv(`${input}`),
+      ...THROWS,
+    },
   ]
 }

@@ -49,7 +49,7 @@ export function readBytes<F extends Frame>(frame: F, field: keyof F & string, le
  * A name that is shown to the person who approves. Control characters are refused, because they could move the
  * cursor or reverse the text.
  */
-export const displayName = text(
+const displayName = text(
   '1 to 256 characters, none of them a control',
   /^[^\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]{1,256}$/u,
 )

@@ -26,7 +26,7 @@ const LIMITS = {
 } satisfies Record<string, [number, number?]>
 
 /**
- * A vault server's limits on sizes, counts, rates and times. docs/vault.md gives their defaults.
+ * A vault server's limits on sizes, counts, rates and times. docs/reference/vault.md gives their defaults.
  *
  * @interface
  */

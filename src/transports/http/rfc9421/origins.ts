@@ -1,12 +1,12 @@
 // Which origin a request is taken to be for.
 import { Fault } from '../../../internal/fault.js'
+import { isLoopbackAuthority } from '../../../internal/http/loopback.js'
 import { invalidArgument } from '../../../internal/options.js'
 import type { IncomingRequest, OutgoingRequest } from '../scheme.js'
 import { targetOf, withoutEmptyQuery, withoutFragment } from '../target.js'
 import type { Origin, RequestMessage } from './signature-base.js'
 
 const ORIGIN = /^(https?):\/\/([^/?#@\s]+)/i
-const LOOPBACK = /^(?:localhost|127\.\d{1,3}\.\d{1,3}\.\d{1,3}|\[::1\])(?::\d+)?$/
 
 export const NO_ORIGIN = /* @__PURE__ */ new Fault(
   'wrong_recipient',
@@ -45,7 +45,7 @@ function ownOrigin(request: IncomingRequest, origins: readonly Origin[]): Origin
   if (origins.length === 1) return origins[0]!
   const named = readOrigin(request.origin())
   if (origins.length > 0) return origins.find(({ authority }) => authority === named.authority) ?? origins[0]!
-  return !request.isOriginPeers || LOOPBACK.test(named.authority) ? named : NO_ORIGIN
+  return !request.isOriginPeers || isLoopbackAuthority(named.authority) ? named : NO_ORIGIN
 }
 
 const textOf = (value: unknown): string | undefined =>

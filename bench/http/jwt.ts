@@ -1,29 +1,6 @@
 import { SignJWT, type JWTPayload, jwtVerify } from 'jose'
 import { hash, randomUUID } from 'node:crypto'
-import {
-  type CryptoProvider,
-  type Receiver,
-  type Sender,
-  createMemoryReplayStore,
-  createReceiver,
-  createSender,
-} from 'sealwire'
-import { nodeCrypto } from 'sealwire/node'
-
-export const SECRET = 'a secret for the HTTP benchmark only'
-const KEY = { alg: 'HS256', keyId: 'k1', secret: SECRET } as const
-
-export function party(
-  id: string,
-  peer: string,
-  crypto: CryptoProvider = nodeCrypto,
-): { sender: Sender; receiver: Receiver } {
-  const keys = [{ sender: peer, ...KEY }]
-  return {
-    sender: createSender({ id, key: KEY, crypto }),
-    receiver: createReceiver({ id, keys, crypto, replayCache: createMemoryReplayStore() }),
-  }
-}
+import { SECRET } from '../transport-parties.js'
 
 // jose at its best: the key is imported once, and bodies are hashed without a trip through WebCrypto.
 const joseKey = await crypto.subtle.importKey(
