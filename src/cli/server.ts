@@ -51,7 +51,12 @@ export async function serveUntilSignal(
   onReloadSignal(() => void starting.then((server) => server.reload()).catch(() => {}))
   try {
     const { id, url, closed } = await starting
-    report(asJson, { url, id }, `${id} is listening on ${url}`)
+    report(
+      asJson,
+      { url, id },
+      `${id} is listening on ${url}`,
+      `To reload its settings: kill -HUP ${process.pid}`,
+    )
     await closed
   } catch (error) {
     // A signal during the start is no failure.

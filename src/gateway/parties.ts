@@ -62,6 +62,13 @@ export function checkSecrets({ key, callerKeys }: Parties): void {
   }
 }
 
+/** `keygen` calls both a private key and a shared secret NAME.key. Only the secret belongs on this side. */
+export const privateKeyWarnings = ({ callers }: PartySettings, { callerKeys }: Parties): string[] =>
+  callers
+    .filter(({ revoked }) => !revoked)
+    .filter(({ key }, index) => key.file?.endsWith('.key') && callerKeys[index]!.alg === 'ED25519')
+    .map(({ key }) => `${key.file} looks like a private key: list the caller's .pub file in its place`)
+
 async function loadCallerKey(source: KeySource | Rfc9421KeySource): Promise<LoadedKey<VerificationMaterial>> {
   if (!isHttpOnly(source.alg)) return loadVerificationKey(source as KeySource)
   const { file, alg, keyId } = source as Rfc9421KeySource

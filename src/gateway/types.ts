@@ -132,6 +132,7 @@ export interface LogEntry {
     | 'reload_failed'
     | 'restart_needed'
     | 'tool_withheld'
+    | 'check_settings'
     | 'previous_key'
     | 'error'
   message: string

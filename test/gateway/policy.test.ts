@@ -5,7 +5,7 @@ import { call } from '../mcp/support.js'
 import { stopAfterTest } from '../platform/redis/nodes.js'
 import { HOST, startRedis } from '../platform/redis-server.js'
 import { findProgram } from '../support/programs.js'
-import { createRig, denialOf, ended, eventually, rawServer, sdkServer, textOf } from './rig.js'
+import { EVERYTHING, createRig, denialOf, ended, eventually, rawServer, sdkServer, textOf } from './rig.js'
 
 const rig = await createRig(onTestFinished)
 afterAll(rig.remove)
@@ -256,4 +256,38 @@ test('--check shows all that each caller may do, and warns of a tool that no ser
   )
   expect(stdout).toMatch(/bob may call: all tools[^]*methods: tools\/call[^]*eve may call.*\n.*grant.*bob/)
   expect(stdout.match(/Warning.*/g)).toEqual(["Warning: No server has the tool 'ecko'"])
+})
+
+describe('settings that would do nothing', () => {
+  const rules = (argument: string) => ({ echo: { properties: { [argument]: { maxLength: 5 } } } })
+  const settings = {
+    allowedTools: '*',
+    passEnv: ['PATH', 'NOT_SET_ANYWHERE'],
+    toolRules: { ...rules('mesage'), ecko: {} },
+    callers: [{ key: 'alice.key' }, { key: 'bob.pub', toolRules: rules('message') }],
+  }
+  const expected = [
+    'passEnv names NOT_SET_ANYWHERE, which is not set',
+    expect.stringContaining('alice.key looks like a private key'),
+    "The rule for 'echo' restricts 'mesage', which that tool does not take",
+    "No server has the tool 'ecko'",
+  ]
+
+  test('are named by --check', async () => {
+    const { stdout } = await command(settings, '--check', EVERYTHING)
+    expect(stdout.match(/(?<=^Warning: ).*/gm)).toEqual(expected)
+  })
+
+  test.each(['shared', 'session'])('are logged at the start, with isolation %s', async (isolation) => {
+    const gateway = await rig.startGateway({ ...settings, isolation }, EVERYTHING)
+    await gateway.logged('ecko')
+    const warnings = gateway.log().filter(({ event }) => event === 'check_settings')
+    expect(warnings.map(({ message }) => message)).toEqual(expected)
+  })
+
+  test('are logged at a reload', async () => {
+    const gateway = await rig.startGateway({ allowedTools: '*' }, EVERYTHING)
+    await gateway.reload({ toolRules: rules('mesage') })
+    expect(await gateway.logged('mesage')).toMatchObject({ event: 'check_settings' })
+  })
 })

@@ -57,7 +57,9 @@ export default defineCommand({
       })
       const sender = options.peer ?? loaded.sender ?? missingId('--peer')
       if (sender !== id) return { ...loaded, sender }
-      throw new UsageError("The gateway's id is the same as this caller's: give it with --peer")
+      throw new UsageError(
+        "The gateway's id is the same as this caller's: give the gateway's key as --peer-key, or its id as --peer",
+      )
     }
     const files = options['peer-key'].length > 0 ? options['peer-key'] : [undefined]
     const stop = new AbortController()

@@ -15,6 +15,7 @@ import { loadAuthority } from './authority.js'
 import { type Pins, pinOf, pinProblem, readPins, writePins } from './pins.js'
 import { settingsByCaller, settingsOf, toolRulesOf } from './rights.js'
 import { cannotStart, serversOf } from './servers.js'
+import { type Tools, missingTool, ruleWarnings, settingWarnings, toolsAt } from './warnings.js'
 
 type Command = readonly string[] | undefined
 
@@ -39,41 +40,29 @@ const ABLE_CLIENT: Owner = {
 }
 
 /** Starts the servers for as long as it takes to read their tools. Gives nothing if there are none to start. */
-async function toolsOf(config: GatewayConfig, command: Command): Promise<Map<string, string> | undefined> {
+async function toolsOf(config: GatewayConfig, command: Command): Promise<Tools | undefined> {
   const servers = serversOf(config, command)
   if (servers.size === 0) return undefined
   const settings = { servers, limits: readLimits(config), onError: ignore }
   const hub = new Hub(settings, hasSessions(config.isolation) ? ABLE_CLIENT : undefined)
   try {
     for (const failure of await hub.start()) throw cannotStart(failure, command)
-    const tools = await hub.catalog.list('tools/list')
-    if (!hub.catalog.knows('tools/list')) throw invalidArgument('A server did not give its list of tools')
-    return new Map([...tools].map(([name, { text }]) => [name, text]))
+    const tools = await toolsAt(hub)
+    if (!tools) throw invalidArgument('A server did not give its list of tools')
+    return tools
   } finally {
     await hub.close()
   }
 }
 
-function warningsOf(
-  config: GatewayConfig,
-  callers: CallerSummary[],
-  tools: Map<string, string>,
-  pins?: Pins,
-): string[] {
+function warningsOf(config: GatewayConfig, callers: CallerSummary[], tools: Tools, pins?: Pins): string[] {
   const named = [config, ...callers].flatMap(({ allowedTools }) => (allowedTools === '*' ? [] : allowedTools))
-  const ruled = [
-    ...Object.keys(config.toolRules ?? {}),
-    ...callers.flatMap(({ toolRules = [] }) => toolRules),
-  ]
-  const missing = [...new Set([...named, ...ruled])].filter((name) => !tools.has(name))
+  const missing = named.filter((name) => !tools.has(name)).map((name) => missingTool(name, tools))
   const withheld = [...tools].flatMap(([name, text]) => {
     const problem = pins && pinProblem(pins, name, text)
     return problem ? [`Tool '${name}' is withheld, because it ${problem}`] : []
   })
-  const renamed = (name: string): string[] => [...tools.keys()].filter((other) => other.endsWith(`__${name}`))
-  const hint = (name: string): string =>
-    renamed(name).length > 0 ? `. It may be ${renamed(name).join(' or ')}` : ''
-  return [...missing.map((name) => `No server has the tool '${name}'${hint(name)}`), ...withheld]
+  return [...new Set([...missing, ...ruleWarnings(config, tools)]), ...withheld]
 }
 
 export async function summarise(config: GatewayConfig, command: Command): Promise<GatewaySummary> {
@@ -107,7 +96,11 @@ export async function summarise(config: GatewayConfig, command: Command): Promis
   ]
   const tools = await toolsOf(config, command)
   const pins = pinnedTools === undefined ? undefined : await readPins(pinnedTools)
-  const found = tools && { tools: [...tools.keys()], warnings: warningsOf(config, callers, tools, pins) }
+  const warnings = [
+    ...settingWarnings(config, parties),
+    ...(tools ? warningsOf(config, callers, tools, pins) : []),
+  ]
+  const found = tools ? { tools: [...tools.keys()], warnings } : warnings.length > 0 && { warnings }
   return { id: parties.id, host, port, isolation, callers, allowedMethods, rateLimit, ...found }
 }
 

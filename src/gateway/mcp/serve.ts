@@ -1,4 +1,5 @@
 // The MCP gateway as a service: its stores, its servers, its port, and its reload.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { type ErrorHook, invalidArgument } from '../../internal/options.js'
 import { Dispatcher } from '../../mcp/gateway/dispatcher.js'
 import { HttpServer } from '../../mcp/gateway/http.js'
@@ -18,12 +19,14 @@ import { type FileAuthority, loadAuthority } from './authority.js'
 import { createJournal, noteStrangers } from './journal.js'
 import { PATH, routeTo } from './routes.js'
 import { cannotStart, serversOf } from './servers.js'
+import { ruleWarnings, rulesOf, settingWarnings, toolsAt } from './warnings.js'
 
 const NEED_RESTART =
   `host port replayStore audit metrics drainMs servers isolation passEnv callTimeoutMs maxCallMs
   maxResultBytes maxBytesInFlight maxSessions sessionIdleMs`.split(/\s+/)
 /** How often a server that is down is started again, and open calls are held to their grants' expiry. */
 const UPKEEP_MS = 2000
+const MAX_LIST_WAIT_MS = 2000
 
 type ServeOptions = StartGatewayOptions & { onLog: (entry: LogEntry) => void }
 type Opened = Pick<Gateway, 'id' | 'url' | 'reload'>
@@ -57,6 +60,17 @@ function keepUp(
     })
   }, UPKEEP_MS)
   shutdown.add(() => clearInterval(timer))
+}
+
+async function warnOfMistakes(
+  { config, parties }: FileAuthority,
+  hub: Hub | undefined,
+  log: Log,
+): Promise<void> {
+  const warn = (message: string): void => log.add({ level: 'warn', event: 'check_settings', message })
+  settingWarnings(config, parties).forEach(warn)
+  const tools = hub && rulesOf(config).length > 0 ? await toolsAt(hub) : undefined
+  if (tools) ruleWarnings(config, tools).forEach(warn)
 }
 
 /** Gives nothing if a shutdown is requested before the servers have started. */
@@ -110,7 +124,11 @@ async function open(
     if (!mayJoin) throw cannotStart(failure, command)
     onError(cannotStart(failure, command))
   }
-  if (hub !== dispatcher.sharedHub) await hub.close()
+  const warned = warnOfMistakes(authority, hub, log).catch(onError)
+  if (hub !== dispatcher.sharedHub) {
+    await Promise.race([warned, sleep(MAX_LIST_WAIT_MS, undefined, { ref: false })])
+    await hub.close()
+  }
 
   const checks = {
     replayStore: replay.isReady,
@@ -143,6 +161,7 @@ async function open(
     await audit?.requireSameKey(auditOf(config))
     dispatcher.authority = authority = next
     await dispatcher.review()
+    warnOfMistakes(authority, dispatcher.sharedHub, log).catch(onError)
     return { ...config, audit: auditOf(config) }
   }
   return {

@@ -13,7 +13,9 @@ export function keepRawBody(request: object, _response: unknown, body: Uint8Arra
 function keptBody({ rawBody, body, headers }: NodeRequest, maxBytes: number): Bytes | Fault {
   const kept = rawBody ?? body
   if (!isBytes(kept)) {
-    throw bodyConsumed('mount Sealwire before the body parser, or use express.json({ verify: keepRawBody })')
+    throw bodyConsumed(
+      'mount Sealwire before the body parser (in Fastify, as an onRequest hook), or use express.json({ verify: keepRawBody })',
+    )
   }
   if ((headers['content-encoding'] ?? 'identity') !== 'identity')
     throw bodyConsumed('the parser decompressed it, so mount Sealwire before the parser')

@@ -46,7 +46,8 @@ const checkUnbound: Checker = async (
 const checkBound: Checker = async (rules, { request, basePath, grantText, readBody }, envelope) => {
   const signed = readRequestContent(envelope.body.content)
   const target = signed && withoutBasePath(signed.target, basePath)
-  if (!signed || !target || !isSameTarget(target, request.target)) return signedForAnother('path or query')
+  if (!signed || !target || !isSameTarget(target, request.target))
+    return signedForAnother('path or query. If a proxy strips a prefix, basePath must be that prefix')
   const { method, contentType, digest } = signed
   // A cache asks for the body too, in order to store it.
   if (method !== request.method && !(method === 'HEAD' && request.method === 'GET'))

@@ -38,7 +38,10 @@ export class UnverifiedResponseError extends SealwireError {
   constructor(rejection: Rejection, status: number, refusal?: string | null) {
     const ofGrant = status === 403 ? GRANT_REFUSALS.find(([code]) => code === refusal) : undefined
     const hint = rejection.code === 'missing_signature' ? (ofGrant ?? UNSIGNED[status]) : undefined
-    const [code, message] = hint ?? [rejection.code, rejection.message]
+    const [code, message] = hint ?? [
+      rejection.code,
+      `The response is not verified, and the request may have run. ${rejection.message}`,
+    ]
     super(code, `${message} (HTTP status ${status})`)
     this.status = status
   }
