@@ -6,7 +6,8 @@ export function processor(consume: QueueConsumer): Processor {
     const outcome = await consume(job.data)
     if (outcome.status === 'failed') throw outcome.error
     if (outcome.status !== 'retry') return 'result' in outcome ? outcome.result : undefined
-    // This uses up none of the job's attempts, of which it has one by default.
+    console.warn(`job ${job.id} will be retried: ${outcome.rejection.code}`)
+    // This uses up none of the job's attempts.
     await job.moveToDelayed(Date.now() + outcome.retryAfterMs, token)
     throw new DelayedError()
   }

@@ -12,6 +12,7 @@ const INSTALLED = join(consumer, 'node_modules/sealwire')
 const PORTABLE = ENTRIES.filter((entry) => !['sealwire/node', 'sealwire/gateway'].includes(entry))
 const BORROWED = [
   '@babel/preset-env',
+  '@babel/preset-typescript',
   '@modelcontextprotocol/client',
   'hono',
   'jest-environment-jsdom',
@@ -69,6 +70,19 @@ describe('Jest', SLOW, () => {
 
   test('runs the portable entries in jsdom', async () => {
     expect(await jest(folder, ['--env=./jsdom.mjs', 'tasks', 'portable'], PORTABLE)).toBe(2)
+  })
+
+  test('runs TypeScript, and every entry with it', async () => {
+    const folder = projectWith('jest-typescript', {})
+    cpSync(join(ROOT, 'examples/recipes/vitest/orders.ts'), join(folder, 'orders.ts'))
+    const spec = `import { createTestPair } from 'sealwire/testing'
+      import { createApp } from './orders.js'
+      test('an unsigned order is refused', async () => {
+        const response: Response = await createApp((await createTestPair()).server).request('/orders')
+        expect(response.status).toBe(401)
+      })`
+    writeFileSync(join(folder, 'orders.test.ts'), spec)
+    expect(await jest(folder, [])).toBe(3)
   })
 
   test('runs every entry as ES modules, with no configuration', async () => {
