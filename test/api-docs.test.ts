@@ -66,6 +66,8 @@ const AMBIENT = `declare global {
 
 const OPTIONS: ts.CompilerOptions = {
   strict: true,
+  // `tsc --init` turns this on.
+  exactOptionalPropertyTypes: true,
   module: ts.ModuleKind.NodeNext,
   target: ts.ScriptTarget.ES2023,
   types: ['node'],

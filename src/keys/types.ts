@@ -11,7 +11,7 @@ export interface SigningKeySource {
 }
 
 /** A key that a receiver accepts from one sender. Without a `keyId`, it serves any label of that sender. */
-export type TrustedKey = VerificationMaterial & { sender: string; keyId?: string }
+export type TrustedKey = VerificationMaterial & { sender: string; keyId?: string | undefined }
 
 /** What a resolver is told of a signature. For RFC 9421, `value` is empty and `alg` is one that could fit. */
 export interface SignatureLabel extends Omit<Signature, 'alg'> {

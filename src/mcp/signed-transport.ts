@@ -38,6 +38,8 @@ export interface SignedTransportOptions {
 export interface SignedTransport extends Transport {
   /** What request handlers are told of the peer, once it has sent a verified message. */
   readonly authInfo: AuthInfo | undefined
+  // As the SDK declares it, or it would not fit there under `exactOptionalPropertyTypes`.
+  readonly hasPerRequestStream?: boolean
 }
 
 const checkOptions = /* @__PURE__ */ optionChecker<SignedTransportOptions>({

@@ -68,7 +68,7 @@ function capabilityFault(
       : new Fault('decrypt_failed', 'The message is encrypted, and this receiver has no key for that')
   const isRight = binding.capability ? capability === binding.capability : !isReserved(capability)
   if (isRight || binding.alsoTakes?.(capability)) return undefined
-  return new Fault('wrong_capability', 'The message was signed for another transport')
+  return new Fault('wrong_capability', 'The message was signed for another transport or topic')
 }
 
 /** What is checked of a batch's messages, once they have been read, and of one that has been decrypted. */

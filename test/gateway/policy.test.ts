@@ -278,6 +278,11 @@ describe('settings that would do nothing', () => {
     expect(stdout.match(/(?<=^Warning: ).*/gm)).toEqual(expected)
   })
 
+  test('are named even if the server cannot start', async () => {
+    const { code, stderr } = await command(settings, '--check', [process.execPath, '-e', ''])
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/Cannot start.*NOT_SET_ANYWHERE/)])
+  })
+
   test.each(['shared', 'session'])('are logged at the start, with isolation %s', async (isolation) => {
     const gateway = await rig.startGateway({ ...settings, isolation }, EVERYTHING)
     await gateway.logged('ecko')

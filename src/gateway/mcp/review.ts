@@ -94,12 +94,14 @@ export async function summarise(config: GatewayConfig, command: Command): Promis
     ...[...settingsByCaller(config, parties)].map(([id, settings]) => describe(id, settings, false)),
     ...(parties.grants?.delegates ?? []).map((id) => describe(id, settingsOf(config), true)),
   ]
-  const tools = await toolsOf(config, command)
+  const ofSettings = settingWarnings(config, parties)
+  const tools = await toolsOf(config, command).catch((error: Error) => {
+    // They may be why a server did not start.
+    error.message = [error.message, ...ofSettings].join('. ')
+    throw error
+  })
   const pins = pinnedTools === undefined ? undefined : await readPins(pinnedTools)
-  const warnings = [
-    ...settingWarnings(config, parties),
-    ...(tools ? warningsOf(config, callers, tools, pins) : []),
-  ]
+  const warnings = [...ofSettings, ...(tools ? warningsOf(config, callers, tools, pins) : [])]
   const found = tools ? { tools: [...tools.keys()], warnings } : warnings.length > 0 && { warnings }
   return { id: parties.id, host, port, isolation, callers, allowedMethods, rateLimit, ...found }
 }

@@ -62,15 +62,13 @@ function keepUp(
   shutdown.add(() => clearInterval(timer))
 }
 
-async function warnOfMistakes(
-  { config, parties }: FileAuthority,
-  hub: Hub | undefined,
-  log: Log,
-): Promise<void> {
-  const warn = (message: string): void => log.add({ level: 'warn', event: 'check_settings', message })
-  settingWarnings(config, parties).forEach(warn)
+function warn(log: Log, messages: string[]): void {
+  for (const message of messages) log.add({ level: 'warn', event: 'check_settings', message })
+}
+
+async function warnOfRules(config: GatewayConfig, hub: Hub | undefined, log: Log): Promise<void> {
   const tools = hub && rulesOf(config).length > 0 ? await toolsAt(hub) : undefined
-  if (tools) ruleWarnings(config, tools).forEach(warn)
+  if (tools) warn(log, ruleWarnings(config, tools))
 }
 
 /** Gives nothing if a shutdown is requested before the servers have started. */
@@ -105,6 +103,8 @@ async function open(
     telemetry: noteStrangers(log, audit, metrics?.telemetry),
   }
   let authority = await loadAuthority(first, parts)
+  // Before the servers start, since a variable that is not set may stop them.
+  warn(log, settingWarnings(first, authority.parties))
   const dispatcher: Dispatcher = new Dispatcher({
     ...settings,
     authority,
@@ -124,7 +124,7 @@ async function open(
     if (!mayJoin) throw cannotStart(failure, command)
     onError(cannotStart(failure, command))
   }
-  const warned = warnOfMistakes(authority, hub, log).catch(onError)
+  const warned = warnOfRules(first, hub, log).catch(onError)
   if (hub !== dispatcher.sharedHub) {
     await Promise.race([warned, sleep(MAX_LIST_WAIT_MS, undefined, { ref: false })])
     await hub.close()
@@ -161,7 +161,8 @@ async function open(
     await audit?.requireSameKey(auditOf(config))
     dispatcher.authority = authority = next
     await dispatcher.review()
-    warnOfMistakes(authority, dispatcher.sharedHub, log).catch(onError)
+    warn(log, settingWarnings(config, next.parties))
+    warnOfRules(config, dispatcher.sharedHub, log).catch(onError)
     return { ...config, audit: auditOf(config) }
   }
   return {

@@ -2,13 +2,13 @@
 
 /** A request of `node:http`, `node:http2` or Express, described by shape. */
 export interface NodeRequest {
-  method?: string
-  url?: string
+  method?: string | undefined
+  url?: string | undefined
   /** Express and Fastify keep the URL here when a router rewrites it. */
-  originalUrl?: string
+  originalUrl?: string | undefined
   headers: Record<string, string | string[] | undefined>
-  rawHeaders?: string[]
-  rawTrailers?: string[]
+  rawHeaders?: string[] | undefined
+  rawTrailers?: string[] | undefined
   socket?: unknown
   rawBody?: unknown
   body?: unknown

@@ -10,7 +10,7 @@ export interface MetadataLike {
 export interface CallStatus {
   code: number
   details: string
-  metadata?: MetadataLike | null
+  metadata?: MetadataLike | null | undefined
 }
 
 export interface ClientListener {
