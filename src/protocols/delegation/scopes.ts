@@ -39,6 +39,7 @@ export const isWithin = (parents: Scope[], { glob, methods }: Scope): boolean =>
 
 /** Most paths: every server reads them as they are spelt. */
 const HAS_ONE_READING = /^(?:\/[\w~-]+(?:\.[\w~-]+)*)*\/?$/
+const DOT_SEGMENT = /\/\.\.?(?:\/|$)/
 
 /** Tells whether a glob matches the path however a router may read it. Gives nothing if no reading is safe. */
 function matcherFor(path: string, matches: typeof matchesGlob): ((glob: Glob) => boolean) | undefined {
@@ -49,6 +50,8 @@ function matcherFor(path: string, matches: typeof matchesGlob): ((glob: Glob) =>
   if (!normal) return undefined
   // Express would send `/admin/../pay/1` to a route under `/admin`, so the path must also match as it is spelt.
   const exact = [normal.text, escaped].map(decodeURIComponent)
+  // To a URL parser, `/admin//../pay` is `/admin/pay`. To a server that merges slashes first, it is `/pay`.
+  if (exact[1]!.includes('//') && DOT_SEGMENT.test(exact[1]!)) return undefined
   const end = normal.text.endsWith('/') ? [''] : []
   const bare = bareReadings(normal.segments).map((segments) => `/${[...segments, ...end].join('/')}`)
   const readings = [...exact, ...bare]
