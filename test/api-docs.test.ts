@@ -4,9 +4,10 @@ import { readFileSync, readdirSync } from 'node:fs'
 import { join, sep } from 'node:path'
 import { promisify } from 'node:util'
 import ts from 'typescript'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
 import { ENTRIES } from './package/entries.js'
-import { ROOT, temporaryFolder } from './support/programs.js'
+import { testFolder } from './support/folder.js'
+import { ROOT } from './support/programs.js'
 
 /** The calls that a user starts with. Each needs an example. */
 const MAIN_CALLS: Record<string, string[]> = {
@@ -163,8 +164,7 @@ test('the JavaScript has no copy of the examples, and keeps its marks for bundle
 })
 
 test('TypeDoc builds the reference without a warning, with modules named as they are imported', async () => {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
+  const path = testFolder()
   const json = join(path, 'api.json')
   const args = ['node_modules/typedoc/bin/typedoc', '--out', join(path, 'html'), '--json', json]
   await promisify(execFile)(process.execPath, args, { cwd: ROOT })

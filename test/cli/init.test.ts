@@ -8,17 +8,12 @@ import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { CLI, runCli } from '../support/cli.js'
-import { ROOT, findProgram, freePort, temporaryFolder } from '../support/programs.js'
-
-function emptyFolder() {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
-  return path
-}
+import { testFolder } from '../support/folder.js'
+import { ROOT, findProgram, freePort } from '../support/programs.js'
 
 /** Runs `init`, and gives a function that types each command that it printed into a shell. */
 async function init(...args: string[]) {
-  const [cwd, bin] = [join(emptyFolder(), "a user's $files"), emptyFolder()]
+  const [cwd, bin] = [join(testFolder(), "a user's $files"), testFolder()]
   mkdirSync(cwd)
   writeFileSync(join(bin, 'sealwire'), `#!/bin/sh\nexec node "${CLI}" "$@"\n`, { mode: 0o755 })
   const { code, stdout } = await runCli(['init', ...args], { cwd })
@@ -42,7 +37,7 @@ test("init gateway's commands carry a tool call", async () => {
   )
   await once(type(0).stdout, 'data')
   // An MCP client starts its servers in a folder of its own choice.
-  const client = type(1, emptyFolder())
+  const client = type(1, testFolder())
   const lines = createInterface(client.stdout)[Symbol.asyncIterator]()
   async function call(id: number, method: string, params: object) {
     client.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`)
@@ -89,7 +84,7 @@ test.each([
   ['proxy --upstream http://127.0.0.1:3000/api', 'no path'],
   ['proxy --upstream http://localhost:8080', 'another --port'],
 ])('init %s writes nothing', async (line, message) => {
-  const cwd = emptyFolder()
+  const cwd = testFolder()
   writeFileSync(join(cwd, 'agent.pub'), 'mine')
   const { code, stderr } = await runCli(['init', ...line.split(' ')], { cwd })
   expect([code, readdirSync(cwd)]).toEqual([2, ['agent.pub']])

@@ -6,7 +6,8 @@ import { delimiter, join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { CLI } from '../support/cli.js'
-import { ROOT, findProgram, freePort, temporaryFolder } from '../support/programs.js'
+import { testFolder } from '../support/folder.js'
+import { ROOT, findProgram, freePort } from '../support/programs.js'
 
 const PRELUDE = `
 set -eo pipefail
@@ -48,8 +49,7 @@ test
   'the commands of %s run, and print what they say',
   { timeout: 120_000 },
   async (pages) => {
-    const { path: cwd, remove } = temporaryFolder()
-    onTestFinished(remove)
+    const cwd = testFolder()
     writeFileSync(join(cwd, 'sealwire'), `#!/bin/sh\nexec node "${CLI}" "$@"\n`, { mode: 0o755 })
     // So npx finds the demo server without a download.
     symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'))

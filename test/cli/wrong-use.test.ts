@@ -1,20 +1,14 @@
 import { once } from 'node:events'
 import { readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
 import { runCli, startCli } from '../support/cli.js'
-import { temporaryFolder } from '../support/programs.js'
-
-function folder() {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
-  return path
-}
+import { testFolder } from '../support/folder.js'
 
 test.each([['--help'], ['sign', '--help'], ['keygen', 'planner']])(
   'a closed output gives exit code 2 and no stack trace: %s %s',
   async (...args) => {
-    const child = startCli(args, { cwd: folder() })
+    const child = startCli(args, { cwd: testFolder() })
     child.stdout.destroy()
     let stderr = ''
     child.stderr.on('data', (chunk) => (stderr += chunk))
@@ -23,13 +17,13 @@ test.each([['--help'], ['sign', '--help'], ['keygen', 'planner']])(
 )
 
 test('keygen refuses a folder as the name, which would give hidden files', async () => {
-  const cwd = folder()
+  const cwd = testFolder()
   const { code, stderr } = await runCli(['keygen', `${cwd}/`])
   expect([code, stderr, readdirSync(cwd)]).toEqual([2, expect.stringContaining('NAME'), []])
 })
 
 test("a syntax error in the gateway's file is given by line", async () => {
-  const config = join(folder(), 'gateway.json')
+  const config = join(testFolder(), 'gateway.json')
   writeFileSync(config, '{\n  "key": "gateway.key",\n}\n')
   expect((await runCli(['gateway', '--check', '--config', config])).stderr).toContain(
     'not valid JSON at line 3',

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { testFolder } from '../support/folder.js'
 import { KEYS, type Release, current, describeWithOld, old } from './releases.js'
-import { TEXT, folder } from './support.js'
+import { TEXT } from './support.js'
 
 const { privateKey, publicKey } = KEYS.ED25519
 const OLD_EVENT = { type: 'response-signed', sender: TEXT, path: 'echo', responseStatus: 200 }
@@ -18,7 +19,7 @@ const verify = async (release: Release, path: string, head: object) =>
 
 describeWithOld('an audit log of the old release', () => {
   test('can be shared with it while no new field is used', async () => {
-    const path = join(folder(), 'audit.jsonl')
+    const path = join(testFolder(), 'audit.jsonl')
     for (const release of [current, old, current]) await append(release, path, OLD_EVENT)
     const head = await append(old, path, OLD_EVENT)
     for (const release of [old, current])
@@ -26,7 +27,7 @@ describeWithOld('an audit log of the old release', () => {
   })
 
   test('is kept byte for byte when version 2 continues it, which the old release refuses', async () => {
-    const path = join(folder(), 'audit.jsonl')
+    const path = join(testFolder(), 'audit.jsonl')
     const oldHead = await append(old, path, OLD_EVENT)
     const oldBytes = readFileSync(path)
     const head = await append(current, path, { ...OLD_EVENT, keyId: 'k1' })

@@ -2,14 +2,15 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { testFolder } from '../support/folder.js'
 import { ALGORITHMS, KEYS, type Release, current, describeWithOld, old } from './releases.js'
-import { TASK, TEXT, folder, openFetchproxy, verdict } from './support.js'
+import { TASK, TEXT, openFetchproxy, verdict } from './support.js'
 
 const throughJson = (value: unknown) => JSON.parse(JSON.stringify(value))
 
 describeWithOld('stored by the old release', () => {
   test.each(ALGORITHMS)('%s key files, in the command and in code', async (alg) => {
-    const cwd = folder()
+    const cwd = testFolder()
     await old.run(cwd, ['keygen', 'client', '--alg', alg])
     const trusted = alg === 'HS256' ? 'client.key' : 'client.pub'
     const sign = (release: Release) => release.run(cwd, ['sign', '--key', 'client.key'], JSON.stringify(TASK))
@@ -39,7 +40,7 @@ describeWithOld('stored by the old release', () => {
   })
 
   test('a dictionary file', async () => {
-    const cwd = folder()
+    const cwd = testFolder()
     const contents = Array.from({ length: 50 }, (_, index) => `summarise the quarterly report ${index}`)
     const samples = contents.map((content) => JSON.stringify({ content })).join('\n')
     await old.run(cwd, ['dictionary', 'train', '--out', 'calls.dict'], samples)
@@ -56,7 +57,7 @@ describeWithOld('stored by the old release', () => {
   })
 
   test('an audit log', async () => {
-    const [path, { privateKey, publicKey }] = [join(folder(), 'audit.jsonl'), KEYS.ED25519]
+    const [path, { privateKey, publicKey }] = [join(testFolder(), 'audit.jsonl'), KEYS.ED25519]
     const details = {
       path: '/a',
       method: 'm',

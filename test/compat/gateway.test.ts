@@ -3,8 +3,9 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
+import { testFolder } from '../support/folder.js'
 import { type Release, current, describeBothWays, describeWithOld, old } from './releases.js'
-import { MCP_SERVER, TEXT, folder } from './support.js'
+import { MCP_SERVER, TEXT } from './support.js'
 
 /** Every setting that the old release has. */
 const CONFIG = {
@@ -29,7 +30,7 @@ const CONFIG = {
 
 /** A folder with the configuration, and with keys from the old release. */
 async function workspace(config: object = CONFIG) {
-  const cwd = folder()
+  const cwd = testFolder()
   const keys = [['gateway'], ['alice'], ['bob', '--alg', 'HS256']]
   await Promise.all(keys.map((args) => old.run(cwd, ['keygen', ...args])))
   writeFileSync(join(cwd, 'gateway.json'), JSON.stringify(config))

@@ -5,8 +5,8 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { newEntry, tally } from '../platform/fixtures.js'
+import { testFolder } from '../support/folder.js'
 import { current, describeWithOld, old } from './releases.js'
-import { folder } from './support.js'
 
 const dated = (changes = {}) => newEntry({ timestampMs: Date.now() - 1000, ...changes })
 
@@ -30,7 +30,7 @@ async function openCurrent(path: string) {
 
 describeWithOld('a SQLite replay store', () => {
   test.each(['old', 'current'])('that the %s release created serves both at once', async (creator) => {
-    const path = join(folder(), 'replay.db')
+    const path = join(testFolder(), 'replay.db')
     if (creator === 'current') await openCurrent(path)
     const before = startOld(path)
     await before.claim(dated())
@@ -49,7 +49,7 @@ describeWithOld('a SQLite replay store', () => {
   })
 
   test('that was emptied beside the log of a killed old process has lost claims', async () => {
-    const [path, entry] = [join(folder(), 'replay.db'), dated()]
+    const [path, entry] = [join(testFolder(), 'replay.db'), dated()]
     const before = startOld(path)
     await before.claim(entry)
     await before.kill()

@@ -5,11 +5,12 @@ import { copyFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { connect, startRedis } from '../platform/redis-server.js'
+import { testFolder } from '../support/folder.js'
 import { findProgram } from '../support/programs.js'
 import { startWorker } from '../support/workerd.js'
 import { OLD_PROJECT } from './old-release.js'
 import { KEYS, type Release, current, describeWithOld, old } from './releases.js'
-import { TASK, TEXT, folder, verdict } from './support.js'
+import { TASK, TEXT, verdict } from './support.js'
 
 const PATIENT = { timeoutMs: 30_000 }
 const HOUR_MS = 3_600_000
@@ -99,7 +100,7 @@ async function storeRevocations(before: any) {
 
 describeWithOld('stores written by the old release', () => {
   test.each(['closed', 'killed'])('SQLite, after the old process was %s', async (ending) => {
-    const path = join(folder(), 'replay.db')
+    const path = join(testFolder(), 'replay.db')
     const entry = join(old.root, old.manifest.exports['./node'].default)
     const script = join(import.meta.dirname, 'sqlite-process.mjs')
     const child = fork(script, [entry, path], { execArgv: [], serialization: 'advanced' })
@@ -134,7 +135,7 @@ describeWithOld('stores written by the old release', () => {
   })
 
   test('Durable Objects', async () => {
-    const durableObjectsPersist = folder()
+    const durableObjectsPersist = testFolder()
     const durableObjects = {
       REPLAY: { className: 'ReplayObject', useSQLite: true },
       REVOCATION: { className: 'RevocationObject', useSQLite: true },

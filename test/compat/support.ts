@@ -4,7 +4,7 @@ import type { AddressInfo, Server } from 'node:net'
 import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { WebSocket, WebSocketServer } from 'ws'
-import { ROOT, temporaryFolder } from '../support/programs.js'
+import { ROOT } from '../support/programs.js'
 import type { Release } from './releases.js'
 
 /** Has what the formats escape or encode in their own ways. */
@@ -16,13 +16,6 @@ export const TASK = { recipient: 'server', intent: 'TASK', content: TEXT }
 export const MCP_SERVER = [process.execPath, join(ROOT, 'test/mcp/fixtures/server.mjs'), 'v2']
 
 export const verdict = (result: any) => (result.ok ? 'accepted' : result.code)
-
-/** A new folder, for the length of one test. */
-export function folder(): string {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
-  return path
-}
 
 /** Listens on loopback for the length of one test, and gives the port. */
 export async function listen(server: Server): Promise<number> {

@@ -1,15 +1,16 @@
 import { cpSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { testFolder } from '../support/folder.js'
 import { type Release, current, describeBothWays, describeWithOld, old } from './releases.js'
-import { TEXT, folder } from './support.js'
+import { TEXT } from './support.js'
 
 const serve = (release: Release, cwd: string, port = '0') =>
   release.serve(cwd, ['vault', 'serve', '--db', 'vault.db', '--port', port])
 
 describeBothWays('vault', (from, to) => {
   test("a member uses the other release's server, and shares a repository with its client", async () => {
-    const { url } = await serve(to, folder())
+    const { url } = await serve(to, testFolder())
     async function member(release: Release) {
       const { createMemoryVaultState, createVaultClient, generateIdentity } =
         await release.load('sealwire/vault')
@@ -32,7 +33,7 @@ describeBothWays('vault', (from, to) => {
 
 describeWithOld("the old vault's files", () => {
   test('a first name takes the payload to version 2, which the old client refuses and cannot spoil', async () => {
-    const cwd = folder()
+    const cwd = testFolder()
     const { url } = await serve(old, cwd)
     const address = await old.run(cwd, ['vault', 'create', '--server', url, '--home', 'home'])
     const vault = (release: Release, args: string[], input?: string) =>
@@ -45,7 +46,7 @@ describeWithOld("the old vault's files", () => {
   })
 
   test("the server's database, identities, client state, invitations and payloads all open", async () => {
-    const cwd = folder()
+    const cwd = testFolder()
     const [live, backup] = [join(cwd, 'live'), join(cwd, 'backup')]
     mkdirSync(live)
     const vault = (release: Release, home: string, args: string[], input?: string) =>

@@ -1,7 +1,7 @@
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { onTestFinished } from 'vitest'
-import { ROOT, temporaryFolder } from '../support/programs.js'
+import { testFolder } from '../support/folder.js'
+import { ROOT } from '../support/programs.js'
 
 const FOLDER = join(ROOT, 'conformance/vectors')
 const read = (name: string) => JSON.parse(readFileSync(join(FOLDER, name), 'utf8'))
@@ -11,8 +11,7 @@ export const cases: any[] = readdirSync(FOLDER).flatMap((name) => read(name).cas
 
 /** A folder of vectors that lasts for one test. */
 export function vectorsFolder(chosen: unknown[], sealwireVectors = 1): string {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
+  const path = testFolder()
   writeFileSync(join(path, 'setup.json'), JSON.stringify(setup))
   writeFileSync(join(path, 'cases.json'), JSON.stringify({ sealwireVectors, cases: chosen }))
   return path

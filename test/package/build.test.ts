@@ -1,13 +1,13 @@
 // The step after the compiler, run on a small project of its own whose files stand for the compiler's output.
 import { cpSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
-import { ROOT, temporaryFolder } from '../support/programs.js'
+import { expect, test } from 'vitest'
+import { testFolder } from '../support/folder.js'
+import { ROOT } from '../support/programs.js'
 import { evaluate, run, tool } from './run.js'
 
 function newProject() {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
+  const path = testFolder()
   for (const name of ['scripts', 'package.json', 'package-lock.json'])
     cpSync(join(ROOT, name), join(path, name), { recursive: true })
   symlinkSync(join(ROOT, 'node_modules'), join(path, 'node_modules'), 'junction')

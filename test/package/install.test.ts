@@ -1,20 +1,14 @@
 import { readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { expect, inject, onTestFinished, test } from 'vitest'
+import { expect, inject, test } from 'vitest'
 import manifest from '../../package.json' with { type: 'json' }
-import { temporaryFolder } from '../support/programs.js'
+import { testFolder } from '../support/folder.js'
 import { ENTRIES } from './entries.js'
 import { installInto } from './pack.js'
 import { run } from './run.js'
 
 const { consumer, lightConsumer, repository } = inject('packed')
-
-function newFolder() {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
-  return path
-}
 
 const installedFiles = (project: string) =>
   readdirSync(join(project, 'node_modules/sealwire'), { recursive: true, encoding: 'utf8' }).sort()
@@ -33,7 +27,7 @@ async function expectEntriesToLoad(project: string) {
 }
 
 async function expectCommandToWork(project: string) {
-  const folder = newFolder()
+  const folder = testFolder()
   const shell = (line: string) =>
     run(folder, 'sh', ['-ec', line], { PATH: `${join(project, 'node_modules/.bin')}:${process.env.PATH}` })
   expect(await shell('sealwire --version')).toBe(`${manifest.version}\n`)
@@ -67,7 +61,7 @@ test('the tarball holds nothing stale, and no source, private types or build rec
 })
 
 test('a git URL installs the same package as the tarball', { timeout: 600_000 }, async () => {
-  const project = newFolder()
+  const project = testFolder()
   await installInto(project, `git+${pathToFileURL(repository)}`)
   expect(installedFiles(project)).toEqual(installedFiles(consumer))
   await expectEntriesToLoad(project)
@@ -75,7 +69,7 @@ test('a git URL installs the same package as the tarball', { timeout: 600_000 },
 })
 
 test.each(['start', 'test'])('npm %s installs first, and says why when it cannot', async (script) => {
-  const clone = newFolder()
+  const clone = testFolder()
   const devDependencies = { absent: 'file:absent.tgz' }
   writeFileSync(join(clone, 'package.json'), JSON.stringify({ scripts: manifest.scripts, devDependencies }))
   await expect(run(clone, 'npm', [script])).rejects.toThrow(/ENOENT.*absent\.tgz/)

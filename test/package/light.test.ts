@@ -1,8 +1,8 @@
 // The package as `npm install --omit=optional` leaves it.
 import { lstatSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, inject, onTestFinished, test } from 'vitest'
-import { temporaryFolder } from '../support/programs.js'
+import { expect, inject, test } from 'vitest'
+import { testFolder } from '../support/folder.js'
 import { installInto } from './pack.js'
 import { evaluate, run } from './run.js'
 
@@ -68,8 +68,7 @@ test('a command that needs the driver says the same in one line', async () => {
 })
 
 test('the fix works, and a driver without its binary counts as missing', async () => {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
+  const path = testFolder()
   await installInto(path, tarball, ['--omit=optional'])
   await run(path, 'npm', ['install', '--include=optional', '--prefer-offline', '--no-audit', '--no-fund'])
   expect(await attempt(path, "createSqliteReplayStore('replay.db')")).toEqual({})

@@ -7,13 +7,13 @@ import { createSqliteReplayStore, createSqliteVaultState, createSqliteVaultStora
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { tryLock } from '../../src/platform/node/file-lock.js'
 import { inTransaction, openDatabase } from '../../src/platform/node/sqlite.js'
-import { ROOT, findProgram, temporaryFolder } from '../support/programs.js'
+import { testFolder } from '../support/folder.js'
+import { ROOT, findProgram } from '../support/programs.js'
 import { newEntry } from './fixtures.js'
 
 function newPath() {
-  const folder = temporaryFolder()
-  onTestFinished(folder.remove)
-  return join(folder.path, 'a #1?%20.db')
+  const folder = testFolder()
+  return join(folder, 'a #1?%20.db')
 }
 
 const descriptorsOf = (path: string) =>

@@ -18,14 +18,13 @@ import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createSqliteReplayStore } from 'sealwire/node'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { temporaryFolder } from '../support/programs.js'
+import { testFolder } from '../support/folder.js'
 import { coded, eventually, newEntry, newLease, tally } from './fixtures.js'
 import { signMany, startNode } from './fleet.js'
 
 function newPath() {
-  const folder = temporaryFolder()
-  onTestFinished(folder.remove)
-  return join(folder.path, 'replay.db')
+  const folder = testFolder()
+  return join(folder, 'replay.db')
 }
 
 function open(path: string) {

@@ -8,7 +8,8 @@ import { pathToFileURL } from 'node:url'
 import { onTestFinished } from 'vitest'
 import { clientOf } from '../gateway/support.js'
 import { CLI } from '../support/cli.js'
-import { ROOT, temporaryFolder } from '../support/programs.js'
+import { testFolder } from '../support/folder.js'
+import { ROOT } from '../support/programs.js'
 
 export const recipeFile = (path: string) => readFileSync(join(ROOT, 'examples/recipes', path), 'utf8')
 
@@ -24,8 +25,7 @@ export function installProject(folder: string) {
 
 /** Such a project, for the length of one test. */
 export function createProject() {
-  const { path: cwd, remove } = temporaryFolder()
-  onTestFinished(remove)
+  const cwd = testFolder()
   installProject(cwd)
   const PATH = [join(cwd, 'node_modules/.bin'), process.env.PATH].join(delimiter)
   return {

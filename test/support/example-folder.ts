@@ -5,14 +5,14 @@ import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { expect, onTestFinished } from 'vitest'
 import { runCli } from './cli.js'
-import { ROOT, temporaryFolder } from './programs.js'
+import { testFolder } from './folder.js'
+import { ROOT } from './programs.js'
 
 const TSX = pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href
 
 /** An empty folder with keys from `sealwire keygen`, where examples run as a reader would run them. */
 export async function exampleFolder(keyNames: string[], env: Record<string, string>) {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
+  const path = testFolder()
   for (const name of keyNames) expect((await runCli(['keygen', name], { cwd: path })).code).toBe(0)
 
   function start(name: string) {

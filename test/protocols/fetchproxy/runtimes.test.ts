@@ -9,7 +9,8 @@ import { nodeCrypto } from 'sealwire/node'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { WebSocket, WebSocketServer } from 'ws'
 import { chromiumPath, launchChromium } from '../../support/chromium.js'
-import { ROOT, temporaryFolder } from '../../support/programs.js'
+import { testFolder } from '../../support/folder.js'
+import { ROOT } from '../../support/programs.js'
 import { startWorker } from '../../support/workerd.js'
 import { extensionOptions, outcome, serverOptions } from './peers.js'
 import { FETCH, FETCHED, FULL_SCOPE, ORIGIN } from './samples.js'
@@ -107,16 +108,13 @@ test('a Worker in workerd takes the role of the server', async () => {
 })
 
 test('the example server refuses web pages, asks once, and remembers across a restart', async () => {
-  const folder = temporaryFolder()
-  onTestFinished(folder.remove)
+  const folder = testFolder()
   const options = await extensionOptions()
 
   for (const isFirstRun of [true, false]) {
-    const child = spawn(
-      process.execPath,
-      ['--import', 'tsx', 'examples/fetchproxy-server.ts', folder.path, '0'],
-      { cwd: ROOT },
-    )
+    const child = spawn(process.execPath, ['--import', 'tsx', 'examples/fetchproxy-server.ts', folder, '0'], {
+      cwd: ROOT,
+    })
     onTestFinished(() => void child.kill())
     let output = ''
     child.stdout.on('data', (text) => (output += text))

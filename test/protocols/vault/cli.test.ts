@@ -3,14 +3,15 @@ import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { runCli } from '../../support/cli.js'
+import { testFolder } from '../../support/folder.js'
 import { findProgram, freePort } from '../../support/programs.js'
 import { owner, person } from './people.js'
-import { folder, listen, rawKeys, serveCommand, startVault } from './support.js'
+import { listen, rawKeys, serveCommand, startVault } from './support.js'
 
 const openssl = findProgram('openssl')
 
 test("a team's day", async () => {
-  const server = await serveCommand(join(folder(), 'vault.db'))
+  const server = await serveCommand(join(testFolder(), 'vault.db'))
   expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/)
   const env: Record<string, string> = {}
   const [alice, bob] = [person(env), person(env)]
@@ -41,7 +42,7 @@ test("a team's day", async () => {
 
 test('values come from standard input, files and variables, as people save them', async () => {
   const { alice } = await owner({ FROM_ENV: 'env secret' })
-  const file = join(folder(), 'key.pem')
+  const file = join(testFolder(), 'key.pem')
   writeFileSync(file, '\ufeffline one\r\nline two\r\n\r\n')
   await Promise.all([
     alice.say(['set', 'FILE', '--file', file]),
@@ -112,7 +113,7 @@ test('each host gets one identity of its own, which is never replaced', async ()
 })
 
 test.skipIf(!openssl)('serve speaks TLS, and lets only named members create', async () => {
-  const files = folder()
+  const files = testFolder()
   const [cert, key] = [join(files, 'cert.pem'), join(files, 'key.pem')]
   const request = 'req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1'
   execFileSync(openssl!, [...request.split(' '), '-out', cert, '-keyout', key], { stdio: 'ignore' })
@@ -134,7 +135,7 @@ test.skipIf(!openssl)('serve speaks TLS, and lets only named members create', as
 })
 
 test("serve limits logins by the proxy's own entry in its header, and says when its port is taken", async () => {
-  const database = join(folder(), 'vault.db')
+  const database = join(testFolder(), 'vault.db')
   const { url } = await serveCommand(database, '--address-header', 'x-forwarded-for')
   const ask = async (chain: string) => {
     const response = await fetch(`${url}/api/auth/keypair/challenge`, {

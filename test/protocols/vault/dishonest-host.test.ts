@@ -5,7 +5,8 @@ import { createSqliteVaultState } from 'sealwire/node'
 import * as vault from 'sealwire/vault'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { keyProof } from '../../../src/protocols/vault/lineage.js'
-import { failure, folder, fromB64, next, noise, rawKeys, rewrite, startVault } from './support.js'
+import { testFolder } from '../../support/folder.js'
+import { failure, fromB64, next, noise, rawKeys, rewrite, startVault } from './support.js'
 
 type Vault = ReturnType<typeof startVault>
 const ALTS = { format: vault.altsFormat }
@@ -79,7 +80,7 @@ describe('rollbacks', () => {
   })
 
   test('the state file carries the refusal to the next run, until the host is trusted anew', async () => {
-    const path = join(folder(), 'state.db')
+    const path = join(testFolder(), 'state.db')
     const openState = () => {
       const state = createSqliteVaultState(path)
       onTestFinished(state.close)

@@ -4,13 +4,14 @@ import { join } from 'node:path'
 import { createSqliteVaultState, createSqliteVaultStorage } from 'sealwire/node'
 import { createMemoryVaultState, createVaultClient, generateIdentity } from 'sealwire/vault'
 import { expect, test } from 'vitest'
-import { folder, fromB64, serveCommand, startVault } from './support.js'
+import { testFolder } from '../../support/folder.js'
+import { fromB64, serveCommand, startVault } from './support.js'
 
 const clientOf = (url: string, options: object = {}) =>
   createVaultClient<any>({ identity: generateIdentity(url), state: createMemoryVaultState(), ...options })
 
 test('twenty clients pushing at once through two server processes lose no update, nor a removal or an addition', async () => {
-  const database = join(folder(), 'vault.db')
+  const database = join(testFolder(), 'vault.db')
   const [{ url }, second] = await Promise.all([serveCommand(database), serveCommand(database)])
   const viaSecond = {
     fetch: (target: string, init: RequestInit) => fetch(target.replace(url, second.url), init),
@@ -39,7 +40,7 @@ test('twenty clients pushing at once through two server processes lose no update
 })
 
 test('after kill -9 every acknowledged write is there, and the files hold no secret', async () => {
-  const home = folder()
+  const home = testFolder()
   const database = join(home, 'vault.db')
   const first = await serveCommand(database)
   const tokens = new Set<string>()
@@ -94,7 +95,7 @@ test.each([
   ['storage', createSqliteVaultStorage, createSqliteVaultState],
   ['state', createSqliteVaultState, createSqliteVaultStorage],
 ])('the %s file is private, and refuses another use or a newer version', (_name, open, openOther) => {
-  const path = join(folder(), 'file.db')
+  const path = join(testFolder(), 'file.db')
   open(path).close()
   expect(statSync(path).mode & 0o777).toBe(0o600)
   expect(() => openOther(path)).toThrow(/is not a Sealwire vault/)

@@ -8,11 +8,11 @@ import { describe, expect, test } from 'vitest'
 import { readEnvFile } from '../../../src/cli/vault/env-file.js'
 import { script, startOnTerminal } from '../../cli/terminal-program.js'
 import { startCli } from '../../support/cli.js'
+import { testFolder } from '../../support/folder.js'
 import { findProgram } from '../../support/programs.js'
 import { owner } from './people.js'
-import { folder } from './support.js'
 
-function saved(content: string | Uint8Array, where = folder()) {
+function saved(content: string | Uint8Array, where = testFolder()) {
   const path = join(where, '.env')
   writeFileSync(path, content)
   return path
@@ -73,7 +73,7 @@ describe('a .env file', () => {
   })
 
   test('gives back every value that was written in quotes', async () => {
-    const where = folder()
+    const where = testFolder()
     const values = fc.dictionary(
       fc.stringMatching(/^[A-Z][A-Z\d_]{0,8}$/),
       fc.string({ unit: fc.constantFrom(...'ab #="$\né') }),
@@ -88,7 +88,7 @@ describe('a .env file', () => {
   })
 
   test('of any text is read, or refused with a code', async () => {
-    const where = folder()
+    const where = testFolder()
     const pieces = fc.constantFrom('A', 'B', '=', ' ', '\n', '"', "'", '`', '#', '\\', 'export ', ':')
     await fc.assert(
       fc.asyncProperty(fc.string({ unit: pieces, maxLength: 30 }), async (text) => {

@@ -3,12 +3,13 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { CLI } from '../../support/cli.js'
+import { testFolder } from '../../support/folder.js'
 import { findProgram } from '../../support/programs.js'
 import { person } from './people.js'
-import { folder, serveCommand } from './support.js'
+import { serveCommand } from './support.js'
 
 test.skipIf(!findProgram('prlimit'))('a server that cannot write serves reads, and recovers', async () => {
-  const { url, child, output } = await serveCommand(join(folder(), 'vault.db'))
+  const { url, child, output } = await serveCommand(join(testFolder(), 'vault.db'))
   const limitFiles = (bytes: string) => execFileSync('prlimit', [`--pid=${child.pid}`, `--fsize=${bytes}:`])
   const env: Record<string, string> = {}
   const alice = person(env)
@@ -33,7 +34,7 @@ test.skipIf(!findProgram('prlimit'))('a server that cannot write serves reads, a
 test.skipIf(!findProgram('prlimit'))(
   'a server that has no room to start says so, and loses nothing',
   async () => {
-    const database = join(folder(), 'vault.db')
+    const database = join(testFolder(), 'vault.db')
     const first = await serveCommand(database)
     first.child.kill()
     await first.closed

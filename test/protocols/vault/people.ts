@@ -2,10 +2,11 @@
 import { join } from 'node:path'
 import { expect } from 'vitest'
 import { runCli } from '../../support/cli.js'
-import { folder, listen, startVault } from './support.js'
+import { testFolder } from '../../support/folder.js'
+import { listen, startVault } from './support.js'
 
 export function person(shared: Record<string, string> = {}) {
-  const home = join(folder(), 'home')
+  const home = join(testFolder(), 'home')
   const run = (args: string[], input?: string | Uint8Array) =>
     runCli(['vault', ...args], {
       input,

@@ -9,7 +9,7 @@ import { SCHEME_ID, createMemoryVaultState, createVaultClient, generateIdentity 
 import { createVaultServer } from 'sealwire/vault/server'
 import { onTestFinished } from 'vitest'
 import { startCli } from '../../support/cli.js'
-import { temporaryFolder } from '../../support/programs.js'
+import { testFolder } from '../../support/folder.js'
 
 /** Never resolved: every client of a `Vault` gets its `fetch`. */
 export const ORIGIN = 'https://vault.invalid'
@@ -22,12 +22,6 @@ export const failure = (work: Promise<unknown>) =>
     () => 'no failure',
     (error) => error.code,
   )
-
-export function folder() {
-  const { path, remove } = temporaryFolder()
-  onTestFinished(remove)
-  return path
-}
 
 export interface Exchange {
   /** The last part of the path, such as `pull`. */
@@ -43,7 +37,7 @@ export interface Exchange {
 export type Meddler = (exchange: Exchange) => unknown
 
 /** A real server on a real database, called in this process. */
-export function startVault(options: object = {}, path = join(folder(), 'vault.db')) {
+export function startVault(options: object = {}, path = join(testFolder(), 'vault.db')) {
   const storage = createSqliteVaultStorage(path)
   onTestFinished(() => storage.close())
   const server = createVaultServer({ storage, ...options })

@@ -205,7 +205,13 @@ test('a path must be covered as it is spelt too, since a router may not normalis
   const claim = { text: all, subject: 'worker', method: 'GET' }
   const admit = (path: string) => grants.admit(partyOf('api').receiver, { ...claim, path })
   expect(await admit('/orders/a/../7')).toMatchObject({ root: 'owner' })
-  for (const path of ['/admin/../orders/7', '/orders/../admin', '//orders/7', '/orders/../admin//../orders/7', '/orders/%2e%2e//orders/7'])
+  for (const path of [
+    '/admin/../orders/7',
+    '/orders/../admin',
+    '//orders/7',
+    '/orders/../admin//../orders/7',
+    '/orders/%2e%2e//orders/7',
+  ])
     expect(await admit(path)).toMatchObject({ code: 'grant_denied' })
 })
 

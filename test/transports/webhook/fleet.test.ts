@@ -6,7 +6,8 @@ import { createRedisReplayStore } from 'sealwire/redis'
 import { createWebhookVerifier } from 'sealwire/webhook'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { connect, startRedis } from '../../platform/redis-server.js'
-import { findProgram, temporaryFolder } from '../../support/programs.js'
+import { testFolder } from '../../support/folder.js'
+import { findProgram } from '../../support/programs.js'
 import { startWorker } from '../../support/workerd.js'
 import { NAMES, PROVIDERS, type Provider, eventBody } from './providers.js'
 import { SECRETS } from './secrets.js'
@@ -42,9 +43,8 @@ const verifierOf = (scheme: Provider, replayCache: any) =>
 /** Each gives a way to connect one more node, and a way to lose every claim, which gives the store to go on with. */
 const STORES = {
   async SQLite() {
-    const folder = temporaryFolder()
-    onTestFinished(() => folder.remove())
-    const file = join(folder.path, 'replay.db')
+    const folder = testFolder()
+    const file = join(folder, 'replay.db')
     const opened: any[] = []
     const close = () => Promise.all(opened.splice(0).map((store) => store.close()))
     onTestFinished(async () => void (await close()))
