@@ -13,6 +13,8 @@ export interface FileOptions {
   label?: string
   /** Default 1 MiB. */
   maxBytes?: number
+  /** Read in place of the file. */
+  chunks?: AsyncIterable<Uint8Array> | undefined
 }
 
 export interface JsonFileOptions extends FileOptions {
@@ -36,9 +38,9 @@ export async function* readFileChunks(path: string, label = path): AsyncGenerato
 }
 
 /** Reads a whole file, or standard input for `-`, and refuses one over `maxBytes`. */
-export async function readFileBytes(path: string, options: FileOptions = {}): Promise<Uint8Array> {
+export async function readFileBytes(path: string, options: FileOptions): Promise<Uint8Array> {
   const { label = path, maxBytes = DEFAULT_MAX_FILE_BYTES } = options
-  const bytes = await readAtMost(readFileChunks(path, label), maxBytes)
+  const bytes = await readAtMost(options.chunks ?? readFileChunks(path, label), maxBytes)
   if (bytes) return bytes
   throw invalidArgument(`${label} is larger than the limit of ${maxBytes} bytes`)
 }

@@ -2,7 +2,7 @@
 import { parse as parseDotenv } from 'dotenv'
 import { readTextFile } from '../../internal/node-files.js'
 import { invalidArgument } from '../../internal/options.js'
-import { prompted } from '../terminal.js'
+import { typedSecret } from './typing.js'
 
 const ASSIGNMENT = /^(?:export\s+)?([\w.-]+)(?:\s*=|:\s)\s*(.*)$/s
 const MARKER = 'SEALWIRE-LINE-'
@@ -40,5 +40,5 @@ export function parseEnv(text: string): Record<string, string> {
 
 export async function readEnvFile(path: string): Promise<Record<string, string>> {
   const label = path === '-' ? 'standard input' : 'the file'
-  return parseEnv(await readTextFile(prompted(path, 'lines like NAME=VALUE'), { label }))
+  return parseEnv(await readTextFile(path, { label, chunks: typedSecret(path, 'lines like NAME=VALUE') }))
 }

@@ -4,9 +4,10 @@ import { invalidArgument, isRecord } from '../../internal/options.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
 import { type Json, MAX_PAYLOAD_BYTES } from '../../protocols/vault/index.js'
 import { UsageError } from '../command.js'
-import { print, printable, prompted } from '../terminal.js'
+import { print, printable } from '../terminal.js'
 import { readEnvFile } from './env-file.js'
 import { defineRepoCommand } from './member.js'
+import { typedSecret } from './typing.js'
 
 function requireName(name: string): string {
   if (/^[^=\p{Cc}]{1,256}$/u.test(name)) return name
@@ -31,9 +32,9 @@ export function valueOf(data: Json, name: string): Json {
 export const textOf = (value: Json): string => (typeof value === 'string' ? value : JSON.stringify(value))
 
 async function readSource(file: string, raw: boolean): Promise<string> {
-  prompted(file, 'the value')
+  const chunks = typedSecret(file, 'the value')
   // The path is not repeated, in case it is the secret itself.
-  const options = { label: file === '-' ? 'standard input' : 'the file', maxBytes: MAX_PAYLOAD_BYTES }
+  const options = { label: file === '-' ? 'standard input' : 'the file', maxBytes: MAX_PAYLOAD_BYTES, chunks }
   const text = raw ? decodeUtf8(await readFileBytes(file, options)) : await readTextFile(file, options)
   if (text !== undefined) return text
   throw invalidArgument(`${options.label} is not UTF-8 text: encode binary values as base64`)
