@@ -130,7 +130,7 @@ test('--at judges a stored file at a time, or at any, and still finds replays', 
   expect(await judged('--at 2020-06-01T14:00:30+02:00')).toEqual(['expired', 'ok', 'expired'])
   expect(await judged('--at 1546300800000')).toEqual(['ok', 'clock_skew', 'replayed'])
   expect(await judged('--at any')).toEqual(['ok', 'ok', 'replayed'])
-  for (const wrong of ['1546300800', '2020-06-01T12:00', 'any --replay-db seen.db'])
+  for (const wrong of ['1546300800', '2020-06-01T12:00', '2020-02-30T12:00Z', 'any --replay-db seen.db'])
     expect((await sealwire(`${VERIFY} --at ${wrong}`, old)).code).toBe(2)
 })
 

@@ -24,19 +24,7 @@ import {
 import { readWithProgress } from '../progress.js'
 import { type Formatter, type Tally, printResults } from '../results.js'
 import { forTerminal, warn } from '../terminal.js'
-
-/** Twelve digits or more, since fewer are seconds. */
-const UNIX_MS = /^\d{12,15}$/
-const ISO_WITH_ZONE = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/
-
-function parseTime(time: string | undefined): number | 'any' | undefined {
-  if (time === undefined || time === 'any') return time
-  const timeMs = UNIX_MS.test(time) ? Number(time) : ISO_WITH_ZONE.test(time) ? Date.parse(time) : NaN
-  if (timeMs > 0) return timeMs
-  throw new UsageError(
-    "--at must be 'any', Unix milliseconds, or a time with its zone such as 2027-01-31T12:00Z",
-  )
-}
+import { parseTime } from '../time.js'
 
 async function trustedKey(source: KeySource, from: string | undefined): Promise<TrustedKey> {
   const key = await loadTrustedKey(source)
@@ -116,7 +104,8 @@ export default defineCommand({
     if (at !== undefined && databasePath !== undefined)
       throw new UsageError('--replay-db forgets what has expired, so it cannot judge another time: drop --at')
     if (id !== undefined) requireId('--id', id)
-    const [atMs, format, maxBytes] = [parseTime(at), formatterOf(options), maxBytesOf(options)]
+    const atMs = at === 'any' ? 'any' : parseTime('--at', at)
+    const [format, maxBytes] = [formatterOf(options), maxBytesOf(options)]
     const files = options.key.length > 0 ? options.key : [undefined]
     const keys = await Promise.all(
       files.map((key) => trustedKey(keySourceOf({ ...options, key }), options.from)),
