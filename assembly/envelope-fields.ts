@@ -54,12 +54,17 @@ export function clearOptionalFields(): void {
   for (let field = Field.Recipient; field <= Field.SignatureValue; field++) setField(field, 0, 0)
 }
 
-/** Finds the fields in their joined UTF-8. The host has put each one's UTF-16 length in place of its end. */
-export function locateFields(at: usize, length: usize, units: usize): void {
-  store<u8>(at + length, 0)
-  for (let field = 0; field < FIELD_COUNT; field++) {
-    const end = length == units ? at + fieldEnd(field) : skipUnits(at, <i32>fieldEnd(field))
-    setField(field, at, end)
-    at = end
+/**
+ * Finds the fields in their joined UTF-8. The host has put each one's UTF-16 length in place of its end.
+ * The content comes last, so it is never read.
+ */
+export function locateFields(at: usize, length: usize): void {
+  const end = at + length
+  store<u8>(end, 0)
+  for (let field = Field.Version; field < Field.Content; field++) {
+    const next = skipUnits(at, <i32>fieldEnd(field))
+    setField(field, at, next)
+    at = next
   }
+  setField(Field.Content, at, end)
 }

@@ -46,7 +46,7 @@ const exportsOf = (binaryen: typeof Binaryen, module: Binaryen.Module): Binaryen
 function subset(binaryen: typeof Binaryen, core: Uint8Array, keeps: (name: string) => boolean): Uint8Array {
   const module = readModule(binaryen, core)
   for (const { name } of exportsOf(binaryen, module)) if (!keeps(name)) module.removeExport(name)
-  module.runPasses(['remove-unused-module-elements'])
+  module.runPasses(['remove-unused-module-elements', 'reorder-locals'])
   return module.emitBinary()
 }
 

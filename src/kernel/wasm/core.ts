@@ -13,7 +13,7 @@ export interface CoreExports {
   gatherTexts(base: number, bounds: number, count: number, ends: number, target: number): number
   escapeText(start: number, end: number, target: number): number
   envelopeTable(): number
-  locateFields(start: number, length: number, units: number): void
+  locateFields(start: number, length: number): void
   decodeBinaryEnvelope(start: number, length: number): number
   decodeJsonEnvelope(start: number, length: number, texts: number): number
   encodeBinaryEnvelope(target: number): number
@@ -69,14 +69,14 @@ export class Core {
     this.#renewViews()
   }
 
-  /** Begins a job with its input at `start`, and returns the input's length there. */
-  load(input: string | Uint8Array): number {
+  /** Begins a job with its input at `start`, or adds input at `at`. Returns the input's length there. */
+  load(input: string | Uint8Array, at = this.start): number {
     if (typeof input === 'string') {
-      this.reserve(this.start + input.length * 3)
-      return encodeUtf8Into(input, this.view(this.start, input.length * 3))
+      this.reserve(at + input.length * 3)
+      return encodeUtf8Into(input, this.view(at, input.length * 3))
     }
-    this.reserve(this.start + input.length)
-    this.bytes.set(input, this.start)
+    this.reserve(at + input.length)
+    this.bytes.set(input, at)
     return input.length
   }
 

@@ -90,17 +90,19 @@ export function envelopeOperations(core: Core): EnvelopeOperations {
       body.correlationId ?? '',
       signature?.keyId ?? '',
       signature?.value ?? '',
-      body.content,
     ]
     let text = ''
-    for (let index = 0; index <= CONTENT; index++) {
+    for (let index = 0; index < CONTENT; index++) {
       text += fields[index]!
       core.words[boundsIndex + index * 2 + 1] = fields[index]!.length
     }
-    const length = core.load(text)
+    // Joining copies, which for long content costs more than a second call.
+    const isLong = body.content.length > MAX_SHARED_CONTENT_BYTES
+    let length = core.load(isLong ? text : text + body.content)
+    if (isLong) length += core.load(body.content, start + length)
     output = after(start, length)
     core.reserve(output + outputBytes(length))
-    exports.locateFields(start, length, text.length)
+    exports.locateFields(start, length)
     core.doubles[timestampIndex] = header.timestampMs
     core.doubles[timestampIndex + 1] = header.ttlMs
     core.words[flagsIndex] = flagsOf(envelope)
