@@ -1,23 +1,18 @@
-// The record of WebSocket and gRPC streams, which the package's entries do not expose.
+// A record of a WebSocket or gRPC stream, with its seal decoded.
 import { type Envelope, decodeEnvelope, encodeEnvelope } from 'sealwire'
-import { Reader, Writer } from 'sealwire/frame'
-import { concatBytes } from '../src/internal/bytes.js'
-
-const HEAD_BYTES = 8
+import { encodeRecords, readRecord } from 'sealwire/binding'
 
 export interface StreamRecord {
   seal: Envelope
   attachment: Uint8Array
 }
 
-export function readRecord(bytes: Uint8Array): StreamRecord {
-  const sealEnd = HEAD_BYTES + new Reader(bytes).u32()
-  const { envelope } = decodeEnvelope(bytes.subarray(HEAD_BYTES, sealEnd))
-  if (!envelope) throw new Error("a record's seal is not an envelope")
-  return { seal: envelope, attachment: bytes.subarray(sealEnd) }
+export function decodeRecord(bytes: Uint8Array): StreamRecord {
+  const record = readRecord(bytes)
+  const seal = record && decodeEnvelope(record.seal).envelope
+  if (!record || !seal) throw new Error('a record is cut short, or its seal is not an envelope')
+  return { seal, attachment: record.attachment }
 }
 
-export function writeRecord({ seal, attachment }: StreamRecord): Uint8Array {
-  const wire = encodeEnvelope(seal, 'binary')
-  return concatBytes(new Writer().u32(wire.length).u32(attachment.length).finish(), wire, attachment)
-}
+export const encodeRecord = ({ seal, attachment }: StreamRecord): Uint8Array =>
+  encodeRecords([{ seal: encodeEnvelope(seal, 'binary'), attachment }])

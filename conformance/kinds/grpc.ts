@@ -7,7 +7,7 @@ import {
   createServerInterceptor,
 } from 'sealwire/grpc'
 import { encodeUtf8 } from '../../src/internal/utf8.js'
-import { readRecord } from '../record.js'
+import { decodeRecord } from '../record.js'
 import { type Kinds, type Setup, fromHex, receiverOf, senderOf } from '../setup.js'
 
 type ServerCall = Parameters<ServerInterceptor<unknown>>[1]
@@ -61,7 +61,7 @@ function echo(intercept: ServerInterceptor<ServerCall>, given: GrpcCase): Promis
         listener.onReceiveHalfClose()
       },
       startRead: ignore,
-      sendMessage: (bytes) => void (streams && seals.push(readRecord(bytes as Uint8Array).seal)),
+      sendMessage: (bytes) => void (streams && seals.push(decodeRecord(bytes as Uint8Array).seal)),
       sendStatus({ code, metadata }) {
         if (code !== OK) return resolve(undefined)
         resolve([...seals, decodeEnvelope(metadata!.get(METADATA_KEY)[0] as Uint8Array).envelope!])

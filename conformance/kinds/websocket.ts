@@ -1,6 +1,6 @@
 import { signEnvelopeHmac, verifyEnvelopeHmac } from 'sealwire'
 import { type WebSocketLike, acceptChannel } from 'sealwire/websocket'
-import { type StreamRecord, readRecord, writeRecord } from '../record.js'
+import { type StreamRecord, decodeRecord, encodeRecord } from '../record.js'
 import { type Kinds, type Setup, fromHex, receiverOf, senderOf, toHex } from '../setup.js'
 
 interface WebSocketCase {
@@ -50,9 +50,9 @@ async function withNonce(
 ): Promise<Uint8Array> {
   const { secret, keyId } = setup.testKeys.HS256
   const { seal, attachment } = record
-  if (!(await verifyEnvelopeHmac(seal, secret))) return writeRecord(record)
+  if (!(await verifyEnvelopeHmac(seal, secret))) return encodeRecord(record)
   const body = { ...seal.body, correlationId: seal.body.correlationId?.replace(recorded, live) }
-  return writeRecord({
+  return encodeRecord({
     seal: await signEnvelopeHmac({ header: seal.header, body }, secret, keyId),
     attachment,
   })
@@ -60,7 +60,7 @@ async function withNonce(
 
 export const websocketKinds: Kinds = {
   async websocket({ openerNonce, acceptorNonce, recordsHex }: WebSocketCase, setup: Setup) {
-    const records = recordsHex.map((hex) => readRecord(fromHex(hex)))
+    const records = recordsHex.map((hex) => decodeRecord(fromHex(hex)))
     const socket = new PlaybackSocket()
     const messages: object[] = []
     const channel = acceptChannel(socket as unknown as WebSocketLike, {

@@ -47,7 +47,7 @@ export interface AcceptOptions {
 export async function accept(
   receiver: Receiver,
   envelope: Envelope,
-  options: AcceptOptions = {},
+  options: AcceptOptions,
 ): Promise<ReceiveResult> {
   const pipeline = pipelineOf(receiver)
   const { now, telemetry, policy, store } = pipeline.parts

@@ -2,11 +2,10 @@ import type { Encoded, Format } from '../envelope/encode.js'
 import { ENVELOPE_FRAME, wrapInFrame } from '../envelope/framing.js'
 import { SealwireError } from '../errors.js'
 import type { Bytes } from '../internal/bytes.js'
-import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { optionChecker } from '../internal/option-names.js'
-import { requireInteger } from '../internal/options.js'
-import { exceedsUtf8Length } from '../internal/utf8.js'
+import { requireMaxBytes } from '../internal/options.js'
+import { exceedsBytes } from '../internal/utf8.js'
 import type { Sender } from '../messaging/sender.js'
 import type { Binding, BoundMessage } from './binding.js'
 import { delayHeader } from './delay.js'
@@ -20,15 +19,13 @@ export interface SignJobOptions {
   maxBytes?: number | undefined
 }
 
-const SIZE_RANGE = { max: LARGEST_MESSAGE_BYTES, unit: 'bytes' }
-
 const checkOptions = /* @__PURE__ */ optionChecker<SignJobOptions>({
   notBefore: ['delay', 'delayMs', 'delaySeconds', 'runAt', 'dueAt', 'nbf'],
   maxBytes: ['maxPayload', 'max_payload', 'sizeLimit'],
 })
 
 function requireFit<Body extends string | Bytes>(body: Body, maxBytes: number): Body {
-  if (typeof body === 'string' ? !exceedsUtf8Length(body, maxBytes) : body.length <= maxBytes) return body
+  if (!exceedsBytes(body, maxBytes)) return body
   throw new SealwireError(
     'too_large',
     `The job exceeds ${maxBytes} bytes: send less, or raise maxBytes both here and on the receiver`,
@@ -43,8 +40,8 @@ export function signJob<F extends Format>(
   options: SignJobOptions = {},
 ): MaybePromise<Encoded<F>> {
   checkOptions(options)
-  const { notBefore, maxBytes = DEFAULT_MAX_BYTES } = options
-  requireInteger('maxBytes', maxBytes, SIZE_RANGE)
+  const { notBefore } = options
+  const maxBytes = requireMaxBytes(options.maxBytes)
   const signer = signerOf(sender)
   const { format, dictionary } = signer.parts
   const draft = signer.draft(message, binding.capability)

@@ -1,11 +1,12 @@
 import { writeSync } from 'node:fs'
+import { escapeUnit } from '../internal/json.js'
 
 // Control characters, line separators, lone surrogates and the marks that reverse the direction of text.
 const UNPRINTABLE = /[\p{Cc}\p{Cs}\p{Bidi_Control}\u2028\u2029]/gu
 
 /** Spells whatever a terminal would act on as `\uXXXX`, which also keeps JSON text valid and equal in value. */
 export function printable(text: string): string {
-  return text.replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`)
+  return text.replace(UNPRINTABLE, escapeUnit)
 }
 
 /** Writes one line to standard output. */

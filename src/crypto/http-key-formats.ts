@@ -1,6 +1,6 @@
 // Reads P-256 and RSA keys, which only RFC 9421 uses. The root entry does not import this.
 import { decodeBase64Url, encodeBase64Url } from '../internal/base64.js'
-import { concatBytes, copyBytes } from '../internal/bytes.js'
+import { concatBytes, copyBytes, equalBytes } from '../internal/bytes.js'
 import { encodeHex } from '../internal/hex.js'
 import { isRecord } from '../internal/options.js'
 import { decodeUtf8 } from '../internal/utf8.js'
@@ -54,7 +54,7 @@ const toP256Pkcs8 = (...fields: Uint8Array[]): Uint8Array =>
   )
 
 function identifyP256Der(fields: Uint8Array): Identified {
-  const isP256 = (id: Uint8Array | undefined): boolean => !!id && encodeHex(id) === encodeHex(P256_ID)
+  const isP256 = (id: Uint8Array | undefined): boolean => !!id && equalBytes(id, P256_ID)
   const [publicId, bits] = readElements(fields, SEQUENCE, BITS)
   if (isP256(publicId) && bits!.length === 1 + POINT_BYTES && bits![1] === 4)
     return ['public', bits!.subarray(1)]

@@ -2,9 +2,8 @@
 import type { Dictionary } from '../frame/dictionary.js'
 import { type BytesLike, viewBytes } from '../internal/bytes.js'
 import { Fault, malformed, tooLarge } from '../internal/fault.js'
-import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
 import type { OptionNames } from '../internal/option-names.js'
-import { invalidArgument, requireInteger } from '../internal/options.js'
+import { invalidArgument, requireMaxBytes } from '../internal/options.js'
 import { decodeUtf8, exceedsUtf8Length } from '../internal/utf8.js'
 import { kernel } from '../kernel/backend.js'
 import { BINARY_MAGIC, type DecodeFault, type Envelope, INVALID_JSON } from '../kernel/envelope-model.js'
@@ -58,8 +57,8 @@ export class WireDecoder {
   readonly #dictionaries: readonly Dictionary[]
   readonly #codecs: readonly EnvelopeCodec[]
 
-  constructor({ maxBytes = DEFAULT_MAX_BYTES, dictionary = [], formats = [] }: DecodeOptions) {
-    this.maxBytes = requireInteger('maxBytes', maxBytes, { max: LARGEST_MESSAGE_BYTES, unit: 'bytes' })
+  constructor({ maxBytes, dictionary = [], formats = [] }: DecodeOptions) {
+    this.maxBytes = requireMaxBytes(maxBytes)
     this.#dictionaries = [dictionary].flat().map(requireDictionary)
     if (!Array.isArray(formats) || !formats.every(isCodec))
       throw invalidArgument('formats must be a list such as [cborFormat]')

@@ -3,7 +3,7 @@ import { LARGEST_MESSAGE_BYTES } from '../internal/limits.js'
 import { invalidArgument } from '../internal/options.js'
 import type { Envelope } from '../kernel/envelope-model.js'
 import { WireDecoder } from './decode.js'
-import { isWholeTime } from './validate.js'
+import { invalid, isWholeTime } from './validate.js'
 
 const MAX_UINT32 = 0xffffffff
 
@@ -15,10 +15,7 @@ export function copyRepresentable(value: unknown): Envelope | Fault {
   if (decoded instanceof Fault) return decoded
   const { timestampMs, ttlMs } = decoded.envelope.header
   if (isWholeTime(timestampMs) && isWholeTime(ttlMs) && ttlMs <= MAX_UINT32) return decoded.envelope
-  return new Fault(
-    'invalid_envelope',
-    'timestampMs and ttlMs must be whole, non-negative numbers of milliseconds in range',
-  )
+  return invalid('timestampMs and ttlMs must be whole milliseconds, in range')
 }
 
 export function requireRepresentable(value: unknown): Envelope {

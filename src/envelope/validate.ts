@@ -8,7 +8,7 @@ import { PROTOCOL_VERSION } from './create.js'
 export const DEFAULT_MAX_CLOCK_SKEW_MS = 30_000
 const EARLIER_VERSION = 'aip/0.1'
 
-const invalid = (summary: string): Fault => new Fault('invalid_envelope', summary)
+export const invalid = (summary: string): Fault => new Fault('invalid_envelope', summary)
 
 const isLong = (text: unknown): boolean => typeof text === 'string' && text.length > MAX_ID_LENGTH
 
@@ -28,7 +28,8 @@ export function checkHeader(header: EnvelopeHeader, maxTtlMs: number, faults: Fa
   if (isBlank(nonce))
     faults.push(invalid('Missing nonce — replay protection requires a unique nonce per message'))
   if (!Number.isFinite(timestampMs)) faults.push(invalid('timestampMs must be a finite number'))
-  else if (!isWholeTime(timestampMs)) faults.push(invalid('timestampMs must be a safe, non-negative integer'))
+  else if (!isWholeTime(timestampMs))
+    faults.push(invalid('timestampMs must be a whole number of milliseconds from 0'))
   if (!Number.isFinite(ttlMs)) faults.push(invalid('ttlMs must be a finite number'))
   else if (ttlMs <= 0) faults.push(invalid('ttlMs must be greater than zero'))
   else if (ttlMs > maxTtlMs) faults.push(invalid(`ttlMs exceeds maximum allowed ${maxTtlMs} ms`))

@@ -1,5 +1,6 @@
 import { SealwireError } from '../errors.js'
 import type { BytesLike } from '../internal/bytes.js'
+import { NO_BYTES } from '../internal/bytes.js'
 import { requireDuration, withDeadline } from '../internal/deadline.js'
 import { optionChecker } from '../internal/option-names.js'
 import { type ByteStream, channelOf } from './byte-stream.js'
@@ -31,7 +32,6 @@ const checkConnectionOptions = /* @__PURE__ */ optionChecker<ConnectionOptions>(
 
 /** A frame's type is its event's position here, counted from 1. */
 const EVENTS: readonly SessionEvent[] = ['Hello', 'Data', 'Bye']
-const EMPTY = /* @__PURE__ */ new Uint8Array(0)
 
 /**
  * Opens an AATP session over a byte stream, and resolves once both sides have said hello. It adds framing, not
@@ -85,7 +85,7 @@ export async function openConnection(
     throw error
   }
 
-  await withDeadline(Promise.all([send('Hello', EMPTY), receive()]), timeoutMs, 'The handshake').catch(
+  await withDeadline(Promise.all([send('Hello', NO_BYTES), receive()]), timeoutMs, 'The handshake').catch(
     abandon,
   )
   let closing: Promise<void> | undefined
@@ -107,7 +107,7 @@ export async function openConnection(
   return {
     send: (payload) => send('Data', payload),
     close: () =>
-      (closing ??= send('Bye', EMPTY).then(() => {
+      (closing ??= send('Bye', NO_BYTES).then(() => {
         channel.end()
         lookForBye()
       })),

@@ -1,5 +1,5 @@
 import type { SealwireError } from '../errors.js'
-import { type BytesLike, requireBytes } from '../internal/bytes.js'
+import { type BytesLike, NO_BYTES, requireBytes } from '../internal/bytes.js'
 import { grow } from '../internal/growing-buffer.js'
 import { optionChecker } from '../internal/option-names.js'
 import { requireInteger } from '../internal/options.js'
@@ -17,13 +17,11 @@ const checkDecoderOptions = /* @__PURE__ */ optionChecker<FrameDecoderOptions>({
   maxPayloadBytes: ['maxBytes', 'maxFrameBytes', 'maxFrameSize', 'maxLength'],
 })
 
-const NOTHING = /* @__PURE__ */ new Uint8Array(0)
-
 /** Cuts a byte stream into frames, wherever its chunks happen to end. */
 export class FrameDecoder {
   readonly #maxPayloadBytes: number
   /** The start of a frame whose end has not arrived. It grows with the bytes, not with the declared length. */
-  #partial = NOTHING
+  #partial = NO_BYTES
   #partialLength = 0
   /** The bytes that came before the next frame. */
   #offset = 0
@@ -51,7 +49,7 @@ export class FrameDecoder {
     while (rest.length > 0 && !this.#error) {
       const used =
         this.#partialLength > 0 ? this.#continueFrame(rest, frames) : this.#takeFrames(rest, frames)
-      rest = used === rest.length ? NOTHING : rest.subarray(used)
+      rest = used === rest.length ? NO_BYTES : rest.subarray(used)
     }
     if (this.#error && frames.length === 0) throw this.#error
     return frames
@@ -89,7 +87,7 @@ export class FrameDecoder {
     this.#keep(used === bytes.length ? bytes : bytes.subarray(0, used), goal)
     if (this.#partialLength === goal && this.#scan(this.#partial.subarray(0, goal), frames) > 0) {
       // The frame's payload is a view of this buffer, so the next frame gets its own.
-      this.#partial = NOTHING
+      this.#partial = NO_BYTES
       this.#partialLength = 0
     }
     return used

@@ -1,4 +1,5 @@
 import type { Bytes, BytesLike } from '../internal/bytes.js'
+import { discard } from '../internal/read-stream.js'
 import { FrameDecoder, type FrameDecoderOptions } from './frame-decoder.js'
 import { type Frame, encodeFrame } from './frame.js'
 
@@ -27,7 +28,7 @@ function framesOf(chunks: ReadableStream<BytesLike>, decoder: FrameDecoder): Rea
           }
           for (const frame of frames) output.enqueue(frame)
         } catch (error) {
-          reader.cancel(error).catch(() => {})
+          discard(reader, error)
           throw error
         }
       },

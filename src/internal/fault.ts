@@ -27,6 +27,8 @@ export class Fault implements Reason {
 
 export const malformed = (reason: string): Fault => new Fault('malformed', reason)
 
+export const badSignature = (): Fault => new Fault('bad_signature', 'Signature verification failed')
+
 export const mismatch = (reason: string): Fault => new Fault('binding_mismatch', reason)
 
 export const tooLarge = (maxBytes: number): Fault =>

@@ -1,6 +1,6 @@
 import { GrowingBuffer } from './growing-buffer.js'
 
-const LINE_FEED = 0x0a
+export const LINE_FEED = 0x0a
 
 /** A line without its line feed. `undefined` stands for one past the limit, which is dropped as it arrives. */
 export type Line = Uint8Array | undefined

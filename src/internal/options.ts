@@ -1,5 +1,5 @@
 import { SealwireError } from '../errors.js'
-import { MAX_ID_LENGTH, MAX_TTL_MS } from './limits.js'
+import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES, MAX_ID_LENGTH, MAX_TTL_MS } from './limits.js'
 
 export function invalidArgument(message: string): SealwireError {
   return new SealwireError('invalid_argument', message)
@@ -72,6 +72,9 @@ export function requireId(name: string, id: unknown): string {
 
 export const requireTtl = (ttlMs: unknown): number =>
   requireInteger('ttlMs', ttlMs, { max: MAX_TTL_MS, unit: 'milliseconds' })
+
+export const requireMaxBytes = (maxBytes: unknown = DEFAULT_MAX_BYTES): number =>
+  requireInteger('maxBytes', maxBytes, { max: LARGEST_MESSAGE_BYTES, unit: 'bytes' })
 
 export function requireFunction<T>(name: string, value: T | undefined): T {
   if (typeof value === 'function') return value

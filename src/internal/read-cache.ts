@@ -30,7 +30,8 @@ interface Slot<T> {
 
 const KEYS_CACHED = 10_000
 
-const isWithin = (ageMs: number, limitMs: number): boolean => ageMs >= 0 && ageMs < limitMs
+/** An age below zero means that the clock was set back. */
+export const isWithin = (ageMs: number, limitMs: number): boolean => ageMs >= 0 && ageMs < limitMs
 
 /** Caches remote reads for `cacheMs`. An older value is never used, even if the source cannot be read. */
 export class ReadCache<T extends object> {

@@ -56,7 +56,7 @@ export function whenOpen(socket: WebSocketLike): Promise<void> {
  * Closes with a reason cut to fit the frame. Browsers refuse to send RFC 6455's own codes, other than 1000, so
  * there 1008 goes out as 4008, and so on.
  */
-export function closeSocket(socket: WebSocketLike, code: number, reason = ''): void {
+export function closeSocket(socket: WebSocketLike, code: number, reason: string): void {
   // workerd stays in CLOSING until this side answers the peer's close.
   if (socket.readyState === CLOSED) return
   const room = new Uint8Array(MAX_REASON_BYTES)

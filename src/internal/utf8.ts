@@ -28,6 +28,9 @@ export function exceedsUtf8Length(text: string, maxBytes: number): boolean {
   return text.length > maxBytes || (text.length * 3 > maxBytes && encodeUtf8(text).length > maxBytes)
 }
 
+export const exceedsBytes = (data: string | Uint8Array, maxBytes: number): boolean =>
+  typeof data === 'string' ? exceedsUtf8Length(data, maxBytes) : data.length > maxBytes
+
 /** Up to this length, a loop beats the fixed cost of calling the encoder. */
 const SHORT_TEXT_UNITS = 48
 

@@ -1,7 +1,7 @@
 import { SealwireError } from '../errors.js'
 import { requireTimeout, withDeadline } from '../internal/deadline.js'
 import { optionChecker } from '../internal/option-names.js'
-import { type Clock, checkedClock, invalidArgument } from '../internal/options.js'
+import { type Clock, checkedClock, invalidArgument, optionalFunction } from '../internal/options.js'
 import { ReadCache } from '../internal/read-cache.js'
 import { readAtMost } from '../internal/read-stream.js'
 import { decodeUtf8 } from '../internal/utf8.js'
@@ -153,8 +153,7 @@ export function createWellKnownResolver(options: WellKnownResolverOptions): KeyR
     throw invalidArgument("hosts must list the hosts to trust, such as ['example.com']")
   const hosts = new Set<string>(options.hosts)
   hosts.forEach(requireHost)
-  if (options.fetch !== undefined && typeof options.fetch !== 'function')
-    throw invalidArgument('fetch must be a function')
+  optionalFunction('fetch', options.fetch)
   const now = checkedClock(options.now)
   const documents = new ReadCache({
     what: 'Fetching keys',

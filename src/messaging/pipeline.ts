@@ -6,7 +6,7 @@ import type { WireDecoder } from '../envelope/decode.js'
 import { verifySignature } from '../envelope/signature.js'
 import { expiryFault } from '../envelope/validate.js'
 import { copyBytes } from '../internal/bytes.js'
-import { Fault, type Reason, mismatch } from '../internal/fault.js'
+import { Fault, type Reason, badSignature, mismatch } from '../internal/fault.js'
 import { type MaybePromise, andThen, isPending } from '../internal/maybe-promise.js'
 import type { Clock } from '../internal/options.js'
 import type { Envelope, EnvelopeHeader } from '../kernel/envelope-model.js'
@@ -34,8 +34,6 @@ export interface PipelineParts {
 
 /** `undefined` when a step is passed. */
 type Verdict = Reason | undefined
-
-const badSignature = (): Fault => new Fault('bad_signature', 'Signature verification failed')
 
 export const entryOf = ({ sender, messageId, nonce, timestampMs, ttlMs }: EnvelopeHeader): ReplayEntry => ({
   sender,

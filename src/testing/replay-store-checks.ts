@@ -1,6 +1,6 @@
 // Turns the contract into checks that any test runner can call.
 import { optionChecker } from '../internal/option-names.js'
-import { requireFunction, requireInteger } from '../internal/options.js'
+import { optionalFunction, requireFunction, requireInteger } from '../internal/options.js'
 import { REPLAY_STORE_CONTRACT } from './replay-store-contract.js'
 import { lossContract } from './replay-store-loss.js'
 import { RENEWAL_CONTRACT } from './replay-store-renewal.js'
@@ -57,8 +57,7 @@ export function replayStoreChecks(
   const recoveryTimeoutMs = requireInteger('recoveryTimeoutMs', options.recoveryTimeoutMs ?? 5000, {
     unit: 'milliseconds',
   })
-  const { lose } = options
-  if (lose !== undefined) requireFunction('lose', lose)
+  const lose = optionalFunction('lose', options.lose)
   // Losses come last, since the other checks expect a store that is not recovering.
   const contract = {
     ...REPLAY_STORE_CONTRACT,

@@ -1,6 +1,6 @@
 // What the proxy says itself, when it does not pass on a response.
 import type { IncomingMessage, ServerResponse } from 'node:http'
-import type { Answer } from '../../internal/http/answer.js'
+import { errorAnswer } from '../../internal/http/answer.js'
 import { linger } from '../../internal/http/node-linger.js'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import { MAX_CALLS_PER_SENDER } from '../open-calls.js'
@@ -32,17 +32,9 @@ const FAILURES = {
 
 export const failure = (code: keyof typeof FAILURES): Failure => ({ code, ...FAILURES[code] })
 
-function toAnswer({ status, code, message, headers }: Failure): Answer {
-  return {
-    status,
-    headers: { 'content-type': 'application/json', 'cache-control': 'no-store', ...headers },
-    body: JSON.stringify({ error: code, message }),
-  }
-}
-
 /** Once a response has begun, only a cut connection tells the client that it is not whole. */
 export function sendFailure(request: IncomingMessage, response: ServerResponse, failure: Failure): void {
   if (response.headersSent) return void response.destroy()
   linger(request, response)
-  sendAnswer(response, toAnswer(failure))
+  sendAnswer(response, errorAnswer(failure.status, failure.code, failure.headers, failure.message))
 }

@@ -7,10 +7,15 @@ export interface Answer {
   body: string
 }
 
-const errorAnswer = (status: number, error: string, headers?: Record<string, string>): Answer => ({
+export const errorAnswer = (
+  status: number,
+  error: string,
+  headers?: Record<string, string>,
+  message?: string,
+): Answer => ({
   status,
   headers: { 'content-type': 'application/json', 'cache-control': 'no-store', ...headers },
-  body: JSON.stringify({ error }),
+  body: JSON.stringify({ error, message }),
 })
 
 export const internalError = (): Answer => errorAnswer(500, 'internal_error')

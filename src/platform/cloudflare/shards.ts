@@ -1,5 +1,6 @@
 import { SealwireError } from '../../errors.js'
 import { requireTimeout, sleep, withDeadline } from '../../internal/deadline.js'
+import { placementHash } from '../../internal/fnv.js'
 import { invalidArgument, requireInteger } from '../../internal/options.js'
 
 /** A Durable Object binding, described by shape. */
@@ -39,14 +40,6 @@ const isOverload = (error: unknown): boolean =>
 /** How an object says that its storage is of another kind or version. */
 export const WRONG_FORMAT = 409
 
-/** FNV-1a, with the high bits mixed in. It decides where entries are stored, so it can never change. */
-function hash(text: string): number {
-  let state = 0x811c9dc5
-  for (let index = 0; index < text.length; index++)
-    state = Math.imul(state ^ text.charCodeAt(index), 0x01000193)
-  return (state ^ (state >>> 16)) >>> 0
-}
-
 /** Calls the object that owns a key. No stub is kept between calls, since it belongs to one request. */
 export class Shards {
   readonly timeoutMs: number
@@ -69,7 +62,7 @@ export class Shards {
   }
 
   call<T>(key: string, message: unknown, options: CallOptions = {}): Promise<T> {
-    const name = `${this.#kind}-${hash(key) % this.#count}`
+    const name = `${this.#kind}-${placementHash(key) % this.#count}`
     const pauseMs = Math.min((this.#pauses.get(name) ?? 0) - Date.now(), 2 * OVERLOAD_PAUSE_MS)
     const send = (): Promise<T> =>
       withDeadline(

@@ -1,12 +1,12 @@
 // Finds where the chain in an audit file ends, so that a writer can go on from there.
 import { SealwireError } from '../../errors.js'
+import { OPEN_BRACE } from '../../internal/json-text.js'
 import { type Line, LineSplitter } from '../../internal/lines.js'
 import { type AuditEntry, MAX_LINE_BYTES, parseEntry } from '../../protocols/audit/entry.js'
 import { type AuditHeader, parseHeader } from '../../protocols/audit/header.js'
 import { lineText, requireKnownVersion } from './audit-lines.js'
 
 const ENTRY_START = '{"id":"audit-'
-const OPEN_BRACE = 0x7b
 
 interface Contents {
   /** A version 1 file has none. */

@@ -12,17 +12,12 @@ import {
   writeSync,
 } from 'node:fs'
 import { SealwireError } from '../../errors.js'
+import { placementHash } from '../../internal/fnv.js'
 
 /** Senders share this many dates, which keeps the file's size fixed. Sharing one can only refuse more after a loss. */
 export const SLOTS = 256
 
-/** FNV-1a. It decides where dates are stored, so it can never change. */
-export function slotOf(sender: string): number {
-  let state = 0x811c9dc5
-  for (let index = 0; index < sender.length; index++)
-    state = Math.imul(state ^ sender.charCodeAt(index), 0x01000193)
-  return (state ^ (state >>> 16)) & (SLOTS - 1)
-}
+export const slotOf = (sender: string): number => placementHash(sender) & (SLOTS - 1)
 
 /** Raises each number of `target` to its counterpart. */
 export function raise(target: Float64Array, others: ArrayLike<number>): void {

@@ -1,6 +1,6 @@
 import { SealwireError } from '../../errors.js'
 import { requireTimeout, withDeadline } from '../../internal/deadline.js'
-import { invalidArgument, requireBoolean } from '../../internal/options.js'
+import { invalidArgument, requireBoolean, requireFunction } from '../../internal/options.js'
 import type { Commands, OwnClient, RedisClient } from './client.js'
 import { onlyNoteworthy, toStoreError } from './failures.js'
 import { type IoRedis, fromIoRedis } from './ioredis-client.js'
@@ -65,7 +65,7 @@ export class Connection {
   constructor(client: RedisClient, options: RedisOptions, defaultPrefix: string) {
     const { keyPrefix = defaultPrefix, timeoutMs = 1000, onDegraded = onlyNoteworthy(warn) } = options
     if (typeof keyPrefix !== 'string') throw invalidArgument('keyPrefix must be a string')
-    if (typeof onDegraded !== 'function') throw invalidArgument('onDegraded must be a function')
+    requireFunction('onDegraded', onDegraded)
     this.commands = commandsOf(client)
     this.keyPrefix = keyPrefix
     this.timeoutMs = requireTimeout(timeoutMs)

@@ -9,7 +9,7 @@ import {
   invalidArgument,
   requireErrorHook,
   requireFunction,
-  requireInteger,
+  requireMaxBytes,
 } from '../../internal/options.js'
 import { SerialQueue } from '../../internal/serial-queue.js'
 import { decodeUtf8, encodeUtf8 } from '../../internal/utf8.js'
@@ -66,12 +66,10 @@ function openLines(
   onLine: (line: McpWire) => void,
   onEnd?: () => void,
 ): Lines {
-  const { input, output, maxBytes = DEFAULT_MAX_BYTES } = options
+  const { input, output, maxBytes } = options
   if (typeof input?.on !== 'function' || typeof output?.write !== 'function')
     throw invalidArgument("input and output must be streams, such as a child process's stdout and stdin")
-  const splitter = new LineSplitter(
-    requireInteger('maxBytes', maxBytes, { max: LARGEST_MESSAGE_BYTES, unit: 'bytes' }),
-  )
+  const splitter = new LineSplitter(requireMaxBytes(maxBytes))
   const onData: Listener = (chunk) => {
     for (const line of splitter.push(typeof chunk === 'string' ? encodeUtf8(chunk) : chunk)) {
       const text = line ? decodeUtf8(line)?.trim() : OVERSIZED

@@ -1,7 +1,7 @@
 import { SealwireError } from '../../errors.js'
 import { type BytesLike, requireBytes } from '../../internal/bytes.js'
 import { isRecord } from '../../internal/options.js'
-import { decodeUtf8, exceedsUtf8Length } from '../../internal/utf8.js'
+import { decodeUtf8, exceedsBytes } from '../../internal/utf8.js'
 import { type JsonBuilder, readJson } from '../../kernel/json-reader.js'
 import { type Advisory, AdvisorySchema } from './schema.js'
 
@@ -30,10 +30,9 @@ const LOSSLESS: JsonBuilder<unknown> = {
 
 function textOf(json: string | BytesLike): string {
   const input = typeof json === 'string' ? json : requireBytes('json', json)
-  const isText = typeof input === 'string'
-  if (isText ? exceedsUtf8Length(input, MAX_ADVISORY_BYTES) : input.length > MAX_ADVISORY_BYTES)
+  if (exceedsBytes(input, MAX_ADVISORY_BYTES))
     throw new SealwireError('too_large', `An advisory may have at most ${MAX_ADVISORY_BYTES} bytes`)
-  const text = isText ? input : decodeUtf8(input)
+  const text = typeof input === 'string' ? input : decodeUtf8(input)
   if (text !== undefined) return text
   throw new SealwireError('invalid_json', 'The advisory is not valid UTF-8')
 }

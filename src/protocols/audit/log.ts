@@ -6,7 +6,13 @@ import { SealwireError } from '../../errors.js'
 import { requireDuration } from '../../internal/deadline.js'
 import { type Grant, grantIn } from '../../internal/grant.js'
 import { optionChecker } from '../../internal/option-names.js'
-import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../internal/options.js'
+import {
+  type Clock,
+  checkedClock,
+  invalidArgument,
+  requireFunction,
+  requireInteger,
+} from '../../internal/options.js'
 import { randomHex } from '../../internal/random.js'
 import {
   type Telemetry,
@@ -114,7 +120,7 @@ export class AuditLog {
   constructor(privateKey: KeyInput, options: AuditLogOptions = {}) {
     checkAuditLogOptions(options)
     const { maxBacklogBytes = DEFAULT_BACKLOG_BYTES, onError = console.error } = options
-    if (typeof onError !== 'function') throw invalidArgument('onError must be a function')
+    requireFunction('onError', onError)
     this.#maxBacklogBytes = requireInteger('maxBacklogBytes', maxBacklogBytes, { unit: 'bytes' })
     this.#crypto = requireProvider(options.crypto)
     this.#now = checkedClock(options.now)

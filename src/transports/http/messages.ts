@@ -5,7 +5,7 @@ import { peekBody } from '../../internal/http/body.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
 import { encodeUtf8 } from '../../internal/utf8.js'
 import type { IncomingRequest, OutgoingRequest } from './scheme.js'
-import { targetOf } from './target.js'
+import { originOf, targetOf } from './target.js'
 
 /** A request as plain data, for a platform or a client that has no `Request`. It is also much quicker to handle. */
 export interface RequestData {
@@ -62,8 +62,6 @@ export const outgoing = (method: string, url: string, headers: Headers): Outgoin
   url,
   header: (name) => headers.get(name),
 })
-
-const originOf = (url: string): string => url.slice(0, -targetOf(url).length)
 
 export function describeRequest(request: Request, url: string, isOriginPeers: boolean): IncomingRequest {
   return {

@@ -5,6 +5,8 @@ import { invalidArgument } from '../../internal/options.js'
 /** Cuts the URL without parsing it. A parser could remove something that the router then acts on. */
 export const targetOf = (url: string): string => url.slice(url.indexOf('/', url.indexOf('//') + 2))
 
+export const originOf = (url: string): string => url.slice(0, -targetOf(url).length)
+
 export const withoutFragment = (url: string): string => url.split('#', 1)[0]!
 
 /** Clients disagree on whether the question mark of an empty query is sent. */

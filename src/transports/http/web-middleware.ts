@@ -9,7 +9,7 @@ import { Guard, type Mark, type MiddlewareOptions, type UploadFailure, markOf } 
 import { describeRequest, mayHaveBody, requireRequest } from './messages.js'
 import { responseForNextError } from './next-errors.js'
 import { usableCodings } from './response-signer.js'
-import { targetOf } from './target.js'
+import { originOf, targetOf } from './target.js'
 import { type RequestRejection, type VerifiedRequest, refusalOf } from './verified-request.js'
 import { signedResponse, unsignedResponse } from './web-response.js'
 
@@ -63,7 +63,7 @@ function asSigned(request: Request, { verified, acceptEncoding, upload }: Handov
       ? (upload ?? (verified.streamed ? request.body : verified.body))
       : null
   const init = { method, headers, body, signal, cf, duplex: 'half', redirect: request.redirect }
-  const copy = new (request.constructor as typeof Request)(url.slice(0, -targetOf(url).length) + target, init)
+  const copy = new (request.constructor as typeof Request)(originOf(url) + target, init)
   // The signal reaches the copy through the original.
   retain(copy, request)
   return copy

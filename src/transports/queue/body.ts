@@ -5,7 +5,7 @@ import { type Fault, malformed, tooLarge } from '../../internal/fault.js'
 import { parseJson } from '../../internal/json.js'
 import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
-import { exceedsUtf8Length } from '../../internal/utf8.js'
+import { exceedsBytes } from '../../internal/utf8.js'
 
 /** A job as a broker carries it: text or bytes. */
 export type QueueBody = string | BytesLike
@@ -62,8 +62,7 @@ export function readWrapper(
   maxBytes: number,
 ): { envelope: Envelope; payload: unknown } | Fault {
   const json = typeof body === 'string' ? body : viewBytes(body)!
-  if (typeof json === 'string' ? exceedsUtf8Length(json, maxBytes) : json.length > maxBytes)
-    return tooLarge(maxBytes)
+  if (exceedsBytes(json, maxBytes)) return tooLarge(maxBytes)
   const wrapper = parseJson(json)
   if (!isRecord(wrapper) || !isRecord(wrapper.envelope))
     return malformed('A queue message must be the JSON of { envelope, payload }')

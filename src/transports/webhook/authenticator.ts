@@ -2,7 +2,7 @@
 import { digestOf } from '../../binding/index.js'
 import type { Verifier } from '../../crypto/provider.js'
 import { equalBytes } from '../../internal/bytes.js'
-import { Fault, malformed, tooLarge } from '../../internal/fault.js'
+import { Fault, badSignature, malformed, tooLarge } from '../../internal/fault.js'
 import { requireBodyLimit } from '../../internal/http/body.js'
 import { DEFAULT_MAX_BYTES } from '../../internal/limits.js'
 import { type MaybePromise, andThen, isPending } from '../../internal/maybe-promise.js'
@@ -97,7 +97,7 @@ export class Authenticator {
   }
 
   #conclude(attempt: Attempt, isSigned: boolean, storedId: string, isRetried: boolean): Authentic | Fault {
-    if (!isSigned) return new Fault('bad_signature', 'Signature verification failed')
+    if (!isSigned) return badSignature()
     const { timestampMs, deliveryId } = attempt
     const id = attempt.id === undefined ? storedId : decodeId(storedId)
     // An attempt that expired while it was being verified may already have left the store.

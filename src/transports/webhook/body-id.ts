@@ -1,4 +1,5 @@
 // Finds an event's id in its JSON. Parsing the whole body would cost more than verifying it.
+import { BACKSLASH, CLOSE_BRACE, COLON, OPEN_BRACE, QUOTE } from '../../internal/json-text.js'
 import { parseJson } from '../../internal/json.js'
 import { MAX_ID_LENGTH } from '../../internal/limits.js'
 import { decodeUtf8 } from '../../internal/utf8.js'
@@ -11,11 +12,6 @@ export interface IdMember {
 }
 
 const SPACE = 0x20
-const QUOTE = 0x22
-const COLON = 0x3a
-const BACKSLASH = 0x5c
-const OPEN_BRACE = 0x7b
-const CLOSE_BRACE = 0x7d
 
 function skipSpace(json: Uint8Array, at: number): number {
   while (at < json.length && json[at]! <= SPACE) at++

@@ -1,11 +1,10 @@
 import { MAX_DOCUMENT_BYTES } from '../../../canonical/outline.js'
 import { canonicalizeJson } from '../../../canonical/text.js'
+import { LINE_FEED } from '../../../internal/lines.js'
 import { readFileBytes } from '../../../internal/node-files.js'
 import { JsonTextError } from '../../../kernel/json-reader.js'
 import { refuseWideText } from './records.js'
 import { type ResultStream, type StreamResult, accepted, mapRecords, refused } from './results.js'
-
-const LINE_FEED = 0x0a
 
 /** Gives the RFC 8785 form of each line of a stream of JSON Lines. */
 export function canonicalizeStream(input: AsyncIterable<Uint8Array>): ResultStream<Uint8Array> {

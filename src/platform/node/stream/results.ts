@@ -2,9 +2,8 @@
 // a large share of the time that signing it takes.
 import { type ErrorCode, SealwireError } from '../../../errors.js'
 import { Fault } from '../../../internal/fault.js'
-import { DEFAULT_MAX_BYTES, LARGEST_MESSAGE_BYTES } from '../../../internal/limits.js'
 import { type MaybePromise, isPending } from '../../../internal/maybe-promise.js'
-import { invalidArgument, requireInteger } from '../../../internal/options.js'
+import { invalidArgument } from '../../../internal/options.js'
 import { type InputKind, type InputRecord, type Unit, readRecords } from './records.js'
 
 /** Where in the input a result comes from, such as line 7. The messages of a batch share one position. */
@@ -36,9 +35,6 @@ export const refused = (
 
 /** A `SealwireError` that it throws refuses this record alone. */
 type RecordHandler<T> = (record: Uint8Array, position: StreamPosition) => MaybePromise<StreamResult<T>[]>
-
-export const requireMaxBytes = (maxBytes: unknown = DEFAULT_MAX_BYTES): number =>
-  requireInteger('maxBytes', maxBytes, { max: LARGEST_MESSAGE_BYTES, unit: 'bytes' })
 
 function resultsOf<T>(
   record: InputRecord,

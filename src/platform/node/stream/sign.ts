@@ -5,8 +5,8 @@ import { malformed, tooLarge } from '../../../internal/fault.js'
 import { parseJson } from '../../../internal/json.js'
 import { andThen } from '../../../internal/maybe-promise.js'
 import { optionChecker } from '../../../internal/option-names.js'
-import { invalidArgument, isRecord, requireId } from '../../../internal/options.js'
-import { decodeUtf8, exceedsUtf8Length } from '../../../internal/utf8.js'
+import { invalidArgument, isRecord, requireId, requireMaxBytes } from '../../../internal/options.js'
+import { decodeUtf8, exceedsBytes } from '../../../internal/utf8.js'
 import { INTENTS, type Intent } from '../../../kernel/envelope-model.js'
 import type { SigningKey } from '../../../keys/types.js'
 import type { Check } from '../../../messaging/checks.js'
@@ -14,7 +14,7 @@ import type { Encryption } from '../../../messaging/encryption.js'
 import { createSender } from '../../../messaging/sender.js'
 import type { Message } from '../../../messaging/signer.js'
 import { nodeCrypto } from '../node-crypto.js'
-import { type ResultStream, accepted, mapRecords, refused, requireMaxBytes } from './results.js'
+import { type ResultStream, accepted, mapRecords, refused } from './results.js'
 
 /** How the lines of a stream are read as messages. */
 export interface MessageStreamOptions {
@@ -84,9 +84,6 @@ function readMessage(record: Uint8Array, isRaw: boolean): Partial<Message> & { c
   return message as { content: string }
 }
 
-const exceeds = (wire: string | Uint8Array, maxBytes: number): boolean =>
-  typeof wire === 'string' ? exceedsUtf8Length(wire, maxBytes) : wire.length > maxBytes
-
 /** Reads what `signStream` reads, and gives the content of each message: samples for a dictionary, for instance. */
 export function readContentStream(
   input: AsyncIterable<Uint8Array>,
@@ -142,7 +139,7 @@ export function signStream(
     message.intent ??= intent
     message.recipient = omitEmpty(message.recipient) ?? recipient
     return andThen(signer.sign(message, format), (wire) => [
-      exceeds(wire, maxBytes) ? refused(position, tooLarge(maxBytes)) : accepted(position, wire),
+      exceedsBytes(wire, maxBytes) ? refused(position, tooLarge(maxBytes)) : accepted(position, wire),
     ])
   })
 }

@@ -3,7 +3,7 @@ import { encodeJson } from '../../../envelope/json-formats.js'
 import { Fault } from '../../../internal/fault.js'
 import { andThen } from '../../../internal/maybe-promise.js'
 import { optionChecker } from '../../../internal/option-names.js'
-import { type Clock, requireId, requireInteger } from '../../../internal/options.js'
+import { type Clock, requireId, requireInteger, requireMaxBytes } from '../../../internal/options.js'
 import type { Envelope } from '../../../kernel/envelope-model.js'
 import type { TrustedKey } from '../../../keys/types.js'
 import { type BindingRules, PLAIN } from '../../../messaging/checks.js'
@@ -15,7 +15,7 @@ import { nodeCrypto } from '../node-crypto.js'
 import { type VerifiedStream, withGiveBack } from './give-back.js'
 import { PendingClaims } from './pending-claims.js'
 import { anyQueue, apartFromConsumers } from './queue-jobs.js'
-import { accepted, mapRecords, refused, requireMaxBytes } from './results.js'
+import { accepted, mapRecords, refused } from './results.js'
 
 /** What `verifyStream` takes. */
 export interface VerifyStreamOptions extends PipelineOptions {

@@ -5,7 +5,7 @@ import type { SealwireError } from '../../../errors.js'
 import { requireDuration } from '../../../internal/deadline.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 import type { OptionNames } from '../../../internal/option-names.js'
-import { invalidArgument } from '../../../internal/options.js'
+import { invalidArgument, optionalFunction } from '../../../internal/options.js'
 import type { Platform, Scope } from '../frames.js'
 import type { Rule } from '../rules.js'
 import { type Identity, type OwnKeys, readIdentity } from './identity.js'
@@ -101,7 +101,7 @@ export function readSettings(options: SessionOptions): Settings {
   } = options
   if (typeof pins?.get !== 'function' || typeof pins.set !== 'function')
     throw invalidArgument('pins must have get(key) and set(key, text), as a Map has')
-  if (onDrop !== undefined && typeof onDrop !== 'function') throw invalidArgument('onDrop must be a function')
+  optionalFunction('onDrop', onDrop)
   const provider = requireProvider(options.crypto)
   return {
     own: readIdentity(identity, provider),

@@ -2,7 +2,13 @@ import type { CryptoProvider } from '../../../crypto/provider.js'
 import { requireProvider } from '../../../crypto/web-crypto.js'
 import type { MaybePromise } from '../../../internal/maybe-promise.js'
 import { optionChecker } from '../../../internal/option-names.js'
-import { type Clock, checkedClock, invalidArgument, requireInteger } from '../../../internal/options.js'
+import {
+  type Clock,
+  checkedClock,
+  invalidArgument,
+  optionalFunction,
+  requireInteger,
+} from '../../../internal/options.js'
 import { parseShape } from '../parse.js'
 import { MAX_MEMBERS, MAX_PAYLOAD_BYTES, memberId } from '../shapes.js'
 import { type LoginStore, loginStoreOn } from './login-store.js'
@@ -83,10 +89,7 @@ export function readSettings<Env>(options: VaultServerOptions<Env>): Settings {
     throw invalidArgument(
       "storage must be a VaultStorage, such as createSqliteVaultStorage(path) from 'sealwire/node'",
     )
-  for (const name of ['mayCreate', 'clientAddress', 'onError'] as const) {
-    if (options[name] !== undefined && typeof options[name] !== 'function')
-      throw invalidArgument(`${name} must be a function`)
-  }
+  for (const name of ['mayCreate', 'clientAddress', 'onError'] as const) optionalFunction(name, options[name])
   const limits = Object.entries(LIMITS).map(([name, [fallback, max]]) => {
     const unit = name.endsWith('Ms') ? 'milliseconds' : undefined
     return [name, requireInteger(name, options[name as keyof VaultLimits] ?? fallback, { max, unit })]

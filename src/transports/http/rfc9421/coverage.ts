@@ -1,5 +1,5 @@
 // What a signature must cover. A valid signature says nothing of the rest.
-import { Fault } from '../../../internal/fault.js'
+import { type Fault, mismatch } from '../../../internal/fault.js'
 import { splitAt } from '../../../internal/http/path.js'
 import { invalidArgument } from '../../../internal/options.js'
 import { withoutEmptyQuery } from '../target.js'
@@ -26,14 +26,13 @@ export function covers(components: readonly Component[], text: string): boolean 
 }
 
 const WITHOUT_QUERY = ['@method', '@authority', '@path']
-const WITH_QUERY = [...WITHOUT_QUERY, '@query']
+export const WITH_QUERY = [...WITHOUT_QUERY, '@query']
 
 /** What binds a request, but for its body. */
 export const requestLine = (target: string): readonly string[] =>
   withoutEmptyQuery(target).includes('?') ? WITH_QUERY : WITHOUT_QUERY
 
-export const notCovered = (text: string): Fault =>
-  new Fault('binding_mismatch', `The signature must cover ${text}`)
+export const notCovered = (text: string): Fault => mismatch(`The signature must cover ${text}`)
 
 export function coverageFault(
   components: readonly Component[],

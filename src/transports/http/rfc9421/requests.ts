@@ -25,7 +25,7 @@ import type {
   SigningTask,
 } from '../scheme.js'
 import { type DigestAlgorithm, contentDigest } from './content-digest.js'
-import { coverageFault, covers, notCovered, requestLine, toList } from './coverage.js'
+import { WITH_QUERY, coverageFault, covers, notCovered, requestLine, toList } from './coverage.js'
 import { NO_ORIGIN, receivedMessage, sentMessage } from './origins.js'
 import { createSignature, quote, withSignature } from './sign.js'
 import { type Origin, type RequestMessage, componentsFor } from './signature-base.js'
@@ -126,11 +126,9 @@ export function adviceFor(
   return message === NO_ORIGIN.message ? { headers, message } : { headers }
 }
 
-const ALWAYS = ['@method', '@authority', '@path', '@query']
-
 /** What a signature should cover, as a refusal tells it. */
 export const wantedOf = ({ method }: IncomingRequest): string[] =>
-  mayHaveBody(method) ? [...ALWAYS, 'content-digest'] : ALWAYS
+  mayHaveBody(method) ? [...WITH_QUERY, 'content-digest'] : WITH_QUERY
 
 export interface RequestTerms {
   key: SenderKey
@@ -161,7 +159,7 @@ export async function signRequest(
   const { crypto, ttlMs: usualTtlMs = DEFAULT_TTL_MS } = senderSettings(sender)
   const ttlMs = task.ttlMs === undefined ? usualTtlMs : requireTtl(task.ttlMs)
   const message = sentMessage(request, headers)
-  const covered = [...(terms.requestLine ?? ALWAYS)]
+  const covered = [...(terms.requestLine ?? WITH_QUERY)]
   const body = task.body as Uint8Array
   if (body.length > 0 || mayHaveBody(request.method)) {
     // An earlier signature may cover the digest that is there.

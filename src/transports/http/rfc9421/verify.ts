@@ -11,7 +11,7 @@ import {
   receiverSettings,
 } from '../../../binding/index.js'
 import type { Bytes } from '../../../internal/bytes.js'
-import { Fault, malformed } from '../../../internal/fault.js'
+import { Fault, badSignature, malformed } from '../../../internal/fault.js'
 import { MAX_ID_LENGTH } from '../../../internal/limits.js'
 import { type MaybePromise, isPending } from '../../../internal/maybe-promise.js'
 import { isBlank } from '../../../internal/options.js'
@@ -69,7 +69,6 @@ const isSeconds = (value: unknown): value is number =>
 const isId = (value: unknown): value is string => typeof value === 'string' && value.length <= MAX_ID_LENGTH
 
 const BAD_PARAMETERS = `A signature needs created in Unix seconds and a keyid. Neither that nor a nonce may have over ${MAX_ID_LENGTH} characters`
-const badSignature = (): Fault => new Fault('bad_signature', 'Signature verification failed')
 
 /** The body is read only after the signature has passed, unless the signature covers a trailer. */
 export async function verifySignature(

@@ -44,7 +44,7 @@ function requireListed(agents: unknown): (url: string) => boolean {
   return (url) => urls.has(url)
 }
 
-/** Gives each receiver its profile. They share one cache of directories, which runs on the first one's clock. */
+/** All receivers share one profile and its cache of directories, which runs on the first one's clock. */
 export function agentProfiles(options: AgentVerifierOptions): (receiver: Receiver) => Profile {
   const isOpen = options.agents === 'any-public-host'
   const isAllowed = isOpen ? hasPublicName : requireListed(options.agents)

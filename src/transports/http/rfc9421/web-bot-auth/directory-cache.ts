@@ -5,6 +5,7 @@ import { withDeadline } from '../../../../internal/deadline.js'
 import { Fault } from '../../../../internal/fault.js'
 import type { Clock, ErrorHook } from '../../../../internal/options.js'
 import { type RateLimiter, createRateLimiter } from '../../../../internal/rate-limiter.js'
+import { isWithin } from '../../../../internal/read-cache.js'
 import type { DirectoryKey } from './directory.js'
 import { type FetchSettings, type FetchedDirectory, fetchDirectory } from './fetch-directory.js'
 
@@ -29,8 +30,6 @@ const REFETCH_MS = 30_000
 const MAX_STALE_MS = 86_400_000
 const NEW_PER_MINUTE = 60
 const NEW_PER_HOST_PER_MINUTE = 6
-
-const isWithin = (ageMs: number, limitMs: number): boolean => ageMs >= 0 && ageMs < limitMs
 
 export class DirectoryCache {
   readonly #options: DirectoryCacheOptions
