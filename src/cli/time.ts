@@ -3,7 +3,7 @@ import { UsageError } from './command.js'
 /** Twelve digits or more, since fewer are seconds. */
 const UNIX_MS = /^\d{12,15}$/
 /** Without a zone, a time would mean different things on different machines. */
-const DAY_OR_ZONED_TIME = /^(\d{4}-\d\d-\d\d)([T ][\d:.]+(Z|[+-]\d\d:\d\d))?$/
+const DAY_OR_ZONED_TIME = /^(\d{4}-\d\d-\d\d)([T ][\d:.]+(Z|[+-]\d\d:?\d\d))?$/
 
 export function parseTime(flag: string, text: string | undefined): number | undefined {
   if (text === undefined) return undefined

@@ -39,6 +39,7 @@ test.each([
   ['--sender bob', [1, 2]],
   ['--target /pay', [0]],
   ['--since 2027-01-31T02:00+01:00 --until 2027-01-31T02:00Z', [1]],
+  ['--since 2027-01-31T02:00+0100 --until 2027-01-31T02:00Z', [1]],
   ['--until 2027-01-31', []],
 ])('audit query %s lists calls with their outcomes', async (flags, indexes) => {
   const stdout = indexes.map((index) => LINES[index]).join('')
@@ -50,7 +51,7 @@ test('audit query --json gives the entries', async () => {
   expect(jsonLines(stdout)).toMatchObject([{ sender: 'bob', keyId: 'k1', outcome: { isError: true } }])
 })
 
-test.each(['yesterday', '2027-02-30', '2027-01-31T09:30'])(
+test.each(['yesterday', '2027-02-30', '2027-01-31T09:30', '2027-01-31 --until 2027-01-30'])(
   'audit query refuses the time %s',
   async (time) => {
     const { code, stderr } = await query(`--since ${time} calls.jsonl`)

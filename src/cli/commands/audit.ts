@@ -128,6 +128,8 @@ const query = defineCommand({
   async run(options, operands) {
     const { sender, target } = options
     const [since, until] = [parseTime('--since', options.since), parseTime('--until', options.until)]
+    if (since !== undefined && until !== undefined && since >= until)
+      throw new UsageError('--since must be earlier than --until')
     const onRecord = (record: AuditRecord): Promise<void> =>
       writeOut(`${printable(options.json ? JSON.stringify(record) : describeRecord(record))}\n`)
     const result = await withLogOptions(options, (publicKey, heads) =>
