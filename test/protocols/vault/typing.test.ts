@@ -11,6 +11,7 @@ async function type(command: string, ...turns: [cue: string, keys: string | Buff
     env: { ...env, SEALWIRE_VAULT_HOME: alice.home, SHELL: findProgram('bash') },
   })
   let screen = ''
+  child.stdin.on('error', () => {})
   child.stdout.on('data', (chunk) => (screen += chunk))
   const closed = once(child, 'close')
   let seen = 0
@@ -29,23 +30,29 @@ describe.skipIf(!script)('at a keyboard', () => {
 
   test.each([
     ['set A', 'hunter3\x7f2 é🙂\b\r', 'hunter2 é'],
-    ['set A', 'wrong\x15hunter2\r\n\x7f\tsecond\u2028line\r', 'hunter2\n\tsecond\u2028line'],
+    ['set A', 'wrong\x1b[D\r\x15hunter2\r\n\r\x7f\tsecond\u2028line\r', 'hunter2\n\tsecond\u2028line'],
     ['set A', `${long}\r`, long],
+    ['set A', Buffer.from('hunter\xa3\x7f2', 'latin1'), 'hunter2'],
     ['set --raw A', ' hunter2', ' hunter2'],
     ['set A --file /dev/stdin', 'hunter2\r', 'hunter2'],
     ['import -', 'A=hunter2\rB=1', 'hunter2'],
   ])('vault %s shows nothing of a secret (%#)', async (command, keys, value) => {
-    const { alice, code, screen } = await type(`sealwire vault ${command}`, ['Ctrl-D', `${keys}\x04`])
+    const { alice, code, screen } = await type(`sealwire vault ${command}`, [
+      'Ctrl-D',
+      Buffer.concat([Buffer.from(keys), Buffer.of(4)]),
+    ])
     expect([code, await alice.say(['get', 'A'])]).toEqual([0, value])
     expect(screen).not.toContain('hunter')
   })
 
   test.each([
     ['an arrow key', Buffer.from('hunter\x1b[D2\rmore\x04'), 'control key'],
+    ['a paste with Ctrl-D in it', Buffer.from('hunter\x042\x04'), 'control key'],
+    ['a paste over the limit', Buffer.from(`${'hunter2\r'.repeat(2_200_000)}\x04`), 'larger than'],
     ['Latin-1', Buffer.from('hunter\xe9\x04', 'latin1'), 'UTF-8'],
   ])('%s is refused', async (_, keys, reason) => {
     const { alice, code, screen } = await type('sealwire vault set A', ['Ctrl-D', keys])
-    expect([code, screen]).toEqual([2, expect.stringContaining(reason)])
+    expect([code, screen.includes(reason), screen.includes('hunter')]).toEqual([2, true, false])
     expect(await alice.say(['list'])).toBe('')
   })
 
