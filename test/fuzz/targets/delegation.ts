@@ -8,7 +8,7 @@ import type { Target } from '../campaign.js'
 import { ED25519_KEY, PUBLIC_KEY, bytesOf, now, receiverWith, senderWith, signedTarget } from './fixtures.js'
 
 const keys = () => ({ alg: 'ED25519', publicKey: PUBLIC_KEY }) as const
-const PATHS = ['/pay/7', '/pay/a/../b?next=/admin', '/pay/%C3%A9/a%20b;v=1/', '/pay//./x.json']
+const PATHS = ['/pay/7', '/pay/a/../b?next=/admin', '/pay/%C3%A9/a%20b;v=1/', '/pay/./x.json', '/pay//x']
 const PATH_TOKENS = '/ .. /../ %2e %2F %25 %5c \\ ; ? # %00 /admin /pay/'.split(' ').map(bytesOf)
 
 export async function delegationTargets(): Promise<Target[]> {
