@@ -6,6 +6,7 @@ import { GATEWAY_INFO, LEGACY_VERSIONS } from '../../mcp/gateway/eras.js'
 import { Hub, type Owner } from '../../mcp/gateway/hub.js'
 import { hasSessions, readLimits } from '../../mcp/gateway/options.js'
 import { METHOD_NOT_FOUND, isRequest } from '../../mcp/json-rpc.js'
+import { checkCallAudit } from '../audit.js'
 import type { CallerSettings, GatewayConfig } from '../config.js'
 import { Log } from '../log.js'
 import { Shutdown } from '../shutdown.js'
@@ -73,6 +74,7 @@ export async function summarise(config: GatewayConfig, command: Command): Promis
     hasSessions: hasSessions(isolation),
     log: new Log(ignore),
   })
+  await checkCallAudit(config)
 
   function describe(id: string, settings: CallerSettings, needsGrant: boolean): CallerSummary {
     const listed = (family: string, list: CallerSettings['allowedPrompts'] = '*'): typeof list | undefined =>

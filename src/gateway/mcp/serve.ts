@@ -6,7 +6,7 @@ import { HttpServer } from '../../mcp/gateway/http.js'
 import { Hub } from '../../mcp/gateway/hub.js'
 import { hasSessions, readLimits } from '../../mcp/gateway/options.js'
 import { LISTEN } from '../../mcp/sessions.js'
-import { type CallAuditOptions, openCallAudit } from '../audit.js'
+import { auditOf, openCallAudit } from '../audit.js'
 import { type GatewayConfig, checkConfig } from '../config.js'
 import { listenOnNode } from '../listener.js'
 import { Log } from '../log.js'
@@ -30,14 +30,6 @@ const MAX_LIST_WAIT_MS = 2000
 
 type ServeOptions = StartGatewayOptions & { onLog: (entry: LogEntry) => void }
 type Opened = Pick<Gateway, 'id' | 'url' | 'reload'>
-
-/** The log keeps its first key, which is the oldest of the gateway's own. */
-const auditOf = ({
-  audit,
-  key,
-  previousKeys,
-}: GatewayConfig): Pick<CallAuditOptions, 'file' | 'key'> | undefined =>
-  audit && { ...audit, key: audit.key ?? previousKeys?.at(-1) ?? key }
 
 /** Without it, a gateway that is not ready would get no call to start its server again. */
 function keepUp(

@@ -3,7 +3,7 @@ import type { RequestListener } from 'node:http'
 import { sendAnswer } from '../../internal/http/node-output.js'
 import { splitAt } from '../../internal/http/path.js'
 import { invalidArgument } from '../../internal/options.js'
-import { openCallAudit } from '../audit.js'
+import { auditOf, openCallAudit } from '../audit.js'
 import { listenOnNode } from '../listener.js'
 import { Log } from '../log.js'
 import type { ServerMetrics } from '../metrics.js'
@@ -41,8 +41,8 @@ async function openServiceSide(
   const onError = operation.log.error
   const parties = await loadServiceParties(config)
   const replay = await openReplayStore(config.replayStore, shutdown, onError)
-  const audit =
-    config.audit && (await openCallAudit({ key: config.key, ...config.audit, onAuditHead, onError }))
+  const auditSettings = auditOf(config)
+  const audit = auditSettings && (await openCallAudit({ ...auditSettings, onAuditHead, onError }))
   shutdown.add(() => audit?.close())
   const side = new ServiceSide(config, parties, { ...operation, replay, audit })
   shutdown.add(() => side.close())

@@ -10,6 +10,7 @@ import { createMemoryReplayStore } from '../../replay/memory-store.js'
 import type { ReplayStore } from '../../replay/store.js'
 import { nodeHandler } from '../../transports/http/index.js'
 import { rfc9421 } from '../../transports/http/rfc9421/index.js'
+import { checkCallAudit } from '../audit.js'
 import { MAX_TTL_MS, privateKeyWarnings } from '../parties.js'
 import type { ServiceConfig } from './config.js'
 import { type ServiceParties, grantsOf, loadServiceParties, ownersOf } from '../delegation.js'
@@ -53,6 +54,7 @@ export async function summariseService(config: ServiceConfig): Promise<SideSumma
   const parties = await loadServiceParties(config)
   // Only for its checks.
   createGuard(config, parties, { replayCache: createMemoryReplayStore() }, () => {})
+  await checkCallAudit(config)
   const { routes, upstream } = config
   const peers = ownersOf(parties.callerKeys)
   const grants = parties.grants && { roots: parties.grants.roots, delegates: parties.grants.delegates }

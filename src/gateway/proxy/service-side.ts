@@ -6,7 +6,7 @@ import { type NormalTarget, normaliseTarget, splitAt } from '../../internal/http
 import type { Telemetry } from '../../messaging/telemetry.js'
 import { clip, grantFields } from '../../protocols/audit/entry.js'
 import { type VerifiedRequest, verifiedRequest } from '../../transports/http/index.js'
-import type { CallAudit, CallOutcome } from '../audit.js'
+import { type CallAudit, type CallOutcome, auditOf } from '../audit.js'
 import type { OpenCall } from '../open-calls.js'
 import type { ReadinessChecks } from '../status-pages.js'
 import type { OpenStore } from '../stores.js'
@@ -72,7 +72,7 @@ export class ServiceSide implements Side<ServiceConfig> {
   }
 
   async reload(config: ServiceConfig): Promise<void> {
-    await this.#parts.audit?.requireSameKey(config.audit && { key: config.key, ...config.audit })
+    await this.#parts.audit?.requireSameKey(auditOf(config))
     this.#policy = this.#apply(config, await loadServiceParties(config), this.#policy.routes)
   }
 

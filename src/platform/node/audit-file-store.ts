@@ -1,4 +1,4 @@
-import { fstatSync } from 'node:fs'
+import { type Stats, existsSync, fstatSync } from 'node:fs'
 import { type FileHandle, open, realpath, rename, stat, truncate } from 'node:fs/promises'
 import type { KeyInput } from '../../crypto/key-formats.js'
 import { KeyImporter } from '../../crypto/keys.js'
@@ -20,7 +20,7 @@ import {
   syncFolder,
   undoRotation,
 } from './audit-rotation.js'
-import { scanFile } from './audit-scan.js'
+import { type Contents, scanFile } from './audit-scan.js'
 import { tryLock } from './file-lock.js'
 import { nodeCrypto } from './node-crypto.js'
 
@@ -47,6 +47,27 @@ export async function* readChunks(
   } finally {
     await file?.close()
   }
+}
+
+function requireRegularFile(stats: Stats): void {
+  if (!stats.isFile()) throw new Error('it is not a regular file')
+}
+
+const signerOf = (privateKey: KeyInput): Signer =>
+  new KeyImporter(nodeCrypto).signer({ alg: 'ED25519', privateKey })
+
+/** Throws unless this signer can go on from the file's end. It changes nothing. */
+async function scanOwnFile(path: string, signer: Signer): Promise<Contents> {
+  const contents = await scanFile(readChunks(path), path)
+  const { header, last } = contents
+  // Ed25519 is deterministic, so signing again tells whether this key wrote the entry.
+  if (last && encodeBase64Url(await signer.sign(transientBytes(signedText(last)))) !== last.entrySignature)
+    throw new SealwireError(
+      'invalid_key',
+      `The last entry of ${path} was edited or signed with another key: a new key needs a new file`,
+    )
+  if (!header && !last && (await hasRotatedFiles(path))) throw new MissingAuditFile(path)
+  return contents
 }
 
 /** With O_SYNC a write is one trip through the thread pool, which goes on while this thread signs. */
@@ -78,12 +99,12 @@ export class AuditFileStore implements AuditStore {
   /** A file that it refuses, such as one with another key's entries, is unchanged. */
   static async open(name: string, privateKey: KeyInput, rotateBytes?: number): Promise<AuditFileStore> {
     if (rotateBytes !== undefined) requireInteger('rotateBytes', rotateBytes, { unit: 'bytes' })
-    const signer = new KeyImporter(nodeCrypto).signer({ alg: 'ED25519', privateKey })
+    const signer = signerOf(privateKey)
     let file: FileHandle | undefined
     let store: AuditFileStore | undefined
     try {
       file = await openToAppend(name)
-      if (!(await file.stat()).isFile()) throw new Error('it is not a regular file')
+      requireRegularFile(await file.stat())
       const path = await realpath(name)
       const unlock = tryLock(`${path}.lock`)
       if (!unlock) throw new SealwireError('audit_locked', `${name} is already open for writing`)
@@ -92,6 +113,18 @@ export class AuditFileStore implements AuditStore {
       return store
     } catch (error) {
       await (store ?? file)?.close()
+      throw storeError('open', name, error)
+    }
+  }
+
+  /** Refuses a log that `open` would, but only reads it. So a writer may have it open. */
+  static async check(name: string, privateKey: KeyInput): Promise<void> {
+    try {
+      if (existsSync(name)) {
+        requireRegularFile(await stat(name))
+        await scanOwnFile(await realpath(name), signerOf(privateKey))
+      } else if (await hasRotatedFiles(name)) throw new MissingAuditFile(name)
+    } catch (error) {
       throw storeError('open', name, error)
     }
   }
@@ -152,14 +185,7 @@ export class AuditFileStore implements AuditStore {
 
   async #recover(signer: Signer): Promise<void> {
     const path = this.#path
-    const { header, length, last, tornBytes, lacksLineFeed } = await scanFile(readChunks(path), path)
-    // Ed25519 is deterministic, so signing again tells whether this key wrote the entry.
-    if (last && encodeBase64Url(await signer.sign(transientBytes(signedText(last)))) !== last.entrySignature)
-      throw new SealwireError(
-        'invalid_key',
-        `The last entry of ${path} was edited or signed with another key: a new key needs a new file`,
-      )
-    if (!header && !last && (await hasRotatedFiles(path))) throw new MissingAuditFile(path)
+    const { header, length, last, tornBytes, lacksLineFeed } = await scanOwnFile(path, signer)
     const { ino, size } = await stat(path)
     this.#header = header
     this.#inode = ino

@@ -8,7 +8,7 @@ import { lineText, requireKnownVersion } from './audit-lines.js'
 
 const ENTRY_START = '{"id":"audit-'
 
-interface Contents {
+export interface Contents {
   /** A version 1 file has none. */
   header: AuditHeader | undefined
   length: number
