@@ -1,5 +1,5 @@
 // A check comes just before a restart, so it must refuse each audit log that the start would.
-import { appendFileSync, existsSync, mkdirSync, readFileSync, renameSync } from 'node:fs'
+import { appendFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { checkGateway, checkProxy, readGatewayConfig, startGateway, startProxy } from 'sealwire/gateway'
 import { createKeyFiles, loadSigningKey, openAuditLog } from 'sealwire/node'
@@ -61,6 +61,17 @@ describe.each([
     await createKeyFiles(join(cwd, 'secret'), { alg: 'HS256' })
     await expect(check({ audit: { file: 'a.jsonl', key: 'secret.key' } })).rejects.toThrow('needs an Ed25519')
     await expect(check({ audit: { file: 'a.jsonl', key: 'absent.key' } })).rejects.toThrow('absent.key')
+  })
+
+  test.each([
+    ['audit log', (file) => ({ audit: { file } })],
+    ['replay store', (file) => ({ replayStore: file })],
+  ])('warns if it could not write the %s', async (_, settingsFor) => {
+    writeFileSync(join(cwd, 'no-folder'), '')
+    const warning = expect.stringMatching(/^This user cannot write .*no-folder.*ENOTDIR/)
+    expect((await check(settingsFor('no-folder/a'))).warnings).toContainEqual(warning)
+    await expect(start(settingsFor('no-folder/a'))).rejects.toThrow()
+    expect(String((await check(settingsFor('a'))).warnings)).not.toContain('cannot write')
   })
 
   test('creates no log, and leaves one alone that is half way through a write', async () => {

@@ -51,7 +51,7 @@ async function* readUnseen(what: string): AsyncGenerator<Uint8Array> {
     throw invalidArgument(`The input is larger than the limit of ${MAX_PAYLOAD_BYTES} bytes`)
   if (CONTROL_KEY.test(text))
     throw invalidArgument(
-      'A control key was typed, such as an arrow: type it again, and correct with Backspace',
+      'The input has a control key, such as an arrow: type it again and correct with Backspace, or use a file',
     )
   yield Buffer.from(text.replace(/\r\n?/g, '\n'), 'latin1')
 }

@@ -12,6 +12,7 @@ import { Log } from '../log.js'
 import { Shutdown } from '../shutdown.js'
 import { openReplayStore } from '../stores.js'
 import type { ApprovedTools, CallerSummary, GatewaySummary } from '../types.js'
+import { writeWarnings } from '../write-check.js'
 import { loadAuthority } from './authority.js'
 import { type Pins, pinOf, pinProblem, readPins, writePins } from './pins.js'
 import { settingsByCaller, settingsOf, toolRulesOf } from './rights.js'
@@ -96,7 +97,7 @@ export async function summarise(config: GatewayConfig, command: Command): Promis
     ...[...settingsByCaller(config, parties)].map(([id, settings]) => describe(id, settings, false)),
     ...(parties.grants?.delegates ?? []).map((id) => describe(id, settingsOf(config), true)),
   ]
-  const ofSettings = settingWarnings(config, parties)
+  const ofSettings = [...settingWarnings(config, parties), ...writeWarnings(config)]
   const tools = await toolsOf(config, command).catch((error: Error) => {
     // They may be why a server did not start.
     error.message = [error.message, ...ofSettings].join('. ')

@@ -12,6 +12,7 @@ import { nodeHandler } from '../../transports/http/index.js'
 import { rfc9421 } from '../../transports/http/rfc9421/index.js'
 import { checkCallAudit } from '../audit.js'
 import { MAX_TTL_MS, privateKeyWarnings } from '../parties.js'
+import { writeWarnings } from '../write-check.js'
 import type { ServiceConfig } from './config.js'
 import { type ServiceParties, grantsOf, loadServiceParties, ownersOf } from '../delegation.js'
 import type { SideSummary } from './side.js'
@@ -64,7 +65,7 @@ export async function summariseService(config: ServiceConfig): Promise<SideSumma
       .filter((id) => !peers.includes(id) && !grants?.delegates.includes(id))
       .map((id) => `The route ${path} names ${id}, who is no caller`),
   )
-  warnings.push(...privateKeyWarnings(config, parties))
+  warnings.push(...privateKeyWarnings(config, parties), ...writeWarnings(config))
   if (config.schemes.includes('rfc9421')) warnings.push(...rfc9421Warnings(config, parties))
   if (config.replayStore === 'memory') warnings.push('After a restart, recent requests can be replayed')
   return { id: parties.id, forwardsTo: upstream, peers, routes, warnings, ...(grants && { grants }) }
