@@ -37,6 +37,7 @@ export const REPO_OPTIONS = {
   home: HOME_OPTION,
 } as const
 
+type SavedIdentity = NonNullable<Awaited<ReturnType<typeof loadVaultIdentity>>>
 type ClientWork = (client: VaultClient<Json>) => Promise<void>
 
 function homeFolder(option: string | undefined): string {
@@ -65,15 +66,13 @@ async function exitCodeOf(work: Promise<void>): Promise<ExitCode> {
   }
 }
 
-export async function asMember(
-  homeOption: string | undefined,
-  host: string,
-  work: ClientWork,
-): Promise<ExitCode> {
-  const home = homeFolder(homeOption)
+async function requireIdentity(home: string, host: string): Promise<SavedIdentity> {
   const saved = await loadVaultIdentity(home, host)
-  if (!saved)
-    throw invalidArgument(`${home} has no identity for ${host}: run 'sealwire vault identity --server URL'`)
+  if (saved) return saved
+  throw invalidArgument(`${home} has no identity for ${host}: run 'sealwire vault identity --server URL'`)
+}
+
+async function workAs(saved: SavedIdentity, home: string, work: ClientWork): Promise<ExitCode> {
   const state = createSqliteVaultState(join(home, 'state.db'))
   try {
     return await exitCodeOf(work(clientOf(saved.path, { identity: saved.identity, state })))
@@ -82,21 +81,31 @@ export async function asMember(
   }
 }
 
-/** Like `asMember`, but first makes an identity for the server if there is none. */
-export async function atServer(
-  { server, home }: { server: string; home?: string },
+export async function asMember(
+  homeOption: string | undefined,
+  host: string,
   work: ClientWork,
 ): Promise<ExitCode> {
-  const identity = await withFlagName('url', '--server', () => generateIdentity(server))
-  await saveVaultIdentity(homeFolder(home), identity)
+  const home = homeFolder(homeOption)
+  return workAs(await requireIdentity(home, host), home, work)
+}
+
+/** Like `asMember`, but first makes an identity for the server if there is none. */
+export async function atServer(
+  options: { server: string; home?: string },
+  work: ClientWork,
+): Promise<ExitCode> {
+  const identity = await withFlagName('url', '--server', () => generateIdentity(options.server))
+  const home = homeFolder(options.home)
+  await saveVaultIdentity(home, identity)
   const { host, protocol } = new URL(identity.url)
-  const saved = await loadVaultIdentity(homeFolder(home), host)
+  const saved = await requireIdentity(home, host)
   // A host has one identity, and the client goes to the URL in it.
-  if (saved?.identity?.url === `${protocol === 'http:' ? 'https:' : 'http:'}//${host}`)
+  if (saved.identity?.url === `${protocol === 'http:' ? 'https:' : 'http:'}//${host}`)
     throw invalidArgument(
       `${saved.path} is for ${saved.identity.url}: give that as --server, or correct the file's url`,
     )
-  return asMember(home, host, work)
+  return workAs(saved, home, work)
 }
 
 export function inRepo(

@@ -25,12 +25,16 @@ function printMembers({ members }: RepoContents<unknown>, asJson: boolean): void
   )
 }
 
-/** Turns members' names into their ids. An id always ends with '=', which no name holds. */
+/** An id always ends with '=', which no name holds. */
+const isId = (text: string): boolean => text.endsWith('=')
+
+/** Turns members' names into their ids. */
 async function idsOf(repo: VaultRepo<Json>, given: string[]): Promise<string[]> {
+  if (given.every(isId)) return given
   const { members } = await repo.pull()
   return given.map((text) => {
     const wanted = text.normalize().toLowerCase()
-    const id = text.endsWith('=') ? text : members.find(({ name }) => name?.toLowerCase() === wanted)?.id
+    const id = isId(text) ? text : members.find(({ name }) => name?.toLowerCase() === wanted)?.id
     if (id) return id
     throw new SealwireError('not_found', `No member is called ${text}: 'sealwire vault members' lists them`)
   })
