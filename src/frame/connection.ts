@@ -1,6 +1,5 @@
 import { SealwireError } from '../errors.js'
-import type { BytesLike } from '../internal/bytes.js'
-import { NO_BYTES } from '../internal/bytes.js'
+import { type BytesLike, NO_BYTES } from '../internal/bytes.js'
 import { requireDuration, withDeadline } from '../internal/deadline.js'
 import { optionChecker } from '../internal/option-names.js'
 import { type ByteStream, channelOf } from './byte-stream.js'

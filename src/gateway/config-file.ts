@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path'
 import { z } from 'zod'
 import { invalidArgument, isRecord } from '../internal/options.js'
 import type { KeySource } from '../platform/node/key-files.js'
-import { type GatewayConfig, LARGEST_REQUEST_BYTES } from './config.js'
+import { type GatewayConfig, LARGEST_REQUEST_BYTES, passedVariables } from './config.js'
 import {
   ADDRESS_SETTINGS,
   OWN_SETTINGS,
@@ -112,9 +112,9 @@ export async function readConfigFile(path: string): Promise<GatewayConfig> {
   const commands = Object.values(settings.servers ?? {}).filter((server) => 'command' in server)
   for (const command of commands) command.cwd = beside(command.cwd ?? '.')
   if (settings.pinnedTools) settings.pinnedTools = beside(settings.pinnedTools)
-  const passed = [settings, ...commands].flatMap(({ passEnv = [] }) => passEnv)
+  const passed = passedVariables(settings)
   for (const { env } of sources)
-    if (env && passed.includes(env))
+    if (env && passed.has(env))
       throw invalidArgument(`Remove ${env} from passEnv: it holds a secret of the gateway's own`)
   return { ...settings, replayStore: replayStoreLocation(settings.replayStore, path) }
 }

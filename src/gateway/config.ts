@@ -141,6 +141,16 @@ export function requireAddress(address: { host: string; port: number }): void {
   requireInteger('port', address.port, { min: 0, max: 65_535 })
 }
 
+/** The variables that at least one server gets. */
+export const passedVariables = ({
+  passEnv,
+  servers = {},
+}: Pick<GatewayConfig, 'passEnv' | 'servers'>): Set<string> =>
+  new Set([
+    ...passEnv,
+    ...Object.values(servers).flatMap((server) => ('url' in server ? [] : (server.passEnv ?? []))),
+  ])
+
 /** Catches the mistakes of code that changes or builds a configuration. A file has had stricter checks. */
 export function checkConfig(config: GatewayConfig): void {
   if (isRecord(config)) checkSettingNames(config)

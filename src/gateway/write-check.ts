@@ -1,6 +1,7 @@
 // Whether a server could write its files. Only a warning, since a check may run as another user or on another machine.
 import { accessSync, constants, existsSync } from 'node:fs'
 import { dirname, sep } from 'node:path'
+import { lockPath } from '../platform/node/audit-rotation.js'
 import type { ReplayStoreLocation } from './config.js'
 
 interface WrittenFiles {
@@ -20,7 +21,7 @@ function cannotWrite(path: string): string[] {
 
 export function writeWarnings({ audit, replayStore }: WrittenFiles): string[] {
   const files = [
-    ...(audit ? [audit.file, `${audit.file}.lock`] : []),
+    ...(audit ? [audit.file, lockPath(audit.file)] : []),
     ...(replayStore !== 'memory' && 'file' in replayStore ? [replayStore.file] : []),
   ]
   const folders = new Set(files.map((file) => dirname(file) + sep))

@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises'
 import { resolve } from 'node:path'
+import { bareOrigin } from '../../internal/http/origin.js'
 import { createFiles, jsonFileText } from '../../internal/node-files.js'
 import { createKeyFiles } from '../../platform/node/index.js'
 import { UsageError, defineCommand, defineGroup, integerOption } from '../command.js'
@@ -15,8 +16,8 @@ function requireNames(id: string, caller: string): void {
 }
 
 function requireOrigin(text: string): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined
-  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin
+  const origin = bareOrigin(text)
+  if (origin) return origin
   throw new UsageError('--upstream must be like http://127.0.0.1:3000, with no path')
 }
 

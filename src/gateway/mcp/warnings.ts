@@ -3,7 +3,7 @@ import { parseJson } from '../../internal/json.js'
 import { isRecord } from '../../internal/options.js'
 import { SEPARATOR } from '../../mcp/gateway/catalog.js'
 import type { Hub } from '../../mcp/gateway/hub.js'
-import type { GatewayConfig } from '../config.js'
+import { type GatewayConfig, passedVariables } from '../config.js'
 import { type Parties, privateKeyWarnings } from '../parties.js'
 
 /** Each tool's definition as JSON, by the name that clients see. */
@@ -40,12 +40,7 @@ export function ruleWarnings(config: GatewayConfig, tools: Tools): string[] {
 }
 
 export function settingWarnings(config: GatewayConfig, parties: Parties): string[] {
-  const ofServers = Object.values(config.servers ?? {}).flatMap((server) =>
-    'url' in server ? [] : (server.passEnv ?? []),
-  )
-  const unset = [...new Set([...config.passEnv, ...ofServers])].filter(
-    (name) => process.env[name] === undefined,
-  )
+  const unset = [...passedVariables(config)].filter((name) => process.env[name] === undefined)
   return [
     ...unset.map((name) => `passEnv names ${name}, which is not set`),
     ...privateKeyWarnings(config, parties),

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import { METHODS } from 'node:http'
 import { dirname } from 'node:path'
 import { z } from 'zod'
+import { bareOrigin } from '../../internal/http/origin.js'
 import { LARGEST_MESSAGE_BYTES } from '../../internal/limits.js'
 import { isLoopback } from '../../internal/http/loopback.js'
 import { invalidArgument, isRecord } from '../../internal/options.js'
@@ -31,14 +32,9 @@ import { findHidingRoute } from './routes.js'
 const HOUR_MS = 3_600_000
 const ORIGIN_FORM = 'must be like http://127.0.0.1:3000, with no path, user name or password'
 
-function isOrigin(text: string): boolean {
-  const url = URL.canParse(text) && new URL(text)
-  return url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`
-}
-
 const origin = z
   .string()
-  .refine(isOrigin, ORIGIN_FORM)
+  .refine((text) => bareOrigin(text) !== undefined, ORIGIN_FORM)
   .transform((text) => new URL(text).origin)
 const bytes = z.int().min(1).max(LARGEST_MESSAGE_BYTES)
 const scheme = z.enum(['sealwire', 'rfc9421'])

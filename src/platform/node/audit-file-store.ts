@@ -14,6 +14,7 @@ import { auditLines } from './audit-lines.js'
 import { MissingAuditFile } from './audit-parts.js'
 import {
   hasRotatedFiles,
+  lockPath,
   nextPath,
   partPath,
   prepareRotation,
@@ -106,7 +107,7 @@ export class AuditFileStore implements AuditStore {
       file = await openToAppend(name)
       requireRegularFile(await file.stat())
       const path = await realpath(name)
-      const unlock = tryLock(`${path}.lock`)
+      const unlock = tryLock(lockPath(path))
       if (!unlock) throw new SealwireError('audit_locked', `${name} is already open for writing`)
       store = new AuditFileStore(path, file, unlock, rotateBytes)
       await store.#recover(signer)

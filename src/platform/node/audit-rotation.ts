@@ -10,6 +10,8 @@ export const partPath = (path: string, part: number): string =>
 
 export const nextPath = (path: string): string => `${path}.part-next`
 
+export const lockPath = (path: string): string => `${path}.lock`
+
 export async function hasRotatedFiles(path: string): Promise<boolean> {
   const names = await readdir(dirname(path)).catch(() => [])
   return names.some((name) => PART_SUFFIX.test(name) && name.replace(PART_SUFFIX, '') === basename(path))

@@ -58,10 +58,9 @@ export function readBody(body: unknown, maxBytes: number): string | Uint8Array {
 
 /** Reads 7h3's `{ envelope, payload }`. The payload beside the envelope is not signed. */
 export function readWrapper(
-  body: QueueBody,
+  json: string | Uint8Array,
   maxBytes: number,
 ): { envelope: Envelope; payload: unknown } | Fault {
-  const json = typeof body === 'string' ? body : viewBytes(body)!
   if (exceedsBytes(json, maxBytes)) return tooLarge(maxBytes)
   const wrapper = parseJson(json)
   if (!isRecord(wrapper) || !isRecord(wrapper.envelope))

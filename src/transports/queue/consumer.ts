@@ -15,7 +15,7 @@ import { Fault } from '../../internal/fault.js'
 import { MAX_TTL_MS } from '../../internal/limits.js'
 import { optionChecker } from '../../internal/option-names.js'
 import { invalidArgument, requireBoolean, requireFunction, requireInteger } from '../../internal/options.js'
-import { type QueueBody, readBody, readWrapper } from './body.js'
+import { readBody, readWrapper } from './body.js'
 import { bindingOf } from './message.js'
 import type { Attempt, DeadLetter, QueueOutcome, RecoveryOutcome } from './outcome.js'
 
@@ -150,7 +150,7 @@ export function createQueueConsumer<Context = void, Result = unknown>(
   const runOptions = { maxLeaseMs }
 
   async function attempt(
-    body: QueueBody,
+    body: string | Uint8Array,
     context: Context,
     terms: LeaseJobOptions,
   ): Promise<RecoveryOutcome<Value>> {

@@ -1,6 +1,7 @@
 // Which origin a request is taken to be for.
 import { Fault } from '../../../internal/fault.js'
 import { isLoopbackAuthority } from '../../../internal/http/loopback.js'
+import { bareOrigin } from '../../../internal/http/origin.js'
 import { invalidArgument } from '../../../internal/options.js'
 import type { IncomingRequest, OutgoingRequest } from '../scheme.js'
 import { targetOf, withoutEmptyQuery, withoutFragment } from '../target.js'
@@ -29,11 +30,8 @@ export function requireOrigins(given: unknown): Origin[] {
   const origins = given === undefined ? [] : [given].flat()
   if (Array.isArray(given) && given.length === 0) throw invalidArgument('origin must not be an empty list')
   return origins.map((origin) => {
-    const url =
-      (typeof origin === 'string' || origin instanceof URL) && URL.canParse(origin)
-        ? new URL(origin)
-        : undefined
-    if (url && ORIGIN.test(url.href) && url.href === `${url.origin}/`) return readOrigin(url.origin)
+    const bare = (typeof origin === 'string' || origin instanceof URL) && bareOrigin(origin)
+    if (bare) return readOrigin(bare)
     throw invalidArgument(
       "origin must be the URL that clients call, such as 'https://api.example.com', with no path: use basePath for that",
     )
