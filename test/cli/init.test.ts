@@ -6,16 +6,16 @@ import type { AddressInfo } from 'node:net'
 import { delimiter, join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { CLI, runCli } from '../support/cli.js'
 import { testFolder } from '../support/folder.js'
-import { ROOT, findProgram, freePort } from '../support/programs.js'
+import { ROOT, findProgram, freePort, freePortPair, writeLauncher } from '../support/programs.js'
 
 /** Runs `init`, and gives a function that types each command that it printed into a shell. */
 async function init(...args: string[]) {
   const [cwd, bin] = [join(testFolder(), "a user's $files"), testFolder()]
   mkdirSync(cwd)
-  writeFileSync(join(bin, 'sealwire'), `#!/bin/sh\nexec node "${CLI}" "$@"\n`, { mode: 0o755 })
+  writeLauncher(join(bin, 'sealwire'), CLI)
   const { code, stdout } = await runCli(['init', ...args], { cwd })
   expect(code).toBe(0)
   const steps = stdout.match(/(?<=^ {2}).*/gm)!
@@ -67,7 +67,7 @@ test.skipIf(!findProgram('curl'))(
       '--caller',
       'shop',
       '--port',
-      `${await freePort()}`,
+      `${await vi.waitFor(freePortPair)}`,
     )
     await Promise.all([0, 1].map((step) => once(type(step).stdout, 'data')))
     expect(await text(type(2).stdout)).toBe('shop')

@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { CLI } from '../support/cli.js'
 import { testFolder } from '../support/folder.js'
-import { ROOT, findProgram, freePort } from '../support/programs.js'
+import { ROOT, findProgram, freePort, writeLauncher } from '../support/programs.js'
 
 const PRELUDE = `
 set -eo pipefail
@@ -50,7 +50,7 @@ test
   { timeout: 120_000 },
   async (pages) => {
     const cwd = testFolder()
-    writeFileSync(join(cwd, 'sealwire'), `#!/bin/sh\nexec node "${CLI}" "$@"\n`, { mode: 0o755 })
+    writeLauncher(join(cwd, 'sealwire'), CLI)
     // So npx finds the demo server without a download.
     symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'))
     writeFileSync(join(cwd, '.npmrc'), 'offline=true\n')

@@ -12,6 +12,14 @@ const proxies = useProxies()
 const proxyFile = (settings) => proxies.serviceFile('http://127.0.0.1:3000', settings).path
 const gatewayConfig = (settings) => readGatewayConfig(gateways.configure(settings))
 
+async function writeLogIn(cwd: string, file: string, owner: string) {
+  const key: any = await loadSigningKey({ file: join(cwd, `${owner}.key`) })
+  const log = await openAuditLog(join(cwd, file), key.privateKey)
+  await log.log({ type: 'verify-ok', sender: 'someone' })
+  await log.close()
+  return join(cwd, file)
+}
+
 describe.each([
   {
     name: 'gateway',
@@ -26,13 +34,7 @@ describe.each([
     start: (settings) => startProxy(proxyFile(settings)),
   },
 ])('a check of $name', ({ name, cwd, check, start }) => {
-  async function writeLog(file: string, owner = name) {
-    const key: any = await loadSigningKey({ file: join(cwd, `${owner}.key`) })
-    const log = await openAuditLog(join(cwd, file), key.privateKey)
-    await log.log({ type: 'verify-ok', sender: 'someone' })
-    await log.close()
-    return join(cwd, file)
-  }
+  const writeLog = (file: string, owner = name) => writeLogIn(cwd, file, owner)
 
   test.each<[string, string, (file: string) => Promise<unknown>]>([
     [
@@ -91,10 +93,7 @@ describe.each([
 test("a gateway's check finds the log's key among previousKeys", async () => {
   const { cwd } = gateways
   await createKeyFiles(join(cwd, 'next'), { id: 'gateway', keyId: 'next' })
-  const { privateKey }: any = await loadSigningKey({ file: join(cwd, 'gateway.key') })
-  const log = await openAuditLog(join(cwd, 'rotated.jsonl'), privateKey)
-  await log.log({ type: 'verify-ok', sender: 'someone' })
-  await log.close()
+  await writeLogIn(cwd, 'rotated.jsonl', 'gateway')
   const settings = { key: 'next.key', audit: { file: 'rotated.jsonl' } }
   await checkGateway(await gatewayConfig({ ...settings, previousKeys: ['gateway.key'] }))
   await expect(checkGateway(await gatewayConfig(settings))).rejects.toThrow('set audit.key')

@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path'
 import { createSender } from 'sealwire'
 import { loadSigningKey } from 'sealwire/node'
 import { expect, onTestFinished, vi } from 'vitest'
-import { ROOT, temporaryFolder } from '../support/programs.js'
+import { ROOT, temporaryFolder, writeLauncher } from '../support/programs.js'
 
 /** A file's name is the last code span before its quotation. */
 const FILE = /`([^`\n]+)`[^`]*<!-- from (\S+) -->\s+```\w+\n([^]*?)```/g
@@ -64,9 +64,7 @@ export function openRecipe(name: string, ports: Record<number, number>, extraEnv
     symlinkSync(source, place(`node_modules/${packageName}`))
     const { bin = {} } = JSON.parse(readFileSync(join(source, 'package.json'), 'utf8'))
     const program = typeof bin === 'string' ? bin : bin[packageName]
-    if (!program) return
-    const script = `#!/bin/sh\nexec node "${join(source, program)}" "$@"\n`
-    writeFileSync(place(`node_modules/.bin/${packageName}`), script, { mode: 0o755 })
+    if (program) writeLauncher(place(`node_modules/.bin/${packageName}`), join(source, program))
   }
 
   function start(command: string) {

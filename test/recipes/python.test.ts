@@ -1,18 +1,7 @@
-import { once } from 'node:events'
-import { createServer } from 'node:net'
 import { signRequest } from 'sealwire/http'
 import { expect, test, vi } from 'vitest'
-import { findProgram, freePort } from '../support/programs.js'
+import { findProgram, freePort, freePortPair } from '../support/programs.js'
 import { openRecipe } from './follow-page.js'
-
-/** `sealwire init proxy` gives the caller's proxy the port after the service's. */
-async function freePortPair(): Promise<number> {
-  const port = await freePort()
-  const next = createServer().listen(port + 1, '127.0.0.1')
-  await once(next, 'listening')
-  await new Promise((closed) => next.close(closed))
-  return port
-}
 
 test.skipIf(!findProgram('python3') || !findProgram('curl'))(
   'the Python recipe takes an order, and refuses a replay',

@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { existsSync, mkdtempSync, rmSync } from 'node:fs'
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { delimiter, join } from 'node:path'
@@ -23,6 +23,20 @@ export async function freePort(): Promise<number> {
   const { port } = server.address() as { port: number }
   await new Promise((closed) => server.close(closed))
   return port
+}
+
+/** A free port whose next is free too, as `sealwire init proxy` needs. It rejects if that one is taken. */
+export async function freePortPair(): Promise<number> {
+  const port = await freePort()
+  const next = createServer().listen(port + 1, '127.0.0.1')
+  await once(next, 'listening')
+  await new Promise((closed) => next.close(closed))
+  return port
+}
+
+/** Writes a command at `path` that runs a Node program. */
+export function writeLauncher(path: string, program: string): void {
+  writeFileSync(path, `#!/bin/sh\nexec node "${program}" "$@"\n`, { mode: 0o755 })
 }
 
 /** A new folder, and the function that removes it. */
