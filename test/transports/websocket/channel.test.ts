@@ -95,6 +95,7 @@ test('the largest message that send() takes is one that the peer takes', async (
 test.each([
   [false, 50],
   [true, 0],
+  [undefined, 0],
 ])(
   'with batch: %s, a tick has one WebSocket message and %i envelopes signed singly',
   async (batch, signed) => {
