@@ -1,21 +1,28 @@
 // AATP's dictionary compression, over the index that src/kernel/dictionary-index.ts builds.
-import { copy64, copyBlocks } from './blocks'
+import { copy64 } from './blocks'
 import { byteAt } from './chars'
 
 const ESCAPE = 0x1b
 
-const INDEXED_BYTES = 12
-const POSITION_BYTES = 64 * 32
+const SAMPLED_PLACES = 6
+const SAMPLE_BYTES = 64 * 32
 const HASH_BITS = 14
-const INDEX = memory.data(1280 + (1 << HASH_BITS) + INDEXED_BYTES * POSITION_BYTES + 255 * 256 + 32, 64)
+const INDEX = memory.data(1408 + (1 << HASH_BITS) + SAMPLED_PLACES * SAMPLE_BYTES + 255 * 256 + 64, 64)
 const MULTIPLIER = INDEX
 const COUNT = INDEX + 4
-const ENDS = INDEX + 64
-const RANKS = INDEX + 576
-const CODES = INDEX + 896
-const PREFIXES = INDEX + 1280
-const SETS = PREFIXES + (1 << HASH_BITS)
-const ENTRIES = SETS + INDEXED_BYTES * POSITION_BYTES
+const NIBBLES = INDEX + 64
+const ENDS = INDEX + 128
+const CODES = INDEX + 640
+const GROUP_SIZES = INDEX + 896
+const LAST_PLACES = INDEX + 1152
+const GROUPS = INDEX + 1408
+const SETS = GROUPS + (1 << HASH_BITS)
+const ENTRIES = SETS + SAMPLED_PLACES * SAMPLE_BYTES
+
+/** More entries than this would let nearly everything through the nibbles. */
+const FEW_ENTRIES = 16
+/** Eight bytes of a set hold this many ranks, whichever bit the first is at. */
+const RANKS_AT_ONCE = 56
 
 // In the order of EXPANSION_FAULTS, counted down from -1.
 enum Fault {
@@ -36,93 +43,128 @@ function entryLength(code: i32): usize {
   return entryStart(code + 1) - entryStart(code)
 }
 
-function matches(code: i32, at: usize, end: usize): bool {
-  const entry = entryStart(code)
-  const length = entryLength(code)
+function equalLanes(left: usize, right: usize): u64 {
+  return i8x16.bitmask(i8x16.eq(v128.load(left), v128.load(right)))
+}
+
+function matches(rank: i32, at: usize, end: usize): bool {
+  const entry = entryStart(byteAt(CODES + rank))
+  const last: usize = byteAt(LAST_PLACES + rank)
+  if (last >= end - at) return false
   let matched: usize = 0
-  let differences: i32
+  let same: u64
   do {
-    const low = i8x16.ne(v128.load(at + matched), v128.load(entry + matched))
-    const high = i8x16.ne(v128.load(at + matched, 16), v128.load(entry + matched, 16))
-    differences = i8x16.bitmask(low) | (i8x16.bitmask(high) << 16)
-    matched += ctz(differences)
-  } while (differences == 0 && matched < length)
-  return matched >= length && length <= end - at
+    const left = at + matched
+    const right = entry + matched
+    same = equalLanes(left, right) | (equalLanes(left + 16, right + 16) << 16)
+    same |= (equalLanes(left + 32, right + 32) << 32) | (equalLanes(left + 48, right + 48) << 48)
+    matched += <usize>ctz(~same)
+  } while (same == -1 && matched <= last)
+  return matched > last
 }
 
-/** Of 64 ranks, those that allow the byte at this position. */
-function allowedAt(sets: usize, at: usize, position: usize): u64 {
-  return load<u64>(sets + position * POSITION_BYTES + ((byteAt(at + position) & 63) << 5), SETS)
+/** Of 64 ranks, those that allow the byte at one of the sampled places. */
+function allowed(sets: usize, sample: usize, at: usize): u64 {
+  return load<u64>(sets + sample * SAMPLE_BYTES + ((byteAt(at) & 63) << 5), SETS)
 }
 
-/** The code of the first entry that matches at `at`, or 0. The sets rule out nearly all others, with no branch. */
-function findEntry(at: usize, end: usize): i32 {
-  const ranks = RANKS + byteAt(at)
-  for (let first: usize = byteAt(ranks) & ~7; first < <usize>byteAt(ranks + 1); first += 64) {
-    const sets = first >> 3
-    let candidates = allowedAt(sets, at, 0) & allowedAt(sets, at, 1) & allowedAt(sets, at, 2)
-    candidates &= allowedAt(sets, at, 3) & allowedAt(sets, at, 4) & allowedAt(sets, at, 5)
-    candidates &= allowedAt(sets, at, 6) & allowedAt(sets, at, 7) & allowedAt(sets, at, 8)
-    candidates &= allowedAt(sets, at, 9) & allowedAt(sets, at, 10) & allowedAt(sets, at, 11)
+/** The rank of the group's first entry that matches, or -1. The sets rule out nearly all others, with no branch. */
+function findEntry(first: i32, at: usize, end: usize): i32 {
+  for (let left = byteAt(GROUP_SIZES + first); left > 0; left -= RANKS_AT_ONCE, first += RANKS_AT_ONCE) {
+    const sets: usize = first >> 3
+    let candidates = allowed(sets, 0, at + 3) & allowed(sets, 1, at + 4) & allowed(sets, 2, at + 5)
+    candidates &= allowed(sets, 3, at + 6) & allowed(sets, 4, at + 16) & allowed(sets, 5, at + 25)
+    candidates = (candidates >> (first & 7)) & (((<u64>1) << min(left, RANKS_AT_ONCE)) - 1)
     for (; candidates != 0; candidates &= candidates - 1) {
-      // The last 64 may reach past the last rank, where the code is 0.
-      const code = byteAt(CODES + first + <usize>ctz(candidates))
-      if (code == 0 || matches(code, at, end)) return code
+      const rank = first + <i32>ctz(candidates)
+      if (matches(rank, at, end)) return rank
     }
   }
-  return 0
+  return -1
 }
 
-function isPrefix(word: u32, multiplier: u32): i32 {
-  return load<u8>((word * multiplier) >> (32 - HASH_BITS), PREFIXES)
+function groupOf(at: usize, multiplier: u32): i32 {
+  return load<u8>((load<u32>(at) * multiplier) >> (32 - HASH_BITS), GROUPS)
 }
 
-/** A bit for each of 64 places at which an entry may start, or an escape byte stands. */
-function possibleStarts(block: usize): u64 {
-  const multiplier = load<u32>(MULTIPLIER)
-  let starts: u64 = 0
-  for (let lane: usize = 0; lane < 64; lane += 8) {
-    const at = block + lane
-    let bits = isPrefix(load<u32>(at, 7), multiplier)
-    bits = (bits << 1) + isPrefix(load<u32>(at, 6), multiplier)
-    bits = (bits << 1) + isPrefix(load<u32>(at, 5), multiplier)
-    bits = (bits << 1) + isPrefix(load<u32>(at, 4), multiplier)
-    bits = (bits << 1) + isPrefix(load<u32>(at, 3), multiplier)
-    bits = (bits << 1) + isPrefix(load<u32>(at, 2), multiplier)
-    bits = (bits << 1) + isPrefix(load<u32>(at, 1), multiplier)
-    bits = (bits << 1) + isPrefix(load<u32>(at), multiplier)
-    bits |= i8x16.bitmask(i8x16.eq(v128.load64_zero(at), i8x16.splat(<i8>ESCAPE)))
-    starts |= (<u64>bits) << lane
+function escapeLanes(at: usize): i32 {
+  return i8x16.bitmask(i8x16.eq(v128.load(at), i8x16.splat(<i8>ESCAPE)))
+}
+
+function startBit(at: usize, lane: i32, multiplier: u32): i32 {
+  return (<i32>(groupOf(at + lane, multiplier) != 0)) << lane
+}
+
+/** Copies up to the next place where an entry may start or an escape byte stands, and returns that place. */
+function skipByHash(at: usize, end: usize, shift: usize, multiplier: u32): usize {
+  for (; at < end; at += 8) {
+    store<u64>(at + shift, load<u64>(at))
+    let stops = escapeLanes(at) & 255
+    stops |=
+      startBit(at, 0, multiplier) |
+      startBit(at, 1, multiplier) |
+      (startBit(at, 2, multiplier) | startBit(at, 3, multiplier))
+    stops |=
+      startBit(at, 4, multiplier) |
+      startBit(at, 5, multiplier) |
+      (startBit(at, 6, multiplier) | startBit(at, 7, multiplier))
+    if (stops != 0) return at + ctz(stops)
   }
-  return starts
+  return end
 }
 
-/** Returns the length of the output. Bytes are copied ahead, 64 at a time, and a code overwrites them. */
+function allowedByNibble(at: usize, place: usize): v128 {
+  return i8x16.swizzle(v128.load(NIBBLES + place * 16), v128.and(v128.load(at + place), i8x16.splat(15)))
+}
+
+/** The same for a few entries, 16 places at a time. */
+function skipByNibbles(at: usize, end: usize, shift: usize): usize {
+  for (; at < end; at += 16) {
+    v128.store(at + shift, v128.load(at))
+    const ranks = v128.and(
+      v128.and(allowedByNibble(at, 0), allowedByNibble(at, 1)),
+      v128.and(allowedByNibble(at, 2), allowedByNibble(at, 3)),
+    )
+    const stops = escapeLanes(at) | i8x16.bitmask(i8x16.ne(ranks, i8x16.splat(0)))
+    if (stops != 0) return at + ctz(stops)
+  }
+  return end
+}
+
+/** Returns the length of the output. Bytes are copied ahead, and a code overwrites them. */
 export function compress(at: usize, length: usize, target: usize): usize {
   const end = at + length
-  let output = target
+  const multiplier = load<u32>(MULTIPLIER)
+  /** From a byte of the input to its place in the output. */
+  let shift = target - at
   while (at < end) {
-    const block = at
-    const blockEnd = min(block + 64, end)
-    copy64(output, at)
-    for (let starts = possibleStarts(block); starts != 0;) {
-      const start = block + <usize>ctz(starts)
-      if (start >= blockEnd) break
-      starts &= starts - 1
-      const code = findEntry(start, end)
-      if (code == 0 && byteAt(start) != ESCAPE) continue
-      output += start - at + 2
-      store<u16>(output - 2, ESCAPE | (code << 8))
-      at = start + (code == 0 ? 1 : entryLength(code))
-      if (at >= blockEnd) break
-      copy64(output, at)
-      starts &= (<u64>-1) << (at - block)
+    let group = groupOf(at, multiplier)
+    if (group == 0) {
+      at =
+        byteAt(COUNT) <= FEW_ENTRIES ? skipByNibbles(at, end, shift) : skipByHash(at, end, shift, multiplier)
+      if (at >= end) break
+      group = groupOf(at, multiplier)
     }
-    if (at >= blockEnd) continue
-    output += blockEnd - at
-    at = blockEnd
+    const rank = group == 0 ? -1 : findEntry(group - 1, at, end)
+    if (rank < 0) {
+      // After an escape byte, the high byte is its code, 0.
+      const byte = byteAt(at)
+      store<u16>(at++ + shift, byte)
+      shift += <usize>(byte == ESCAPE)
+    } else {
+      const last = byteAt(LAST_PLACES + rank)
+      store<u16>(at + shift, ESCAPE | (byteAt(CODES + rank) << 8))
+      at += last + 1
+      shift += 1 - last
+    }
   }
-  return output - target
+  return end + shift - target
+}
+
+/** A bit for each of 64 places at which an escape byte stands. */
+function escapesIn(block: usize): u64 {
+  const low: u32 = escapeLanes(block) | (escapeLanes(block + 16) << 16)
+  return (<u64>low) | ((<u64>(escapeLanes(block + 32) | (escapeLanes(block + 48) << 16))) << 32)
 }
 
 /** Returns the length of the output, or a fault. Writes no more than `limit` bytes and a block. */
@@ -130,21 +172,33 @@ export function decompress(at: usize, length: usize, target: usize, limit: usize
   const end = at + length
   let written: usize = 0
   while (at < end) {
-    const block = v128.load(at)
-    v128.store(target + written, block)
-    const run = min<usize>(ctz(i8x16.bitmask(i8x16.eq(block, i8x16.splat(<i8>ESCAPE))) | 0x10000), end - at)
-    at += run
-    written += run
+    const block = at
+    const blockEnd = min(block + 64, end)
+    copy64(target + written, at)
+    for (let escapes = escapesIn(block); escapes != 0;) {
+      const escape = block + <usize>ctz(escapes)
+      if (escape >= blockEnd) break
+      written += escape - at
+      if (written > limit) return Fault.OutputTooSmall
+      if (escape + 1 == end) return Fault.TruncatedEscape
+      const code = byteAt(escape + 1)
+      if (code > byteAt(COUNT)) return Fault.BadCode
+      const size: usize = code == 0 ? 1 : entryLength(code)
+      if (written + size > limit) return Fault.OutputTooSmall
+      const entry = code == 0 ? escape : entryStart(code)
+      let copied: usize = 0
+      do copy64(target + written + copied, entry + copied)
+      while ((copied += 64) < size)
+      written += size
+      at = escape + 2
+      copy64(target + written, at)
+      // The code may be an escape byte too.
+      escapes &= (<u64>-4) << (escape - block)
+    }
+    if (at >= blockEnd) continue
+    written += blockEnd - at
     if (written > limit) return Fault.OutputTooSmall
-    if (run == 16 || at == end) continue
-    if (at + 1 == end) return Fault.TruncatedEscape
-    const code = byteAt(at + 1)
-    if (code > byteAt(COUNT)) return Fault.BadCode
-    const size: usize = code == 0 ? 1 : entryLength(code)
-    if (written + size > limit) return Fault.OutputTooSmall
-    copyBlocks(target + written, code == 0 ? at : entryStart(code), size)
-    written += size
-    at += 2
+    at = blockEnd
   }
   return <i32>written
 }

@@ -1,6 +1,8 @@
 import { compressSync, uncompressSync } from 'lz4-napi'
+import { createRequire } from 'node:module'
 import { deflateRawSync, inflateRawSync } from 'node:zlib'
 import { type Dictionary, createDictionary, trainDictionary } from 'sealwire/frame'
+import buildOldRelease, { OLD_PROJECT, hasOldCommit } from '../../test/compat/old-release.js'
 import type { Comparison, Contender } from '../comparison.js'
 import { DATA_SETS, type DataSet, dataLabel, samples } from '../data/samples.js'
 import { countFor, eachOf } from '../jobs.js'
@@ -70,6 +72,11 @@ function trainedRow(direction: Direction, set: DataSet, bytes: number, target?: 
   }
 }
 
+await buildOldRelease()
+const released = hasOldCommit
+  ? (createRequire(`${OLD_PROJECT}/`)('sealwire/frame') as { createDictionary(): Codec })
+  : undefined
+
 /** Chat messages as AATP's list expects them. It barely shrinks anything else. */
 function chatsOf(bytes: number): Buffer[] {
   const roles = ['user', 'assistant', 'tool', 'system']
@@ -84,8 +91,9 @@ function standardRow(direction: Direction, bytes: number): Comparison {
   return {
     work: `${direction} with AATP's nine entries into your buffer, ${dataLabel('API events', bytes)}`,
     ours: time(direction === 'compress' ? 'it' : '', () => intoBuffer(createDictionary())),
-    peers: { 'Sealwire, into a new buffer': time('', () => createDictionary()) },
-    target: 2,
+    peers: released ? { 'Sealwire 0.1.0': time('', () => released.createDictionary()) } : {},
+    context: { 'Sealwire, into a new buffer': time('', () => createDictionary()) },
+    target: released && 2,
   }
 }
 

@@ -21,7 +21,14 @@ const few = (minLength: number, maxLength: number) =>
   fc
     .array(fc.constantFrom(0, 1, 0x1b, 0x61, 0x61, 0xe1), { minLength, maxLength, size: 'max' })
     .map((bytes) => Uint8Array.from(bytes))
-const lists = fc.array(fc.oneof(few(1, 4), few(2, 40)), { maxLength: 255 })
+/** Entries that differ only at one place, which may be late, so that many share a hash and pass the same filters. */
+const alike = fc
+  .tuple(
+    few(256, 256),
+    fc.array(fc.tuple(fc.integer({ min: 4, max: 256 }), fc.nat()), { maxLength: 255, size: 'max' }),
+  )
+  .map(([stem, cuts]) => cuts.map(([length, place]) => stem.slice(0, length).with(place % length, 0x21)))
+const lists = fc.oneof(fc.array(fc.oneof(few(1, 4), few(2, 40)), { maxLength: 255 }), alike)
 
 describeOnBackends('dictionaries', () => {
   test('take the first entry that matches, and expand back', () => {
@@ -62,7 +69,7 @@ describeOnBackends('dictionaries', () => {
 
 test('both backends expand arbitrary bytes alike', () => {
   fc.assert(
-    fc.property(lists, few(0, 60), fc.nat(120), (entries, bytes, maxBytes) => {
+    fc.property(lists, few(0, 200), fc.nat(600), (entries, bytes, maxBytes) => {
       const [wasm, pure] = outcomesOnBackends(() => createDictionary(entries).decompress(bytes, { maxBytes }))
       expect(wasm).toEqual(pure)
     }),

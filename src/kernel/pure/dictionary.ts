@@ -4,40 +4,46 @@ import {
   type DictionaryIndex,
   ESCAPE,
   type ExpansionFault,
-  INDEXED_BYTES,
+  GROUP_SIZES_AT,
   MULTIPLIER_AT,
-  RANKS_AT,
+  SAMPLED_PLACES,
   entryEnd,
-  prefixAt,
+  groupAt,
   setAt,
+  wordAt,
 } from '../dictionary-index.js'
 import type { Scratch } from '../kernel.js'
 import { scratch } from './scratch.js'
 
+/** Four bytes of a set hold this many ranks, whichever bit the first is at. */
+const RANKS_AT_ONCE = 24
+
 function matches(index: DictionaryIndex, code: number, bytes: Uint8Array, at: number): boolean {
-  const end = entryEnd(index, code)
-  let inEntry = entryEnd(index, code - 1)
-  if (end - inEntry > bytes.length - at) return false
-  while (inEntry < end && index[inEntry] === bytes[at++]) inEntry++
-  return inEntry === end
+  const start = entryEnd(index, code - 1)
+  let place = entryEnd(index, code) - start - 1
+  if (at + place >= bytes.length) return false
+  // From the end, since the entries of a group start alike.
+  while (place >= 0 && index[start + place] === bytes[at + place]) place--
+  return place < 0
 }
 
-/** The code of the first entry that matches at `at`, or 0. The sets rule out 32 entries at a time. */
-function findEntry(index: DictionaryIndex, sets: DataView, bytes: Uint8Array, at: number): number {
+/** The code of the group's first entry that matches at `at`, or 0. The sets rule out nearly all others. */
+function findEntry(
+  index: DictionaryIndex,
+  sets: DataView,
+  first: number,
+  bytes: Uint8Array,
+  at: number,
+): number {
   const last = bytes.length - 1
-  const ranks = RANKS_AT + bytes[at]!
-  for (let first = index[ranks]! & ~31; first < index[ranks + 1]!; first += 32) {
-    let candidates = -1
-    // Three bytes a step, since a branch on each would be mispredicted all the time.
-    for (let position = 0; candidates !== 0 && position < INDEXED_BYTES; position += 3) {
-      const next = at + position
-      candidates &=
-        sets.getInt32(setAt(position, bytes[Math.min(next, last)]!) + (first >> 3), true) &
-        sets.getInt32(setAt(position + 1, bytes[Math.min(next + 1, last)]!) + (first >> 3), true) &
-        sets.getInt32(setAt(position + 2, bytes[Math.min(next + 2, last)]!) + (first >> 3), true)
+  for (let left = index[GROUP_SIZES_AT + first]!; left > 0; left -= RANKS_AT_ONCE, first += RANKS_AT_ONCE) {
+    let candidates = ((1 << Math.min(left, RANKS_AT_ONCE)) - 1) << (first & 7)
+    for (let sample = 0; left > 1 && sample < SAMPLED_PLACES.length; sample++) {
+      const byte = bytes[Math.min(at + SAMPLED_PLACES[sample]!, last)]!
+      candidates &= sets.getInt32(setAt(sample, byte) + (first >> 3), true)
     }
     for (; candidates !== 0; candidates &= candidates - 1) {
-      const code = index[CODES_AT + first + 31 - Math.clz32(candidates & -candidates)]!
+      const code = index[CODES_AT + (first & ~7) + 31 - Math.clz32(candidates & -candidates)]!
       if (matches(index, code, bytes, at)) return code
     }
   }
@@ -51,8 +57,14 @@ export function compress(index: DictionaryIndex, bytes: Uint8Array): Scratch {
   const output = scratch(bytes.length * 2)
   let length = 0
   for (let at = 0; at < bytes.length;) {
-    const mayStart = at + 4 > bytes.length || index[prefixAt(input.getInt32(at, true), multiplier)] === 1
-    const code = mayStart ? findEntry(index, sets, bytes, at) : 0
+    let word = 0
+    for (; at + 4 < bytes.length; at++) {
+      word = input.getInt32(at, true)
+      if (index[groupAt(word, multiplier)] !== 0 || (word & 255) === ESCAPE) break
+      output[length++] = word
+    }
+    const group = index[groupAt(at + 4 < bytes.length ? word : wordAt(bytes, at), multiplier)]!
+    const code = group === 0 ? 0 : findEntry(index, sets, group - 1, bytes, at)
     const byte = code === 0 ? bytes[at]! : ESCAPE
     output[length++] = byte
     if (byte === ESCAPE) output[length++] = code
