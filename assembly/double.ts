@@ -1,13 +1,15 @@
 // Exact conversions between doubles and decimals, for the range in which 128-bit integers suffice: no tables of
 // approximate powers are needed there. The host converts the rest.
 import { copyBlocks } from './blocks'
-import { LETTER_E, MINUS, POINT, ZERO, byteAt } from './chars'
+import { LETTER_E, MINUS, POINT, ZERO } from './chars'
 import { writeInteger } from './integer'
 
 export const MAX_PLACES = 27
+const MAX_EXACT_PLACES = 22
 const HIDDEN_BIT: u64 = 1 << 52
 const POWERS_OF_FIVE = memory.data((MAX_PLACES + 1) * 8, 8)
-const DIGITS = memory.data(48)
+/** With room before it, to read the last 16 digits of any number. */
+const DIGITS = memory.data(64) + 16
 
 store<u64>(POWERS_OF_FIVE, 1)
 for (let power = 1; power <= MAX_PLACES; power++)
@@ -17,7 +19,7 @@ function powerOfFive(power: i32): u64 {
   return load<u64>(power << 3, POWERS_OF_FIVE)
 }
 
-/** Exact up to 10^22. */
+/** Exact up to `MAX_EXACT_PLACES`. */
 export function powerOfTen(power: i32): f64 {
   return <f64>(<i64>powerOfFive(power)) * <f64>(1 << power)
 }
@@ -35,7 +37,7 @@ function scale(value: u64, factor: u64, shift: i32): u64 {
 /** The double nearest to digits / 10^places, or NaN when that is too close to call or out of range. */
 export function divideExactly(digits: u64, places: i32): f64 {
   const estimate = <f64>(<i64>digits) / powerOfTen(places)
-  if (digits < HIDDEN_BIT * 2 && places <= 22) return estimate
+  if (digits < HIDDEN_BIT * 2 && places <= MAX_EXACT_PLACES) return estimate
   const factor = powerOfFive(places)
   let bits = reinterpret<u64>(estimate)
   while (true) {
@@ -54,7 +56,7 @@ export function divideExactly(digits: u64, places: i32): f64 {
 function writeDecimal(target: usize, digits: u64, places: i32): usize {
   let end = writeInteger(DIGITS, digits)
   const point = <i32>(end - DIGITS) - places
-  while (byteAt(end - 1) == ZERO) end--
+  end -= clz(i8x16.bitmask(i8x16.ne(v128.load(end - 16), i8x16.splat(<i8>ZERO)))) - 16
   if (point <= 0 && point > -6) {
     store<u64>(target, 0x3030303030302e30) // 0.000000
     return copyBlocks(target + 2 - point, DIGITS, end - DIGITS)
@@ -88,6 +90,13 @@ export function writePlainNumber(target: usize, value: f64): usize {
   // Below a power of two, the neighbouring double is half as far away.
   const isLopsided = significand == HIDDEN_BIT
   const places = -((exponent * 1262611 - (isLopsided ? 524031 : 0)) >> 22)
+  // Most real numbers have fewer than 15 digits. At most one such decimal reads back as the value.
+  if (places >= 2 && places - 2 <= MAX_EXACT_PLACES) {
+    const power = powerOfTen(places - 2)
+    const digits = nearest(value * power)
+    if (digits / power == value) return writeDecimal(target, <i64>digits, places - 2)
+  }
+
   const factor = powerOfFive(places)
   const shift = -exponent - places
   const exact = scale(significand * 4, factor, shift)

@@ -3,7 +3,8 @@ import type { ErrorCode } from '../errors.js'
 import { MAX_JSON_DEPTH } from '../kernel/json-reader.js'
 import { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET } from '../internal/json-text.js'
 import { CanonicalSerializationError, formatPath } from './error.js'
-import { type Shape, shapeOf } from './shapes.js'
+import { packedSize } from './openings.js'
+import { shapeOf } from './shapes.js'
 import { TapeWriter } from './tape-writer.js'
 
 /**
@@ -76,8 +77,7 @@ export class Outliner {
   #value(value: unknown, depth: number): void {
     if (typeof value === 'string') this.#string(value)
     else if (typeof value === 'number') this.#number(value)
-    else if (typeof value === 'boolean') this.tape.ascii(value ? 'true' : 'false')
-    else if (value === null) this.tape.ascii('null')
+    else if (typeof value === 'boolean' || value === null) this.tape.literal(value)
     else if (typeof value === 'object') this.#container(value, depth)
     else if (typeof value === 'bigint' && this.#integersOnly) this.tape.ascii(`${value}`)
     else throw new UnwritableValue('unsupported_value', `JSON has no ${typeof value}`)
@@ -138,10 +138,11 @@ export class Outliner {
     const { sorted, openings } = shapeOf(keys)
     let index = 0
     try {
-      for (; index < sorted.length; index++) {
-        const opening = openings?.[index]
-        if (opening) this.tape.packed(opening)
-        else this.#opening(sorted[index]!, index, openings)
+      for (let next = 0; index < sorted.length; index++) {
+        const length = openings ? openings[next]! | 0 : 0
+        if (length > 0) this.tape.packed(openings!, next + 1, length)
+        else this.#opening(sorted[index]!, index)
+        next += packedSize(length)
         this.#value(members[sorted[index]!], depth)
       }
     } catch (error) {
@@ -150,13 +151,9 @@ export class Outliner {
     this.tape.byte(CLOSE_BRACE)
   }
 
-  #opening(key: string, index: number, openings: Shape['openings']): void {
-    const { tape } = this
-    const start = tape.length
-    tape.byte(index === 0 ? OPEN_BRACE : COMMA)
-    const isPacked = openings !== undefined && tape.plainString(key)
-    if (!isPacked) this.#string(key)
-    tape.byte(COLON)
-    if (isPacked) openings[index] = tape.pack(start)
+  #opening(key: string, index: number): void {
+    this.tape.byte(index === 0 ? OPEN_BRACE : COMMA)
+    this.#string(key)
+    this.tape.byte(COLON)
   }
 }

@@ -5,11 +5,17 @@ import { type JsonTape, NUMBER_MARKER, STRING_MARKER, isPlainNumber } from '../k
 
 const INITIAL_BYTES = 16_384
 
-/** Finished JSON, packed so that it is copied four bytes at a time. */
-export interface PackedText {
-  words: number[]
-  length: number
-}
+export const WORD_BYTES = 8
+/** Nearly every key fits in this many words, so copying it takes no loop. */
+export const LEAST_WORDS = 3
+/** Words may run past the end of what is written. */
+const SPARE_BYTES = LEAST_WORDS * WORD_BYTES
+
+// Four letters each, as a big-endian word.
+const NULL = 0x6e756c6c
+const TRUE = 0x74727565
+const FALS = 0x66616c73
+const LETTER_E = 0x65
 
 export class TapeWriter implements JsonTape {
   bytes = new Uint8Array(INITIAL_BYTES)
@@ -27,16 +33,21 @@ export class TapeWriter implements JsonTape {
     this.bytes[at] = byte
   }
 
-  /** What was written from `start` on, which must hold no marker. */
-  pack(start: number): PackedText {
-    const words: number[] = []
-    for (let at = start; at < this.length; at += 4) words.push(this.view.getInt32(at, true))
-    return { words, length: this.length - start }
+  /** Writes `length` bytes that are packed as doubles, from `words[first]` on. */
+  packed(words: number[], first: number, length: number): void {
+    const at = this.#advance(length)
+    const { view } = this
+    view.setFloat64(at, words[first]!, true)
+    view.setFloat64(at + WORD_BYTES, words[first + 1]!, true)
+    view.setFloat64(at + 2 * WORD_BYTES, words[first + 2]!, true)
+    for (let word = LEAST_WORDS; word * WORD_BYTES < length; word++)
+      view.setFloat64(at + word * WORD_BYTES, words[first + word]!, true)
   }
 
-  packed({ words, length }: PackedText): void {
-    const at = this.#advance(length)
-    for (let word = 0; word < words.length; word++) this.view.setInt32(at + word * 4, words[word]!, true)
+  literal(value: boolean | null): void {
+    const at = this.#advance(value === false ? 5 : 4)
+    this.view.setInt32(at, value === null ? NULL : value ? TRUE : FALS)
+    this.bytes[at + 4] = LETTER_E
   }
 
   ascii(text: string): void {
@@ -75,16 +86,16 @@ export class TapeWriter implements JsonTape {
     this.view.setFloat64(at + 1, value, true)
   }
 
-  /** Returns where to write. A word may run past the end. */
+  /** Returns where to write. */
   #advance(count: number): number {
     const at = this.length
     this.length += count
-    if (this.length + 4 > this.bytes.length) this.#grow(at)
+    if (this.length + SPARE_BYTES > this.bytes.length) this.#grow(at)
     return at
   }
 
   #grow(usedBytes: number): void {
-    this.bytes = grow(this.bytes, usedBytes, this.length + 4)
+    this.bytes = grow(this.bytes, usedBytes, this.length + SPARE_BYTES)
     this.view = new DataView(this.bytes.buffer)
   }
 }

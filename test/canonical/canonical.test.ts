@@ -22,6 +22,10 @@ const doubles = fc.oneof(
   fc
     .tuple(fc.integer(), fc.integer({ min: -22, max: 22 }))
     .map(([digits, power]) => Number(`${digits}e${power}`)),
+  // Around 15 digits, where the core changes its method.
+  fc
+    .tuple(fc.stringMatching(/^[1-9][0-9]{0,3}(0{10}|9{10})[0-9]{0,3}$/), fc.integer({ min: -28, max: 0 }))
+    .map(([digits, power]) => Number(`${digits}e${power}`)),
   fc.integer({ min: -40, max: 60 }).map((power) => 2 ** power),
 )
 const { value: values } = fc.letrec((tie) => ({
