@@ -7,6 +7,10 @@ import { isNewerThan } from './is-newer-than.ts'
 const BINARY = 'pkg/sealwire_bg.wasm'
 const EMBEDDED = 'src/kernel/wasm/binary.generated.ts'
 const TEXT_SHIFT = 40
+/** In WebAssembly's text format. */
+const DATA_SEGMENT = /\n \(data \S+ \(i32\.const (\d+)\) "(.*)"\)/g
+const MAX_DATA_GAP = 64
+const JOINT = '\0'
 /** What kernel/parts.ts needs. It is embedded apart, so that a bundle of the root entry can leave it out. */
 const PARTS_EXPORTS = [
   'planJson',
@@ -41,6 +45,19 @@ const exportsOf = (binaryen: typeof Binaryen, module: Binaryen.Module): Binaryen
   Array.from({ length: module.getNumExports() }, (_, at) =>
     binaryen.getExportInfo(module.getExportByIndex(at)),
   )
+
+/** Each string literal is two segments of data. Zeros between them gzip far better than their addresses do. */
+function joinData(binaryen: typeof Binaryen, module: Binaryen.Module): Binaryen.Module {
+  let end = -Infinity
+  const text = module.emitText().replace(DATA_SEGMENT, (segment, start: string, data: string) => {
+    const gap = Number(start) - end
+    end = Number(start) + data.replace(/\\([0-9a-f]{2}|.)/g, '.').length
+    return gap > MAX_DATA_GAP ? segment : `${JOINT}${'\\00'.repeat(gap)}${data}")`
+  })
+  const joined = binaryen.parseText(text.replaceAll(`")${JOINT}`, ''))
+  joined.setFeatures(module.getFeatures())
+  return joined
+}
 
 /** A copy of the core with only some of its exports, and the code that they reach. */
 function subset(binaryen: typeof Binaryen, core: Uint8Array, keeps: (name: string) => boolean): Uint8Array {
@@ -94,7 +111,7 @@ async function build(): Promise<void> {
   if (error) throw error
 
   const { default: binaryen } = await import('assemblyscript/binaryen')
-  const module = readModule(binaryen, readFileSync(BINARY))
+  const module = joinData(binaryen, readModule(binaryen, readFileSync(BINARY)))
   inlineSmallHelpers(binaryen, module)
   const core = module.emitBinary()
   // The file can be copied apart from the code, so it gets a mark by which `sealwire/wasm` knows its own.
