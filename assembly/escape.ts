@@ -38,22 +38,36 @@ function escapeBytes(at: usize, end: usize, target: usize): usize {
   return target
 }
 
+function isEither(block: v128, first: v128, second: v128): v128 {
+  return v128.or(i8x16.eq(block, first), i8x16.eq(block, second))
+}
+
+/** Newer V8s build a constant vector again on each turn of a loop, but keep one that was loaded. */
+const SPECIALS = memory.data<u8>([<u8>BACKSLASH, <u8>QUOTE, 0x1f])
+
 /** Returns the end of the output. Quotes and newlines take no branch, since JSON content is full of them. */
 export function escapeText(at: usize, end: usize, target: usize): usize {
-  const backslashes = i8x16.splat(<i8>BACKSLASH)
+  const backslashes = v128.load8_splat(SPECIALS)
+  const quotes = v128.load8_splat(SPECIALS, 1)
+  const lastControls = v128.load8_splat(SPECIALS, 2)
+  // Lists of numbers, and base64, have nothing to escape at all.
+  for (; at + 16 <= end; at += 16, target += 16) {
+    const block = v128.load(at)
+    if (v128.any_true(v128.or(isEither(block, quotes, backslashes), i8x16.le_u(block, lastControls)))) break
+    v128.store(target, block)
+  }
   for (; at < end; at += 16) {
     const length = min<usize>(end - at, 16)
     const lanes = (1 << (<i32>length)) - 1
     const block = v128.load(at)
-    const controls = i8x16.le_u(block, i8x16.splat(0x1f))
+    const controls = i8x16.le_u(block, lastControls)
     const letters = i8x16.swizzle(v128.load(LETTERS), block)
     const text = v128.or(letters, v128.andnot(block, controls))
     if (i8x16.bitmask(i8x16.eq(text, i8x16.splat(0))) & lanes) {
       target = escapeBytes(at, at + length, target)
       continue
     }
-    const specials = v128.or(i8x16.eq(block, i8x16.splat(<i8>QUOTE)), i8x16.eq(block, backslashes))
-    const mask = i8x16.bitmask(v128.or(specials, controls)) & lanes
+    const mask = i8x16.bitmask(v128.or(isEither(block, quotes, backslashes), controls)) & lanes
     const low = v128.shuffle<u64>(text, backslashes, 0, 2)
     const high = v128.shuffle<u64>(text, backslashes, 1, 3)
     v128.store(target, i8x16.swizzle(low, v128.load((mask & 255) << 4, EXPANSIONS)))

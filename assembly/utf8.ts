@@ -65,6 +65,13 @@ export function toUtf16(at: usize, end: usize, target: usize): usize {
   let previous = i8x16.splat(0)
   for (; at < end; at += 16) {
     const block = v128.load(at)
+    // Two blocks of ASCII in a row are rare in mixed scripts, so this branch is well predicted.
+    if (at + 16 <= end && i8x16.bitmask(v128.or(block, previous)) == 0) {
+      v128.store(target, i16x8.extend_low_i8x16_u(block))
+      v128.store(target, i16x8.extend_high_i8x16_u(block), 16)
+      target += 32
+      continue
+    }
     const back1 = oneBack(previous, block)
     const back2 = twoBack(previous, block)
     const isTrailing = continues(block)
@@ -75,14 +82,16 @@ export function toUtf16(at: usize, end: usize, target: usize): usize {
     )
 
     // Of four bytes, the third ends a high surrogate and the fourth a low one.
-    const isThird = atLeast(back2, 0xf0)
-    const middle = v128.or(bits(i16x8.shl(back1, 2), 0xfc), bits(i16x8.shr_u(block, 4), 3))
-    const plane = i8x16.sub(i8x16.add(bits(back2, 7), i8x16.splat(<i8>0xd7)), atLeast(middle, 0x40))
-    low = v128.bitselect(i8x16.sub(middle, i8x16.splat(0x40)), low, isThird)
-    high = v128.or(
-      v128.bitselect(plane, high, isThird),
-      bits(atLeast(threeBack(previous, block), 0xf0), 0xdc),
-    )
+    if (v128.any_true(atLeast(i8x16.max_u(block, previous), 0xf0))) {
+      const isThird = atLeast(back2, 0xf0)
+      const middle = v128.or(bits(i16x8.shl(back1, 2), 0xfc), bits(i16x8.shr_u(block, 4), 3))
+      const plane = i8x16.sub(i8x16.add(bits(back2, 7), i8x16.splat(<i8>0xd7)), atLeast(middle, 0x40))
+      low = v128.bitselect(i8x16.sub(middle, i8x16.splat(0x40)), low, isThird)
+      high = v128.or(
+        v128.bitselect(plane, high, isThird),
+        bits(atLeast(threeBack(previous, block), 0xf0), 0xdc),
+      )
+    }
     high = v128.and(high, isTrailing)
 
     const beyondEnd = (0xffff << (<i32>min<usize>(end - at, 16))) & 0xffff

@@ -1,4 +1,4 @@
-// First, so that the embedded core leads a bundle: there it gzips better than amid the code.
+// A bundle keeps this order, in which it gzips best. Above all, the embedded core must lead.
 export { backend, useBackend } from './kernel/backend.js'
 export type { Bytes, BytesLike } from './internal/bytes.js'
 export type { KeyInput } from './crypto/key-formats.js'
@@ -10,6 +10,11 @@ export {
   generateSecret,
 } from './crypto/keys.js'
 export type { CryptoProvider } from './crypto/provider.js'
+export {
+  type MemoryReplayStore,
+  type MemoryReplayStoreOptions,
+  createMemoryReplayStore,
+} from './replay/memory-store.js'
 export { webCrypto } from './crypto/web-crypto.js'
 export { type EnvelopeInput, type MessageBody, createEnvelope } from './envelope/create.js'
 export type { DecodeOptions, Wire } from './envelope/decode.js'
@@ -54,9 +59,4 @@ export { type Receiver, type ReceiverOptions, createReceiver } from './messaging
 export type { Accepted, ReceiveResult, Rejection, RejectionPhase } from './messaging/result.js'
 export { type Sender, type SenderOptions, createSender } from './messaging/sender.js'
 export type { Telemetry, TelemetryEvent, TelemetryPhase } from './messaging/telemetry.js'
-export {
-  type MemoryReplayStore,
-  type MemoryReplayStoreOptions,
-  createMemoryReplayStore,
-} from './replay/memory-store.js'
 export type { ClaimStatus, Lease, ReplayEntry, ReplayStore } from './replay/store.js'

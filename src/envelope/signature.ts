@@ -1,5 +1,5 @@
 import type { Signer, Verifier } from '../crypto/provider.js'
-import { decodeBase64Url, encodeBase64Url } from '../internal/base64.js'
+import { encodeBase64Url } from '../internal/base64.js'
 import { type MaybePromise, andThen } from '../internal/maybe-promise.js'
 import { kernel } from '../kernel/backend.js'
 import type { Algorithm, Envelope } from '../kernel/envelope-model.js'
@@ -25,7 +25,8 @@ export function signEnvelope(envelope: Envelope, key: ImportedSigningKey): Maybe
 /** The message must be signed, unchanged since it was decoded, and have times that are whole numbers. */
 export function verifySignature({ envelope, batch }: Decoded, verifier: Verifier): MaybePromise<boolean> {
   const { alg, value } = envelope.signature!
-  const signature = value.length === signatureLength(alg) ? decodeBase64Url(value) : undefined
+  const signature =
+    value.length === signatureLength(alg) && kernel().signatureOfEnvelope(envelope, SIGNATURE_BYTES[alg])
   if (!signature) return false
   return verifier.verify(batch ? batch.signed : kernel().canonicalUntouchedEnvelope(envelope), signature)
 }

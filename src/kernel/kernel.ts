@@ -39,6 +39,11 @@ export interface Kernel {
   canonicalEnvelope(envelope: Envelope): Scratch
   /** The same, and faster, for an envelope that no user's code has seen since it was decoded or encoded. */
   canonicalUntouchedEnvelope(envelope: Envelope): Scratch
+  /**
+   * The `length` bytes that such an envelope's signature spells, if it is strict base64url. It must have that many
+   * digits. The result outlasts a call to `canonicalUntouchedEnvelope`.
+   */
+  signatureOfEnvelope(envelope: Envelope, length: number): Scratch | undefined
 }
 
 export interface DictionaryKernel {

@@ -10,6 +10,10 @@ export const awkwardText = fc.oneof(
   fc.string({ unit: 'binary', maxLength: 40, size: 'max' }),
   fc.string({ unit: fc.constantFrom(...AWKWARD, ...'aaaabbnnrrtt'), maxLength: 90, size: 'max' }),
   fc.string({ unit: fc.constantFrom(...'\\\\\\"\nn'), maxLength: 60, size: 'max' }),
+  // Whole blocks of plain text take paths of their own.
+  fc
+    .array(fc.tuple(fc.nat(50), fc.constantFrom(...AWKWARD)), { maxLength: 4 })
+    .map((runs) => runs.map(([length, mark]) => 'x'.repeat(length) + mark).join('')),
 )
 
 const id = awkwardText.map((text) => `x${text}`)

@@ -1,3 +1,4 @@
+import { decodeBase64Url } from '../../internal/base64.js'
 import { quoteString } from '../../internal/json-text.js'
 import type { Kernel } from '../kernel.js'
 import { crc32c } from './crc32c.js'
@@ -19,4 +20,5 @@ export const pureKernel: Kernel = {
   encodeBinaryEnvelope,
   canonicalEnvelope,
   canonicalUntouchedEnvelope: canonicalEnvelope,
+  signatureOfEnvelope: ({ signature }) => decodeBase64Url(signature!.value),
 }

@@ -18,6 +18,7 @@ export interface CoreExports {
   decodeJsonEnvelope(start: number, length: number, texts: number): number
   encodeBinaryEnvelope(target: number): number
   canonicalEnvelope(target: number): number
+  decodeSignature(): number
   dictionaryIndex(): number
   compress(start: number, length: number, target: number): number
   decompress(start: number, length: number, target: number, limit: number): number

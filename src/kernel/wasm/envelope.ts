@@ -147,5 +147,11 @@ export function envelopeOperations(core: Core): EnvelopeOperations {
       if (core.resident !== envelope) writeTable(envelope)
       return canonicalOfTable()
     },
+
+    signatureOfEnvelope(envelope, length) {
+      if (core.resident !== envelope) writeTable(envelope)
+      const signature = exports.decodeSignature()
+      return signature ? core.view(signature, length) : undefined
+    },
   }
 }

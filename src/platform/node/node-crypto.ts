@@ -10,7 +10,8 @@ const TAG_BYTES = 16
 /** Past this, copying the message behind the pad costs more than `createHmac` does. */
 const MAX_ONE_SHOT_BYTES = 16_384
 
-const innerInput = new Uint8Array(BLOCK_BYTES + MAX_ONE_SHOT_BYTES)
+const innerBuffer = new ArrayBuffer(BLOCK_BYTES + MAX_ONE_SHOT_BYTES)
+const innerInput = new Uint8Array(innerBuffer)
 const outerInput = new Uint8Array(BLOCK_BYTES + DIGEST_BYTES)
 /** The inner pad of the key whose pads these two start with. */
 let loadedPad: Uint8Array | undefined
@@ -44,7 +45,7 @@ function createHmac(secret: Uint8Array): Signer & Verifier {
       outerInput.set(outerPad)
     }
     innerInput.set(data, BLOCK_BYTES)
-    const inner = digestText(innerInput.subarray(0, BLOCK_BYTES + data.length))
+    const inner = digestText(new Uint8Array(innerBuffer, 0, BLOCK_BYTES + data.length))
     return digestText(writeDigest(inner, outerInput, BLOCK_BYTES))
   }
 
