@@ -4,9 +4,9 @@ import express from 'express'
 import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expressMiddleware, nodeHandler } from 'sealwire/http'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { readText } from './servers.js'
-import { api, client, listen } from './support.js'
+import { api, client, listen, startRequest } from './support.js'
 
 const WRITERS = {
   'waits for drain': async (response: any, chunk: Buffer) => response.write(chunk) || once(response, 'drain'),
@@ -34,6 +34,31 @@ test.each(Object.entries(WRITERS))(
     expect(Buffer.from(await response.arrayBuffer()).equals(expected)).toBe(true)
   },
 )
+
+test('a handler may end every response with the same buffer, as it may with Node alone', async () => {
+  const scratch = Buffer.alloc(100)
+  const origin = await listen(
+    nodeHandler(api(), (request: any, response: any) => response.end(scratch.fill(request.url.slice(1)))),
+  )
+  const { fetch } = client()
+  const letters = [...'abcdefghijklmnop']
+  // The second time, the connections are open, so the requests arrive together.
+  for (let round = 0; round < 2; round++) {
+    const answers = await Promise.all(
+      letters.map(async (letter) => (await fetch(`${origin}/${letter}`)).text()),
+    )
+    expect(answers).toEqual(letters.map((letter) => letter.repeat(100)))
+  }
+})
+
+test('a response leaves while a test has stopped the timers', async () => {
+  const origin = await listen(nodeHandler(api(), (_request: any, response: any) => response.end('done')))
+  const { outgoing, answer } = startRequest(await client().sign(origin))
+  vi.useFakeTimers()
+  onTestFinished(() => void vi.useRealTimers())
+  outgoing.end()
+  expect(await answer).toEqual({ status: 200, text: 'done' })
+})
 
 test('flushHeaders() sends the head of a stream, and answers a HEAD', async () => {
   const origin = await listen(nodeHandler(api(), (_request: any, response: any) => response.flushHeaders()))
