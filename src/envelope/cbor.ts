@@ -1,5 +1,5 @@
 // `sealwire/cbor`: 7h3's CBOR envelope, nested maps with small integer keys.
-import { type Token, Tokenizer, Type, decode, encode } from 'cborg'
+import { type Token, Tokenizer, Type, encode } from 'cborg'
 import { type Bytes, type BytesLike, copyBytes, requireBytes } from '../internal/bytes.js'
 import { Fault, malformed } from '../internal/fault.js'
 import { optionChecker } from '../internal/option-names.js'
@@ -16,31 +16,14 @@ export const CBOR_CONTENT_TYPE = 'application/7h3-cbor'
 /** A field's key is its position in the JSON order, counted from 1. */
 const PARTS = [HEADER_KEYS, BODY_KEYS, SIGNATURE_KEYS]
 const MAP_MAJOR_TYPE = 5
-/** A full envelope has 35 items. Counting them also bounds the nesting. */
-const MAX_ITEMS = 35
 const FLOAT64_BYTES = 9
 
 const STRICT = {
   strict: true,
-  useMaps: true,
-  rejectDuplicateMapKeys: true,
   rejectInvalidUtf8: true,
   allowIndefinite: false,
   allowUndefined: false,
   allowBigInt: false,
-}
-
-class EnvelopeTokenizer extends Tokenizer {
-  #items = 0
-
-  override next(): Token {
-    const token = super.next()
-    if (++this.#items > MAX_ITEMS) throw new RangeError('more items than an envelope has')
-    // A float key would otherwise be read as the integer that it equals.
-    const isTime = this.#items % 2 === 1 && token.encodedLength === FLOAT64_BYTES
-    if (token.type === Type.float && !isTime) throw new RangeError('a short or misplaced float')
-    return token
-  }
 }
 
 function toMap(source: object, names: readonly string[]): Map<number, unknown> {
@@ -53,13 +36,25 @@ function toMap(source: object, names: readonly string[]): Map<number, unknown> {
   return map
 }
 
-function fromMap(map: unknown, names: readonly string[]): Record<string, unknown> {
-  if (!(map instanceof Map)) throw new TypeError('a part is not a map')
+function scalarOf({ type, value, encodedLength }: Token): unknown {
+  if (!type.terminal || type === Type.break) throw new TypeError('a field is no plain value')
+  if (type === Type.float && encodedLength !== FLOAT64_BYTES) throw new RangeError('a short float')
+  return value
+}
+
+/** Reads the members of the map that `head` opens. No key may come twice, which bounds the work. */
+function readMap(tokens: Tokenizer, head: Token, names: readonly string[]): Record<string, unknown> {
+  if (head.type !== Type.map) throw new TypeError('a part is not a map')
   const fields: Record<string, unknown> = {}
-  for (const [key, value] of map as Map<unknown, unknown>) {
-    const name = typeof key === 'number' ? names[key - 1] : undefined
-    if (name === undefined) throw new RangeError('an unknown key')
-    fields[name] = value
+  for (let left = head.value as number, seen = 0; left > 0; left--) {
+    const key = tokens.next()
+    const index = key.type === Type.uint ? (key.value as number) - 1 : -1
+    const name = names[index]
+    if (name === undefined || seen & (1 << index)) throw new RangeError('an unknown or repeated key')
+    seen |= 1 << index
+    const token = tokens.next()
+    const isPart = names === ENVELOPE_KEYS && token.type !== Type.null
+    fields[name] = isPart ? readMap(tokens, token, PARTS[index]!) : scalarOf(token)
   }
   return fields
 }
@@ -83,11 +78,9 @@ export const cborFormat: EnvelopeCodec = {
   encode: (envelope) => copyBytes(encode(toMap(envelope, ENVELOPE_KEYS), { mapSorter: undefined })),
 
   decode(bytes) {
-    const parts = fromMap(
-      decode(bytes, { ...STRICT, tokenizer: new EnvelopeTokenizer(bytes, STRICT) }),
-      ENVELOPE_KEYS,
-    )
-    ENVELOPE_KEYS.forEach((name, index) => (parts[name] &&= fromMap(parts[name], PARTS[index]!)))
+    const tokens = new Tokenizer(bytes, STRICT)
+    const parts = readMap(tokens, tokens.next(), ENVELOPE_KEYS)
+    if (!tokens.done()) throw new RangeError('bytes after the envelope')
     return parts
   },
 }
