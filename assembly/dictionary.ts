@@ -3,6 +3,7 @@ import { copy64 } from './blocks'
 import { byteAt } from './chars'
 
 const ESCAPE = 0x1b
+const EACH_BYTE: u64 = 0x0101010101010101
 
 const SAMPLED_PLACES = 6
 const SAMPLE_BYTES = 64 * 32
@@ -91,24 +92,24 @@ function escapeLanes(at: usize): i32 {
   return i8x16.bitmask(i8x16.eq(v128.load(at), i8x16.splat(<i8>ESCAPE)))
 }
 
-function startBit(at: usize, lane: i32, multiplier: u32): i32 {
-  return (<i32>(groupOf(at + lane, multiplier) != 0)) << lane
+/** The group at one of eight places, in that place's byte of a word. */
+function groupInLane(at: usize, lane: usize, multiplier: u32): u64 {
+  return (<u64>groupOf(at + lane, multiplier)) << (lane * 8)
 }
 
 /** Copies up to the next place where an entry may start or an escape byte stands, and returns that place. */
 function skipByHash(at: usize, end: usize, shift: usize, multiplier: u32): usize {
   for (; at < end; at += 8) {
-    store<u64>(at + shift, load<u64>(at))
-    let stops = escapeLanes(at) & 255
-    stops |=
-      startBit(at, 0, multiplier) |
-      startBit(at, 1, multiplier) |
-      (startBit(at, 2, multiplier) | startBit(at, 3, multiplier))
-    stops |=
-      startBit(at, 4, multiplier) |
-      startBit(at, 5, multiplier) |
-      (startBit(at, 6, multiplier) | startBit(at, 7, multiplier))
-    if (stops != 0) return at + ctz(stops)
+    const word = load<u64>(at)
+    store<u64>(at + shift, word)
+    // Escape bytes become 0, and the first of those borrows.
+    const others = word ^ (EACH_BYTE * ESCAPE)
+    let stops = (others - EACH_BYTE) & ~others & (EACH_BYTE << 7)
+    stops |= groupInLane(at, 0, multiplier) | groupInLane(at, 1, multiplier)
+    stops |= groupInLane(at, 2, multiplier) | groupInLane(at, 3, multiplier)
+    stops |= groupInLane(at, 4, multiplier) | groupInLane(at, 5, multiplier)
+    stops |= groupInLane(at, 6, multiplier) | groupInLane(at, 7, multiplier)
+    if (stops != 0) return at + <usize>(ctz(stops) >> 3)
   }
   return end
 }

@@ -60,19 +60,21 @@ export interface Setting {
   crypto?: sealwire.CryptoProvider
   /** How many calls are in flight. */
   width?: number
+  /** Leaves the replay check out, to show what it costs. */
+  claimsNothing?: boolean
 }
 
 export const senderFor = ({ key = HMAC_KEY, format = 'binary', crypto }: Setting): sealwire.Sender =>
   sealwire.createSender({ id: 'planner', key, format, crypto, ttlMs: TTL_MS })
 
 /** A receiver that keeps its imported key, and whose replay state `forget` empties between runs. */
-export function receiverFor({ key = HMAC_KEY, format, crypto }: Setting): {
+export function receiverFor({ key = HMAC_KEY, format, crypto, claimsNothing }: Setting): {
   receiver: sealwire.Receiver
   forget(): void
 } {
   let store = sealwire.createMemoryReplayStore()
   const replayCache: sealwire.ReplayStore = {
-    claim: (entry, nowMs) => store.claim(entry, nowMs),
+    claim: claimsNothing ? () => 'claimed' : (entry, nowMs) => store.claim(entry, nowMs),
     commit() {},
     release() {},
   }

@@ -1,4 +1,5 @@
 // The peer batches too: one token holds the same messages.
+import { createPrivateKey, createPublicKey, sign, verify } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { type CryptoProvider, type MessageBody, webCrypto } from 'sealwire'
 import { nodeCrypto } from 'sealwire/node'
@@ -59,6 +60,19 @@ const signing =
     }
   }
 
+/** Ed25519 over as many bytes as a batch has, with nothing around it. */
+const bareSignature =
+  (set: DataSet): Contender =>
+  async () => {
+    const [privateKey, publicKey] = [createPrivateKey(key.privateKey), createPublicKey(key.publicKey)]
+    const wires = await signedAndChecked(batchesOf(set), nodeCrypto)
+    return eachOf(() => ({
+      inputs: wires.map((data) => ({ data, signature: sign(null, data, privateKey) })),
+      operation: ({ data, signature }) => verify(null, data, publicKey, signature),
+      operations: SIZE,
+    }))()
+  }
+
 const workOn = (set: DataSet): string => `${SIZE} × ${dataLabel(set, 256)}, ED25519, nodeCrypto, per message`
 
 export default [
@@ -66,7 +80,10 @@ export default [
     work: `receiveBatch, ${workOn(set)}`,
     ours: receiving(set, nodeCrypto),
     peers: { 'fast-jwt': receivingTokens(JWTS.ED25519, () => batchesOf(set).map(claimsWith), SIZE) },
-    context: { 'Sealwire on WebCrypto': receiving(set, webCrypto) },
+    context: {
+      'Sealwire on WebCrypto': receiving(set, webCrypto),
+      'the signature alone': bareSignature(set),
+    },
     target: 2,
   })),
   ...(['API events', 'translations'] as const).map((set) => ({

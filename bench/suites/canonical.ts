@@ -16,6 +16,29 @@ const PEERS: Record<string, (value: unknown) => string | undefined> = {
   'json-canonicalize': (value) => jsonCanonicalize(value),
 }
 
+const scratch = new Uint8Array(2 ** 23)
+
+function stringsIn(value: unknown): string {
+  if (typeof value !== 'object' || value === null) return typeof value === 'string' ? value : ''
+  let text = ''
+  if (Array.isArray(value)) for (const item of value) text += stringsIn(item)
+  else for (const key in value) text += stringsIn(value[key as keyof object])
+  return text
+}
+
+/** Less than any writer must do: it reads the values and makes a buffer, but sorts, checks and writes no JSON. */
+const floor = (set: DataSet, bytes: number): Contender =>
+  eachOf(() => ({
+    inputs: samples(set, bytes, countFor(bytes)).map((text) => ({
+      value: JSON.parse(text) as unknown,
+      length: encoder.encode(text).length,
+    })),
+    operation({ value, length }) {
+      encoder.encodeInto(stringsIn(value), scratch)
+      return new Uint8Array(scratch.subarray(0, length))
+    },
+  }))
+
 function rows(set: DataSet, bytes: number): Comparison[] {
   const timing = <T>(prepare: (json: Uint8Array) => T, operation: (input: T) => Uint8Array): Contender =>
     eachOf(() => {
@@ -43,6 +66,7 @@ function rows(set: DataSet, bytes: number): Comparison[] {
       work: `canonicalBytes, ${dataLabel(set, bytes)}`,
       ours: timing(parse, canonicalBytes),
       peers: peers((write) => timing(parse, write)),
+      context: { 'reading the value and making a buffer': floor(set, bytes) },
       target: 2,
     },
   ]

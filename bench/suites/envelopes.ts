@@ -1,11 +1,12 @@
-import { webCrypto } from 'sealwire'
+import { canonicalizeEnvelope, decodeEnvelope, webCrypto } from 'sealwire'
 import { cborFormat } from 'sealwire/cbor'
 import { nodeCrypto, sodiumCrypto } from 'sealwire/node'
 import sodium from 'sodium-native'
-import type { Comparison } from '../comparison.js'
+import type { Comparison, Contender } from '../comparison.js'
 import { DATA_SETS } from '../data/samples.js'
 import { type Alg, KEYS, jwtReceiving, jwtSigning } from '../envelopes/jwt.js'
-import { type Workload, receiving, signing, workload } from '../envelopes/shared.js'
+import { SECRET, type Workload, receiving, signAll, signing, workload } from '../envelopes/shared.js'
+import { eachOf } from '../jobs.js'
 
 const FORMATS = {
   binary: 'binary',
@@ -38,11 +39,32 @@ function row(verb: 'sign' | 'receive', load: Workload, variant: Variant = {}): C
 const SMALL_AND_LARGE = [workload('API events', 256), workload('API events', 10_000)]
 const FOR_ED25519 = workload('API events', 256, 256)
 
+/** The provider's check of the signed bytes, with nothing around it. */
+const bareHmac =
+  ({ contents }: Workload): Contender =>
+  async () => {
+    const hmac = nodeCrypto.hmac(Buffer.from(SECRET))
+    const inputs = (await signAll(contents(), {})).map((wire) => {
+      const envelope = decodeEnvelope(wire).envelope!
+      const mac = Buffer.from(envelope.signature!.value, 'base64url')
+      return { data: Buffer.from(canonicalizeEnvelope(envelope)), mac }
+    })
+    return eachOf(() => ({ inputs, operation: ({ data, mac }) => hmac.verify(data, mac) === true }))()
+  }
+
+const withFloors = (load: Workload, target: number): Comparison => ({
+  ...row('receive', load, { target }),
+  context: {
+    'the HMAC alone': bareHmac(load),
+    'with no replay check': receiving(load, { crypto: nodeCrypto, claimsNothing: true }),
+  },
+})
+
 export default [
   ...DATA_SETS.flatMap((set) => [
-    row('receive', workload(set, 180), { target: 2.5 }),
-    row('receive', workload(set, 256), { target: 3 }),
-    row('receive', workload(set, 10_000), { target: 4 }),
+    withFloors(workload(set, 180), 2.5),
+    withFloors(workload(set, 256), 3),
+    withFloors(workload(set, 10_000), 4),
   ]),
   ...[...SMALL_AND_LARGE, workload('translations', 256)].map((load) => row('sign', load, { target: 2 })),
   ...SMALL_AND_LARGE.flatMap((load) => [
