@@ -3,12 +3,19 @@ import { COLON, COMMA, OPEN_BRACE } from '../internal/json-text.js'
 import { LEAST_WORDS, TapeWriter, WORD_BYTES } from './tape-writer.js'
 
 /**
- * For each key, the length of its opening and then its bytes as doubles. ASCII never reads as NaN, so they are
- * copied exactly. A key that is not plain ASCII has the length 0.
+ * For each key, the length of its opening and then its bytes as doubles. Printable ASCII is never NaN, and never so
+ * small that a processor may round it to 0, so it is copied exactly. Any other key has the length 0.
  */
 export type Openings = number[]
 
-const packer = /* @__PURE__ */ new TapeWriter()
+function createPacker(): TapeWriter {
+  const writer = new TapeWriter()
+  // The last word of an opening takes in what follows it.
+  writer.bytes.fill(COLON)
+  return writer
+}
+
+const packer = /* @__PURE__ */ createPacker()
 
 /** How many numbers an opening of this length takes. */
 export const packedSize = (length: number): number =>

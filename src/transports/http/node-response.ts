@@ -15,37 +15,34 @@ import {
   noteHead,
   writersOf,
 } from './node-writers.js'
-import { type NextBytes, RECORD_BYTES } from './outgoing-stream.js'
-import { ResponseSigner, type SigningTerms } from './response-signer.js'
+import type { NextBytes } from './outgoing-stream.js'
+import { ResponseSigner, type SignedResponse, type SigningTerms } from './response-signer.js'
 import type { VerifiedRequest } from './verified-request.js'
 
+/** The largest send buffer that Linux gives a socket by default. */
+const MAX_SENT_AT_ONCE_BYTES = 4 * 2 ** 20
 const SHADOW_TRUE = { value: true, configurable: true }
 /** The handler's `drain`. The socket's own would let it write faster than we sign. */
 const ROOM = Symbol('room')
 const CLOSED = /* @__PURE__ */ new SealwireError('closed', 'The response is closed')
 
 /** As Node's own. A framework then gives up, and does not add its error page to the body. */
-const headersSent = (): Error =>
-  Object.assign(new Error('Cannot change headers after they are sent to the client'), {
+function refuseHeader(): never {
+  throw Object.assign(new Error('Cannot change headers after they are sent to the client'), {
     code: 'ERR_HTTP_HEADERS_SENT',
   })
+}
 
-/** The handler has begun its body, so to it the headers have left. */
-async function withHeadersLocked<T>(response: NodeResponse, work: Promise<T>): Promise<T> {
+/** The handler has begun its body, so to it the headers have left. Gives the function that undoes this. */
+function lockHeaders(response: NodeResponse): () => void {
   const { setHeader } = response
-  response.setHeader = () => {
-    throw headersSent()
-  }
-  try {
-    return await work
-  } finally {
-    response.setHeader = setHeader
-  }
+  response.setHeader = refuseHeader
+  return () => void (response.setHeader = setHeader)
 }
 
 /**
- * The answers of one turn of the event loop leave together, which takes a seventh off a busy server's time. A test's
- * fake timers would stop `setImmediate`.
+ * The answers of one turn of the event loop leave together, which takes a seventh off a busy server's time. This is
+ * `setImmediate` in a form that a test's fake timers do not stop.
  */
 const endOfTurn = (): Promise<void> => process.getBuiltinModule('node:timers/promises').scheduler.yield()
 
@@ -55,9 +52,9 @@ function toBytes(chunk: unknown, encoding: unknown): Uint8Array | undefined {
   return Buffer.from(chunk as string, typeof encoding === 'string' ? (encoding as BufferEncoding) : 'utf8')
 }
 
-/** Node sends a short last chunk at once, so a handler may reuse it for its next response. */
+/** Node may send a last chunk at once, so some handlers reuse it for their next response. */
 const ownedIfShort = (chunk: unknown): unknown =>
-  chunk instanceof Uint8Array && chunk.length <= RECORD_BYTES ? Buffer.from(chunk) : chunk
+  chunk instanceof Uint8Array && chunk.length <= MAX_SENT_AT_ONCE_BYTES ? Buffer.from(chunk) : chunk
 
 class HeldResponse {
   /** Whether calls go through to Node. */
@@ -72,6 +69,8 @@ class HeldResponse {
   #signer: ResponseSigner | undefined
   #isSending = false
   #onEnded: Callback | undefined
+  /** Asked for in `end`, so that it comes before whatever the handler schedules next. */
+  #endOfTurn: Promise<void> | undefined
   /** The callbacks of writes that did not fit. */
   #waiting: Callback[] = []
 
@@ -89,7 +88,7 @@ class HeldResponse {
       noteHead(this.#response, status, reason, headers)
       this.#begin()
       // Some middleware repeats the bare status with each write, until it sees that Node has the head.
-    } else if (status !== this.#status || reason || headers) throw headersSent()
+    } else if (status !== this.#status || reason || headers) refuseHeader()
   }
 
   write(chunk: Uint8Array | undefined, callback: Callback | undefined): boolean {
@@ -107,6 +106,7 @@ class HeldResponse {
     if (pipe.isEnded || pipe.failure) return callback && queueMicrotask(callback)
     pipe.end(hasBody ? chunk : undefined)
     this.#onEnded = callback
+    this.#endOfTurn = endOfTurn()
     Object.defineProperty(this.#response, 'writableEnded', SHADOW_TRUE)
     this.#startSending()
   }
@@ -134,11 +134,17 @@ class HeldResponse {
     let hasHead = false
     try {
       if (!pipe.isEnded || pipe.isFull) this.#follow(signer)
-      const signing = signer.sign()
-      const { changes, body } = await (pipe.isEnded ? signing : withHeadersLocked(response, signing))
-      const isStream = typeof body === 'function'
-      if (pipe.isEnded && !isStream) await endOfTurn()
+      const unlock = lockHeaders(response)
+      let signed: SignedResponse
+      try {
+        signed = await signer.sign()
+        await this.#endOfTurn
+      } finally {
+        unlock()
+      }
+      const { changes, body } = signed
       changeHeaders(response, changes)
+      const isStream = typeof body === 'function'
       if (
         !isStream &&
         signer.hasBody &&

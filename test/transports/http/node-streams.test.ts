@@ -4,6 +4,7 @@ import express from 'express'
 import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expressMiddleware, nodeHandler } from 'sealwire/http'
+import { nodeCrypto } from 'sealwire/node'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { readText } from './servers.js'
 import { api, client, listen, startRequest } from './support.js'
@@ -35,20 +36,54 @@ test.each(Object.entries(WRITERS))(
   },
 )
 
-test('a handler may end every response with the same buffer, as it may with Node alone', async () => {
-  const scratch = Buffer.alloc(100)
-  const origin = await listen(
-    nodeHandler(api(), (request: any, response: any) => response.end(scratch.fill(request.url.slice(1)))),
-  )
-  const { fetch } = client()
-  const letters = [...'abcdefghijklmnop']
-  // The second time, the connections are open, so the requests arrive together.
-  for (let round = 0; round < 2; round++) {
-    const answers = await Promise.all(
-      letters.map(async (letter) => (await fetch(`${origin}/${letter}`)).text()),
+test.each([100, 300_000])(
+  'a handler may end every response with the same buffer of %i bytes',
+  async (size) => {
+    const scratch = Buffer.alloc(size)
+    const origin = await listen(
+      nodeHandler(api(), (request: any, response: any) => response.end(scratch.fill(request.url.slice(1)))),
     )
-    expect(answers).toEqual(letters.map((letter) => letter.repeat(100)))
-  }
+    const { fetch } = client()
+    const letters = [...'abcdefghijklmnop']
+    // The second time, the connections are open, so the requests arrive together.
+    for (let round = 0; round < 2; round++) {
+      const answers = await Promise.all(
+        letters.map(async (letter) => (await fetch(`${origin}/${letter}`)).text()),
+      )
+      expect(letters.filter((letter, index) => answers[index] !== letter.repeat(size))).toEqual([])
+    }
+  },
+)
+
+test.each(['webCrypto', 'nodeCrypto'])('headers cannot change after end(), on %s', async (name) => {
+  const refusals: unknown[] = []
+  const origin = await listen(
+    nodeHandler(
+      api(name === 'nodeCrypto' ? { crypto: nodeCrypto } : {}),
+      async (_request: any, response: any) => {
+        response.end('done')
+        for (let step = 0; step < 30; step++, await undefined) {
+          try {
+            response.setHeader('location', '/late')
+          } catch (error: any) {
+            refusals.push(error.code)
+          }
+        }
+      },
+    ),
+  )
+  expect((await client().fetch(origin)).headers.has('location')).toBe(false)
+  expect(refusals).toEqual(Array(30).fill('ERR_HTTP_HEADERS_SENT'))
+})
+
+test('on nodeCrypto, a response has left by the time that its handler closes the socket', async () => {
+  const origin = await listen(
+    nodeHandler(api({ crypto: nodeCrypto }), (request: any, response: any) => {
+      response.end('bye')
+      setImmediate(() => request.socket.destroy())
+    }),
+  )
+  expect(await (await client().fetch(origin)).text()).toBe('bye')
 })
 
 test('a response leaves while a test has stopped the timers', async () => {
