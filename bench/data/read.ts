@@ -24,6 +24,14 @@ const READERS: Record<DataSet, () => unknown[]> = {
   GeoJSON: () => readAll('node_modules/world-countries/data/', '.geo.json'),
   translations: () => readAll('node_modules/i18n-iso-countries/langs/', '.json'),
   lockfile: () => [read('package-lock.json')],
+  'API descriptions': () =>
+    ['3.1/json/readme', '3.0/json/star-trek'].map((name) =>
+      read(`node_modules/@readme/oas-examples/${name}.json`),
+    ),
+  'compiler messages': () =>
+    ['de', 'ja', 'ru'].map((language) =>
+      read(`node_modules/typescript/lib/${language}/diagnosticMessages.generated.json`),
+    ),
 }
 
 export const readDataSet = (set: DataSet): unknown[] => READERS[set]()

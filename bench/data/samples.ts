@@ -1,13 +1,15 @@
 // Inputs that nobody here generated: pieces of public JSON, at the size that a row asks for.
 import { flatten } from '../jobs.js'
 
-/** The code was tuned on the first two. */
+/** The last two are held out: never tune the code on them. */
 export const DATA_SETS = [
   'API events',
   'compatibility tables',
   'GeoJSON',
   'translations',
   'lockfile',
+  'API descriptions',
+  'compiler messages',
 ] as const
 export type DataSet = (typeof DATA_SETS)[number]
 
