@@ -3,6 +3,7 @@ import { SealwireError } from '../../errors.js'
 import { internalError } from '../../internal/http/answer.js'
 import type { NodeResponse } from '../../internal/http/node-types.js'
 import type { ErrorHook } from '../../internal/options.js'
+import { delayClosing } from './node-socket.js'
 import {
   type Callback,
   type Method,
@@ -11,8 +12,10 @@ import {
   callbackAmong,
   changeHeaders,
   headersOf,
+  lockHeaders,
   methodsOf,
   noteHead,
+  refuseHeader,
   writersOf,
 } from './node-writers.js'
 import type { NextBytes } from './outgoing-stream.js'
@@ -25,20 +28,6 @@ const SHADOW_TRUE = { value: true, configurable: true }
 /** The handler's `drain`. The socket's own would let it write faster than we sign. */
 const ROOM = Symbol('room')
 const CLOSED = /* @__PURE__ */ new SealwireError('closed', 'The response is closed')
-
-/** As Node's own. A framework then gives up, and does not add its error page to the body. */
-function refuseHeader(): never {
-  throw Object.assign(new Error('Cannot change headers after they are sent to the client'), {
-    code: 'ERR_HTTP_HEADERS_SENT',
-  })
-}
-
-/** The handler has begun its body, so to it the headers have left. Gives the function that undoes this. */
-function lockHeaders(response: NodeResponse): () => void {
-  const { setHeader } = response
-  response.setHeader = refuseHeader
-  return () => void (response.setHeader = setHeader)
-}
 
 /**
  * The answers of one turn of the event loop leave together, which takes a seventh off a busy server's time. This is
@@ -69,6 +58,8 @@ class HeldResponse {
   #signer: ResponseSigner | undefined
   #isSending = false
   #onEnded: Callback | undefined
+  #unlockHeaders: (() => void) | undefined
+  #allowClosing: (() => void) | undefined
   /** Asked for in `end`, so that it comes before whatever the handler schedules next. */
   #endOfTurn: Promise<void> | undefined
   /** The callbacks of writes that did not fit. */
@@ -92,7 +83,7 @@ class HeldResponse {
   }
 
   write(chunk: Uint8Array | undefined, callback: Callback | undefined): boolean {
-    const { pipe, hasBody } = this.#signer ?? this.#begin()
+    const { pipe, hasBody } = this.#signer ?? this.#writeImplicitHead()
     const isOpen = !pipe.isEnded && !pipe.failure
     const hasRoom = isOpen && (!chunk || !hasBody || pipe.write(chunk))
     if (callback && isOpen && !hasRoom) this.#waiting.push(callback)
@@ -102,13 +93,20 @@ class HeldResponse {
   }
 
   end(chunk: Uint8Array | undefined, callback: Callback | undefined): void {
-    const { pipe, hasBody } = this.#signer ?? this.#begin()
+    const { pipe, hasBody } = this.#signer ?? this.#writeImplicitHead()
     if (pipe.isEnded || pipe.failure) return callback && queueMicrotask(callback)
     pipe.end(hasBody ? chunk : undefined)
     this.#onEnded = callback
     this.#endOfTurn = endOfTurn()
+    this.#allowClosing = delayClosing(this.#response)
     Object.defineProperty(this.#response, 'writableEnded', SHADOW_TRUE)
     this.#startSending()
+  }
+
+  /** As Node does it, through the outermost `writeHead`: that is where sessions and timers add their headers. */
+  #writeImplicitHead(): ResponseSigner {
+    this.#response.writeHead(this.#response.statusCode)
+    return this.#signer ?? this.#begin()
   }
 
   /** Frameworks ask `headersSent` before they answer a second time, as with an error page. */
@@ -116,6 +114,7 @@ class HeldResponse {
     const response = this.#response
     const status = (this.#status = response.statusCode)
     Object.defineProperty(response, 'headersSent', SHADOW_TRUE)
+    this.#unlockHeaders = lockHeaders(response)
     return (this.#signer = new ResponseSigner(this.#terms, this.#request, {
       status,
       headers: headersOf(response),
@@ -134,13 +133,12 @@ class HeldResponse {
     let hasHead = false
     try {
       if (!pipe.isEnded || pipe.isFull) this.#follow(signer)
-      const unlock = lockHeaders(response)
       let signed: SignedResponse
       try {
         signed = await signer.sign()
         await this.#endOfTurn
       } finally {
-        unlock()
+        this.#unlockHeaders!()
       }
       const { changes, body } = signed
       changeHeaders(response, changes)
@@ -166,6 +164,8 @@ class HeldResponse {
       if (hasHead || error === CLOSED) response.destroy()
       else answerInstead(response, this.writers, internalError())
       if (error !== CLOSED) this.#onError(error)
+    } finally {
+      this.#allowClosing?.()
     }
   }
 

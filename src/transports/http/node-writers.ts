@@ -43,6 +43,24 @@ export function noteHead(response: NodeResponse, status: unknown, reason: unknow
   setHeaders(response, typeof reason === 'string' ? headers : (headers ?? reason))
 }
 
+/** As Node's own. A framework then gives up, and does not add its error page to the body. */
+export function refuseHeader(): never {
+  throw Object.assign(new Error('Cannot change headers after they are sent to the client'), {
+    code: 'ERR_HTTP_HEADERS_SENT',
+  })
+}
+
+/** Makes the headers behave as if they had left. Gives the function that undoes this. */
+export function lockHeaders(response: NodeResponse): () => void {
+  const { setHeader, appendHeader, removeHeader } = response
+  response.setHeader = response.appendHeader = response.removeHeader = refuseHeader
+  return () => {
+    response.setHeader = setHeader
+    response.appendHeader = appendHeader
+    response.removeHeader = removeHeader
+  }
+}
+
 /** Drops the chunk, and calls back as if it had gone. */
 function dropChunk(...args: unknown[]): true {
   const callback = callbackAmong(...args)

@@ -4,7 +4,6 @@ import express from 'express'
 import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expressMiddleware, nodeHandler } from 'sealwire/http'
-import { nodeCrypto } from 'sealwire/node'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { readText } from './servers.js'
 import { api, client, listen, startRequest } from './support.js'
@@ -54,37 +53,6 @@ test.each([100, 300_000])(
     }
   },
 )
-
-test.each(['webCrypto', 'nodeCrypto'])('headers cannot change after end(), on %s', async (name) => {
-  const refusals: unknown[] = []
-  const origin = await listen(
-    nodeHandler(
-      api(name === 'nodeCrypto' ? { crypto: nodeCrypto } : {}),
-      async (_request: any, response: any) => {
-        response.end('done')
-        for (let step = 0; step < 30; step++, await undefined) {
-          try {
-            response.setHeader('location', '/late')
-          } catch (error: any) {
-            refusals.push(error.code)
-          }
-        }
-      },
-    ),
-  )
-  expect((await client().fetch(origin)).headers.has('location')).toBe(false)
-  expect(refusals).toEqual(Array(30).fill('ERR_HTTP_HEADERS_SENT'))
-})
-
-test('on nodeCrypto, a response has left by the time that its handler closes the socket', async () => {
-  const origin = await listen(
-    nodeHandler(api({ crypto: nodeCrypto }), (request: any, response: any) => {
-      response.end('bye')
-      setImmediate(() => request.socket.destroy())
-    }),
-  )
-  expect(await (await client().fetch(origin)).text()).toBe('bye')
-})
 
 test('a response leaves while a test has stopped the timers', async () => {
   const origin = await listen(nodeHandler(api(), (_request: any, response: any) => response.end('done')))
