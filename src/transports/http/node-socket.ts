@@ -4,37 +4,46 @@ import type { NodeResponse } from '../../internal/http/node-types.js'
 const MAX_DESTROY_DELAY_MS = 1000
 
 type Close = (...args: unknown[]) => unknown
-interface Connected {
+type Closable = Record<'end' | 'destroy', Close>
+interface Connected extends Closable {
   /** A pipelined response has none until its turn. */
-  socket?: Record<'end' | 'destroy', Close> | null
-  /** HTTP/2's response has it, and shares its socket with others. */
-  stream?: unknown
+  socket?: Closable | null
+  /** HTTP/2's response has it. Its `socket.end` ends this stream. */
+  stream?: Closable
 }
 
-/** Makes closing the response's socket wait for the function that this gives. A socket that fails closes at once. */
-export function delayClosing(response: NodeResponse): (() => void) | undefined {
-  const { socket, stream } = response as Connected
-  if (!socket || stream) return undefined
-  const { end, destroy } = socket
-  const delayed: [Close, unknown[]][] = []
+/** Makes closing the response wait for the function that this gives. What is destroyed with an error closes at once. */
+export function delayClosing(response: NodeResponse): () => void {
+  const connected = response as unknown as Connected
+  const replaced: [Closable, keyof Closable, Close][] = []
+  const delayed: (() => void)[] = []
   let timer: ReturnType<typeof setTimeout> | undefined
+
   const release = (): void => {
-    socket.end = end
-    socket.destroy = destroy
     clearTimeout(timer)
-    for (const [close, args] of delayed.splice(0)) close.apply(socket, args)
+    for (const [target, name, close] of replaced.splice(0)) target[name] = close
+    for (const close of delayed.splice(0)) close()
   }
-  const endLater: Close = (...args) => {
-    delayed.push([end, args])
-    return socket
+  const delay = (target: Closable, name: keyof Closable): void => {
+    const close = target[name]
+    const closeLater: Close = (...args) => {
+      if (name === 'destroy') {
+        if (args[0]) return close.apply(target, args)
+        timer ??= setTimeout(release, MAX_DESTROY_DELAY_MS)
+      }
+      delayed.push(() => close.apply(target, args))
+      return target
+    }
+    replaced.push([target, name, close])
+    target[name] = closeLater
   }
-  const destroyLater: Close = (...args) => {
-    if (args[0]) return destroy.apply(socket, args)
-    delayed.push([destroy, args])
-    timer ??= setTimeout(release, MAX_DESTROY_DELAY_MS)
-    return socket
+
+  const { socket, stream } = connected
+  if (stream) delay(stream, 'end')
+  else if (socket) {
+    delay(socket, 'end')
+    delay(socket, 'destroy')
+    delay(connected, 'destroy')
   }
-  socket.end = endLater
-  socket.destroy = destroyLater
   return release
 }

@@ -2,13 +2,14 @@
 import express from 'express'
 import session from 'express-session'
 import { once } from 'node:events'
+import { connect, createServer as createHttp2Server } from 'node:http2'
 import { Readable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import responseTime from 'response-time'
 import { webCrypto } from 'sealwire'
 import { expressMiddleware, nodeHandler } from 'sealwire/http'
 import { nodeCrypto } from 'sealwire/node'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { api, client, listen } from './support.js'
 
 const ANSWERS = {
@@ -41,6 +42,7 @@ const CLOSERS = {
   'destroys its socket': (request: any) => request.socket.destroy(),
   'destroys its socket a turn later': (request: any) => setImmediate(() => request.socket.destroy()),
   'calls destroySoon': (request: any) => request.socket.destroySoon(),
+  'destroys the response': (_request: any, response: any) => response.destroy(),
   'closes all connections': (request: any) => request.socket.server.closeAllConnections(),
 }
 
@@ -95,11 +97,30 @@ describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) =>
       nodeHandler(api({ crypto }), (request: any, response: any) => {
         closed = once(request.socket, 'close')
         response.end('bye')
-        close(request)
+        close(request, response)
       }),
     )
     expect(await (await client().fetch(origin)).text()).toBe('bye')
     expect(await Promise.race([closed, sleep(500, 'still open')])).toEqual([false])
+  })
+
+  test('an HTTP/2 response arrives though its handler then ends its socket', async () => {
+    const listener = nodeHandler(api({ crypto }), (request: any, response: any) => {
+      response.end('bye')
+      request.socket.end()
+    })
+    const server = createHttp2Server(listener).listen(0, '127.0.0.1')
+    await once(server, 'listening')
+    const origin = `http://127.0.0.1:${(server.address() as any).port}`
+    const connection = connect(origin)
+    onTestFinished(() => {
+      connection.destroy()
+      server.close()
+    })
+    const stream = connection.request(Object.fromEntries((await client().sign(origin)).headers))
+    const [headers] = await once(stream, 'response')
+    expect(headers).toHaveProperty('x-7h3-response')
+    expect(Buffer.concat(await stream.toArray()).toString()).toBe('bye')
   })
 
   test('a response arrives though its Express route then throws', async () => {
