@@ -8,8 +8,8 @@ type Closable = Record<'end' | 'destroy', Close>
 interface Connected extends Closable {
   /** A pipelined response has none until its turn. */
   socket?: Closable | null
-  /** HTTP/2's response has it. Its `socket.end` ends this stream. */
-  stream?: Closable
+  /** HTTP/2's response has it, and its `socket` stands for this stream. Node's own `destroy` there must not wait. */
+  stream?: unknown
 }
 
 /** Makes closing the response wait for the function that this gives. What is destroyed with an error closes at once. */
@@ -39,9 +39,8 @@ export function delayClosing(response: NodeResponse): () => void {
   }
 
   const { socket, stream } = connected
-  if (stream) delay(stream, 'end')
-  else if (socket) {
-    delay(socket, 'end')
+  if (socket) delay(socket, 'end')
+  if (socket && !stream) {
     delay(socket, 'destroy')
     delay(connected, 'destroy')
   }

@@ -31,6 +31,12 @@ const ANSWERS = {
   },
 }
 
+const BEGINNINGS = {
+  writeHead: (response: any) => response.writeHead(201, { location: '/new' }),
+  'writeHead and end': (response: any) => response.writeHead(201, { location: '/new' }).end(),
+  'end alone': (response: any) => response.setHeader('location', '/new').end('done'),
+}
+
 const LATE_CHANGES = {
   setHeader: (response: any) => response.setHeader('location', '/late'),
   appendHeader: (response: any) => response.appendHeader('location', '/late'),
@@ -69,13 +75,12 @@ describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) =>
     })
   })
 
-  describe.each(['writeHead', 'end'])('after %s', (step) => {
+  describe.each(Object.entries(BEGINNINGS))('after %s', (_, begin) => {
     test.each(Object.entries(LATE_CHANGES))('%s throws', async (_, change) => {
       const refusals: unknown[] = []
       const origin = await listen(
         nodeHandler(api({ crypto }), async (_request: any, response: any) => {
-          response.writeHead(201, { location: '/new' })
-          if (step === 'end') response.end()
+          begin(response)
           for (let tick = 0; tick < 30; tick++, await undefined) {
             try {
               change(response)
@@ -143,4 +148,27 @@ test('a signature that never comes does not keep a socket from closing', async (
     }),
   )
   await expect(client().fetch(origin)).rejects.toMatchObject({ cause: { code: 'UND_ERR_SOCKET' } })
+})
+
+test('a socket that is destroyed with an error closes at once', async () => {
+  let isClosed: boolean | undefined
+  const origin = await listen(
+    nodeHandler(api(), (request: any, response: any) => {
+      response.end('bye')
+      isClosed = request.socket.destroy(new Error('Broken')).destroyed
+    }),
+  )
+  await client()
+    .fetch(origin)
+    .catch(() => {})
+  expect(isClosed).toBe(true)
+})
+
+test('a handler may keep its own value in `response.stream`', async () => {
+  const app = express().set('env', 'test')
+  app.use(expressMiddleware(api()), (_request, response) =>
+    Object.assign(response, { stream: true }).end('bye'),
+  )
+  const response = await client().fetch(await listen(app), { signal: AbortSignal.timeout(2000) })
+  expect(await response.text()).toBe('bye')
 })
