@@ -8,6 +8,7 @@ import { type ErrorHook, requireErrorHook, requireFunction } from '../../interna
 import { Guard, type NodeMiddlewareOptions, markOf } from './guard.js'
 import { describeNodeRequest, restoreSpelling, verifyUpload } from './node-request.js'
 import { signNodeResponse } from './node-response.js'
+import { repeatMissedClose } from './node-socket.js'
 import { keepPrivate } from './node-writers.js'
 import { usableCodings } from './response-signer.js'
 import { refusalOf } from './verified-request.js'
@@ -40,7 +41,11 @@ class NodeGuard extends Guard {
   /** Calls `refuse` or `next`, once. What they throw is not taken for a failure to verify. */
   admit(request: NodeRequest, response: NodeResponse, refuse: (answer: Answer) => void, next: Next): void {
     this.#prepare(request, response).then(
-      (answer) => (answer ? refuse(answer) : next()),
+      (answer) => {
+        if (answer) return refuse(answer)
+        repeatMissedClose(request, response)
+        next()
+      },
       // To a framework, `next` with nothing in it means success.
       (error) => next(error instanceof Error ? error : new Error('Verification failed', { cause: error })),
     )
@@ -67,7 +72,7 @@ class NodeGuard extends Guard {
     if (terms) {
       const accepted = headers['accept-encoding']
       if (typeof accepted === 'string') headers['accept-encoding'] = usableCodings(verified, accepted)
-      signNodeResponse(response, verified, terms, this.onError)
+      signNodeResponse(request, response, verified, terms, this.onError)
     } else if (!earlier) keepPrivate(response, verified.arrivedAsGet)
     return undefined
   }

@@ -1,9 +1,9 @@
 // A signature goes in a header, so a Node response is held back until it is whole or is known to be a stream.
 import { SealwireError } from '../../errors.js'
 import { internalError } from '../../internal/http/answer.js'
-import type { NodeResponse } from '../../internal/http/node-types.js'
+import type { NodeRequest, NodeResponse } from '../../internal/http/node-types.js'
 import type { ErrorHook } from '../../internal/options.js'
-import { delayClosing } from './node-socket.js'
+import { DelayedClosing, isDisconnected } from './node-socket.js'
 import {
   type Callback,
   type Method,
@@ -11,6 +11,7 @@ import {
   answerInstead,
   callbackAmong,
   changeHeaders,
+  endWith,
   headersOf,
   lockHeaders,
   methodsOf,
@@ -49,9 +50,10 @@ class HeldResponse {
   /** Whether calls go through to Node. */
   isReleased = false
   readonly writers: Writers
+  readonly #request: NodeRequest
   readonly #response: NodeResponse
   readonly #on: NodeResponse['on']
-  readonly #request: VerifiedRequest
+  readonly #verified: VerifiedRequest
   readonly #terms: SigningTerms
   readonly #onError: ErrorHook
   #status = 0
@@ -59,17 +61,26 @@ class HeldResponse {
   #isSending = false
   #onEnded: Callback | undefined
   #unlockHeaders: (() => void) | undefined
-  #allowClosing: (() => void) | undefined
+  #closing: DelayedClosing | undefined
+  /** Wakes a stream that waits for the socket. */
+  #resume: (() => void) | undefined
   /** Asked for in `end`, so that it comes before whatever the handler schedules next. */
   #endOfTurn: Promise<void> | undefined
   /** The callbacks of writes that did not fit. */
   #waiting: Callback[] = []
 
-  constructor(response: NodeResponse, request: VerifiedRequest, terms: SigningTerms, onError: ErrorHook) {
+  constructor(
+    request: NodeRequest,
+    response: NodeResponse,
+    verified: VerifiedRequest,
+    terms: SigningTerms,
+    onError: ErrorHook,
+  ) {
     this.writers = writersOf(response)
+    this.#request = request
     this.#response = response
     this.#on = response.on
-    this.#request = request
+    this.#verified = verified
     this.#terms = terms
     this.#onError = onError
   }
@@ -84,11 +95,11 @@ class HeldResponse {
 
   write(chunk: Uint8Array | undefined, callback: Callback | undefined): boolean {
     const { pipe, hasBody } = this.#signer ?? this.#writeImplicitHead()
+    this.#startSending()
     const isOpen = !pipe.isEnded && !pipe.failure
     const hasRoom = isOpen && (!chunk || !hasBody || pipe.write(chunk))
     if (callback && isOpen && !hasRoom) this.#waiting.push(callback)
     else if (callback) setImmediate(callback, isOpen ? undefined : CLOSED)
-    this.#startSending()
     return hasRoom
   }
 
@@ -98,7 +109,7 @@ class HeldResponse {
     pipe.end(hasBody ? chunk : undefined)
     this.#onEnded = callback
     this.#endOfTurn = endOfTurn()
-    this.#allowClosing = delayClosing(this.#response)
+    this.#closing = new DelayedClosing(this.#request, this.#response)
     Object.defineProperty(this.#response, 'writableEnded', SHADOW_TRUE)
     this.#startSending()
   }
@@ -115,7 +126,7 @@ class HeldResponse {
     const status = (this.#status = response.statusCode)
     Object.defineProperty(response, 'headersSent', SHADOW_TRUE)
     this.#unlockHeaders = lockHeaders(response)
-    return (this.#signer = new ResponseSigner(this.#terms, this.#request, {
+    return (this.#signer = new ResponseSigner(this.#terms, this.#verified, {
       status,
       headers: headersOf(response),
     }))
@@ -157,15 +168,14 @@ class HeldResponse {
       // Only a response without a body is signed before its end.
       else if (!pipe.isEnded) await pipe.waitUntil('full')
       this.isReleased = true
-      if (!isStream && body.length > 0) this.writers.end.call(response, body, this.#onEnded)
-      else this.writers.end.call(response, this.#onEnded)
+      endWith(response, this.writers.end, isStream || body.length === 0 ? undefined : body, this.#onEnded)
+      this.#closing?.allowOnceSent()
     } catch (error) {
       pipe.cancel(error)
       if (hasHead || error === CLOSED) response.destroy()
       else answerInstead(response, this.writers, internalError())
+      this.#closing?.allow()
       if (error !== CLOSED) this.#onError(error)
-    } finally {
-      this.#allowClosing?.()
     }
   }
 
@@ -180,14 +190,17 @@ class HeldResponse {
       release()
       if (!pipe.isEnded) queueMicrotask(() => methodsOf(response).emit!.call(response, ROOM))
     }
-    if (response.destroyed) pipe.cancel(CLOSED)
-    else response.on('close', () => pipe.cancel(CLOSED))
+    const onClosed = (): void => {
+      pipe.cancel(CLOSED)
+      this.#resume?.()
+    }
+    if (response.destroyed || isDisconnected(this.#request)) onClosed()
+    else response.on('close', onClosed)
   }
 
   async #sendStream({ pipe }: ResponseSigner, next: NextBytes): Promise<void> {
     const response = this.#response
-    let resume = (): void => {}
-    for (const event of ['drain', 'close']) this.#on.call(response, event, () => resume())
+    this.#on.call(response, 'drain', () => this.#resume?.())
     for (let parts = await next(); parts; parts = await next()) {
       if (pipe.failure) throw pipe.failure.reason
       let hasRoom = true
@@ -195,7 +208,7 @@ class HeldResponse {
         hasRoom = this.writers.write.call(response, part, undefined, () => pipe.giveBack(part)) as boolean
       // Compression middleware adds this, and would otherwise hold the record back.
       methodsOf(response).flush?.call(response)
-      if (!hasRoom) await new Promise<void>((resolve) => (resume = resolve))
+      if (!hasRoom) await new Promise<void>((resolve) => (this.#resume = resolve))
     }
   }
 
@@ -225,12 +238,13 @@ function redirectDrain(response: NodeResponse): void {
 }
 
 export function signNodeResponse(
+  request: NodeRequest,
   response: NodeResponse,
-  request: VerifiedRequest,
+  verified: VerifiedRequest,
   terms: SigningTerms,
   onError: ErrorHook,
 ): void {
-  const held = new HeldResponse(response, request, terms, onError)
+  const held = new HeldResponse(request, response, verified, terms, onError)
   const methods = methodsOf(response)
   const { writeHead, write, end } = held.writers
 

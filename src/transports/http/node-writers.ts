@@ -68,6 +68,24 @@ function dropChunk(...args: unknown[]): true {
   return true
 }
 
+/** `end` may be that of middleware, which drops a callback or takes an early one for the body. */
+export function endWith(
+  response: NodeResponse,
+  end: Method,
+  body: Uint8Array | undefined,
+  callback: Callback | undefined,
+): unknown {
+  if (!callback) return end.call(response, body)
+  let isCalled = false
+  const callOnce: Callback = (...args) => {
+    if (isCalled) return
+    isCalled = true
+    callback.apply(response, args)
+  }
+  response.on('finish', callOnce)
+  return end.call(response, body, undefined, callOnce)
+}
+
 /** For a response that is not signed. */
 export function keepPrivate(response: NodeResponse, arrivedAsGet: boolean): void {
   const methods = methodsOf(response)
@@ -83,7 +101,7 @@ export function keepPrivate(response: NodeResponse, arrivedAsGet: boolean): void
   if (!arrivedAsGet) return
   // Node leaves out the body only if the request came as a HEAD.
   methods.write = dropChunk
-  methods.end = (...args) => end.call(response, callbackAmong(...args))
+  methods.end = (...args) => endWith(response, end, undefined, callbackAmong(...args))
 }
 
 const HEADER_METHODS = ['writeHead', 'flushHeaders', 'setHeader', 'appendHeader', 'removeHeader']

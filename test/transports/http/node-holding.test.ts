@@ -1,16 +1,18 @@
 // While a Node response waits for its signature, its handler and other middleware see what Node would show them.
+import compression from 'compression'
 import express from 'express'
 import session from 'express-session'
-import { once } from 'node:events'
-import { connect, createServer as createHttp2Server } from 'node:http2'
-import { Readable } from 'node:stream'
+import { EventEmitter } from 'node:events'
+import { Readable, pipeline } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import responseTime from 'response-time'
 import { webCrypto } from 'sealwire'
 import { expressMiddleware, nodeHandler } from 'sealwire/http'
 import { nodeCrypto } from 'sealwire/node'
-import { describe, expect, onTestFinished, test } from 'vitest'
-import { api, client, listen } from './support.js'
+import { describe, expect, test, vi } from 'vitest'
+import { api, client, listen, startRequest } from './support.js'
+
+const sessions = () => session({ secret: 'for a test', resave: false, saveUninitialized: true })
 
 const ANSWERS = {
   'a whole body': (response: any) => response.end('ab'),
@@ -43,15 +45,6 @@ const LATE_CHANGES = {
   removeHeader: (response: any) => response.removeHeader('location'),
 }
 
-const CLOSERS = {
-  'ends its socket': (request: any) => request.socket.end(),
-  'destroys its socket': (request: any) => request.socket.destroy(),
-  'destroys its socket a turn later': (request: any) => setImmediate(() => request.socket.destroy()),
-  'calls destroySoon': (request: any) => request.socket.destroySoon(),
-  'destroys the response': (_request: any, response: any) => response.destroy(),
-  'closes all connections': (request: any) => request.socket.server.closeAllConnections(),
-}
-
 describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) => {
   describe.each(['before', 'after'])('middleware that is mounted %s', (order) => {
     function serve(middleware: any, handler: any) {
@@ -67,8 +60,7 @@ describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) =>
     })
 
     test.each(Object.entries(ANSWERS))('starts a session with %s', async (_, answer) => {
-      const sessions = session({ secret: 'for a test', resave: false, saveUninitialized: true })
-      const origin = await serve(sessions, (_request: any, response: any) => answer(response))
+      const origin = await serve(sessions(), (_request: any, response: any) => answer(response))
       const response = await client().fetch(origin)
       expect(response.headers.get('set-cookie')).toMatch(/^connect\.sid=/)
       expect(await response.text()).toBe('ab')
@@ -95,80 +87,52 @@ describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) =>
       expect(refusals).toEqual(Array(30).fill('ERR_HTTP_HEADERS_SENT'))
     })
   })
+})
 
-  test.each(Object.entries(CLOSERS))('a response arrives though its handler then %s', async (_, close) => {
-    let closed: Promise<unknown> | undefined
-    const origin = await listen(
-      nodeHandler(api({ crypto }), (request: any, response: any) => {
-        closed = once(request.socket, 'close')
-        response.end('bye')
-        close(request, response)
-      }),
+const BODIES = { small: 'ab', large: 'ab'.repeat(2 ** 19) }
+const WRAPPERS = {
+  nothing: () => (_request: any, _response: any, next: any) => next(),
+  compression,
+  sessions,
+}
+
+describe.each(Object.entries(WRAPPERS))('behind %s, `end` calls back once', (_, wrapper) => {
+  async function serve(body: string, options = {}) {
+    const onEnded = vi.fn()
+    const app = express().use(wrapper(), expressMiddleware(api(options)), (_request, response) =>
+      response.type('text').end(body, onEnded),
     )
-    expect(await (await client().fetch(origin)).text()).toBe('bye')
-    expect(await Promise.race([closed, sleep(500, 'still open')])).toEqual([false])
+    return { origin: await listen(app), onEnded }
+  }
+
+  test.each(Object.entries(BODIES))('after a %s body', async (_, body) => {
+    const { origin, onEnded } = await serve(body)
+    expect((await (await client().fetch(origin)).text()).length).toBe(body.length)
+    await vi.waitFor(() => expect(onEnded).toHaveBeenCalledOnce())
   })
 
-  test('an HTTP/2 response arrives though its handler then ends its socket', async () => {
-    const listener = nodeHandler(api({ crypto }), (request: any, response: any) => {
-      response.end('bye')
-      request.socket.end()
+  test.each([true, false])('after a HEAD that came as a GET (signed: %s)', async (signResponses) => {
+    const { origin, onEnded } = await serve(BODIES.large, { signResponses })
+    const { outgoing, answer } = startRequest(await client().sign(origin, { method: 'HEAD' }), {
+      method: 'GET',
     })
-    const server = createHttp2Server(listener).listen(0, '127.0.0.1')
-    await once(server, 'listening')
-    const origin = `http://127.0.0.1:${(server.address() as any).port}`
-    const connection = connect(origin)
-    onTestFinished(() => {
-      connection.destroy()
-      server.close()
-    })
-    const stream = connection.request(Object.fromEntries((await client().sign(origin)).headers))
-    const [headers] = await once(stream, 'response')
-    expect(headers).toHaveProperty('x-7h3-response')
-    expect(Buffer.concat(await stream.toArray()).toString()).toBe('bye')
-  })
-
-  test('a response arrives though its Express route then throws', async () => {
-    const app = express().set('env', 'test')
-    app.use(expressMiddleware(api({ crypto })), (_request, response) => {
-      response.send('done')
-      throw new Error('Too late')
-    })
-    expect(await (await client().fetch(await listen(app))).text()).toBe('done')
+    outgoing.setHeader('accept-encoding', 'gzip').end()
+    expect((await answer).status).toBe(200)
+    await vi.waitFor(() => expect(onEnded).toHaveBeenCalledOnce())
   })
 })
 
-test('a signature that never comes does not keep a socket from closing', async () => {
-  const crypto = { ...webCrypto }
-  const origin = await listen(
-    nodeHandler(api({ crypto }), (request: any, response: any) => {
-      crypto.sha256 = () => new Promise(() => {})
-      response.end('bye')
-      request.socket.destroy()
-    }),
-  )
-  await expect(client().fetch(origin)).rejects.toMatchObject({ cause: { code: 'UND_ERR_SOCKET' } })
-})
-
-test('a socket that is destroyed with an error closes at once', async () => {
-  let isClosed: boolean | undefined
-  const origin = await listen(
-    nodeHandler(api(), (request: any, response: any) => {
-      response.end('bye')
-      isClosed = request.socket.destroy(new Error('Broken')).destroyed
-    }),
-  )
-  await client()
-    .fetch(origin)
-    .catch(() => {})
-  expect(isClosed).toBe(true)
-})
-
-test('a handler may keep its own value in `response.stream`', async () => {
-  const app = express().set('env', 'test')
-  app.use(expressMiddleware(api()), (_request, response) =>
-    Object.assign(response, { stream: true }).end('bye'),
-  )
-  const response = await client().fetch(await listen(app), { signal: AbortSignal.timeout(2000) })
-  expect(await response.text()).toBe('bye')
+test('a stream leaves room for the listeners of `pipeline`, compression and the handler', async () => {
+  let listeners = 0
+  const app = express().use(expressMiddleware(api()), compression(), (_request, response) => {
+    async function* slowly() {
+      yield 'a'
+      await sleep(50)
+      listeners = response.listenerCount('close')
+      yield 'b'
+    }
+    pipeline(Readable.from(slowly()), response.type('text').on('close', vi.fn()), vi.fn())
+  })
+  expect(await (await client().fetch(await listen(app))).text()).toBe('ab')
+  expect(listeners).toBeLessThanOrEqual(EventEmitter.defaultMaxListeners)
 })

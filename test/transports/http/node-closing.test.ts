@@ -1,0 +1,231 @@
+// A Node response leaves after its handler's `end()`, and a handler starts after its request came. Either side may close between.
+import express from 'express'
+import session from 'express-session'
+import Fastify from 'fastify'
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { connect, constants, createServer as createHttp2Server } from 'node:http2'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
+import { createMemoryReplayStore, webCrypto } from 'sealwire'
+import { expressMiddleware, fastifyHook, nodeHandler } from 'sealwire/http'
+import { nodeCrypto } from 'sealwire/node'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { findProgram } from '../../support/programs.js'
+import { api, client, listen, startRequest } from './support.js'
+
+const CLOSERS = {
+  'ends its socket': (request: any) => request.socket.end(),
+  'destroys its socket': (request: any) => request.socket.destroy(),
+  'destroys its socket a turn later': (request: any) => setImmediate(() => request.socket.destroy()),
+  'destroys the response': (_request: any, response: any) => response.destroy(),
+}
+
+const HTTP1_CLOSERS = {
+  ...CLOSERS,
+  'calls destroySoon': (request: any) => request.socket.destroySoon(),
+  'closes all connections': (request: any) => request.socket.server.closeAllConnections(),
+}
+
+const HTTP2_CLOSERS = {
+  ...CLOSERS,
+  'closes its stream': (request: any) => request.stream.close(),
+  'destroys its stream': (request: any) => request.stream.destroy(),
+}
+
+/** Serves a listener over HTTP/2, and starts a signed request. */
+async function startHttp2(listener: any, method = 'GET') {
+  const server = createHttp2Server(listener).listen(0, '127.0.0.1')
+  await once(server, 'listening')
+  const origin = `http://127.0.0.1:${(server.address() as any).port}`
+  const connection = connect(origin)
+  onTestFinished(() => {
+    connection.destroy()
+    server.close()
+  })
+  const { headers } = await client().sign(origin, { method })
+  return connection.request({ ':method': method, ...Object.fromEntries(headers) })
+}
+
+/** The headers, if any came, and the body. */
+async function readHttp2(stream: any) {
+  const answer = { headers: undefined, text: '' }
+  stream.on('response', (headers: any) => (answer.headers = headers))
+  await once(
+    stream.on('data', (chunk: Buffer) => (answer.text += chunk)),
+    'close',
+  )
+  return answer
+}
+
+const SIGNED = { 'x-7h3-response': expect.any(String) }
+const withinHalfASecond = (closed: Promise<unknown> | undefined) =>
+  Promise.race([closed, sleep(500, 'still open')])
+
+describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) => {
+  test.each(Object.entries(HTTP1_CLOSERS))(
+    'a response arrives though its handler then %s',
+    async (_, close) => {
+      let closed: Promise<unknown> | undefined
+      const origin = await listen(
+        nodeHandler(api({ crypto }), (request: any, response: any) => {
+          closed = once(request.socket, 'close')
+          // An application may keep its own value there. It is not HTTP/2's stream.
+          response.stream = true
+          response.end('bye')
+          close(request, response)
+        }),
+      )
+      expect(await (await client().fetch(origin)).text()).toBe('bye')
+      expect(await withinHalfASecond(closed)).toEqual([false])
+    },
+  )
+
+  describe.each(Object.entries(HTTP2_CLOSERS))('though an HTTP/2 handler then %s', (_, close) => {
+    test.each([
+      ['GET', 'bye'],
+      ['HEAD', ''],
+    ])('its answer to %s arrives', async (method, text) => {
+      const listener = nodeHandler(api({ crypto }), (request: any, response: any) => {
+        response.end('bye')
+        close(request, response)
+      })
+      const answer = readHttp2(await startHttp2(listener, method))
+      expect(await withinHalfASecond(answer)).toMatchObject({ headers: SIGNED, text })
+    })
+  })
+
+  test.each(['first', 'after sessions'])(
+    'mounted %s, a response arrives though its Express route then throws',
+    async (order) => {
+      const app = express().set('env', 'test')
+      if (order !== 'first')
+        app.use(session({ secret: 'for a test', resave: false, saveUninitialized: true }))
+      app.use(expressMiddleware(api({ crypto })), (_request, response) => {
+        response.send('done')
+        throw new Error('Too late')
+      })
+      expect(await (await client().fetch(await listen(app))).text()).toBe('done')
+    },
+  )
+})
+
+describe.each([
+  ['bun', ['--no-install']],
+  ['node24', ['--import', 'tsx']],
+])('on %s, a stream arrives whole', (name, flags) => {
+  const program = findProgram(name)
+  const script = fileURLToPath(new URL('closing-server.ts', import.meta.url))
+
+  test.skipIf(!program).each(['request', 'response', 'socket'])(
+    'though the %s is then destroyed',
+    async (path) => {
+      const child = spawn(program!, [...flags, script], { env: { ...process.env, DO_NOT_TRACK: '1' } })
+      onTestFinished(() => void child.kill())
+      const port = Number((await once(child.stdout, 'data'))[0])
+      expect(await (await client().fetch(`http://127.0.0.1:${port}/${path}`)).text()).toBe('bye')
+    },
+  )
+})
+
+/** A handler whose response is never signed. */
+function neverSigned(afterEnd: (request: any, response: any) => unknown) {
+  const crypto = { ...webCrypto }
+  return nodeHandler(api({ crypto }), (request: any, response: any) => {
+    crypto.sha256 = () => new Promise(() => {})
+    response.end('bye')
+    afterEnd(request, response)
+  })
+}
+
+test('a signature that never comes does not keep a socket from closing', async () => {
+  const origin = await listen(neverSigned((request) => request.socket.destroy()))
+  await expect(client().fetch(origin)).rejects.toMatchObject({ cause: { code: 'UND_ERR_SOCKET' } })
+})
+
+test('an HTTP/2 stream that its client cancels closes at once', async () => {
+  const onClosed = vi.fn()
+  const stream: any = await startHttp2(
+    neverSigned((request) => {
+      request.on('close', onClosed)
+      stream.close(constants.NGHTTP2_CANCEL)
+    }),
+  )
+  await once(stream.resume(), 'close')
+  await vi.waitFor(() => expect(onClosed).toHaveBeenCalled(), 500)
+})
+
+test('a socket that is destroyed with an error closes at once', async () => {
+  let isClosed: boolean | undefined
+  const origin = await listen(
+    neverSigned((request) => (isClosed = request.socket.destroy(new Error('Broken')).destroyed)),
+  )
+  await expect(client().fetch(origin)).rejects.toThrow()
+  expect(isClosed).toBe(true)
+})
+
+describe.each(['request', 'response', 'socket'])('a handler hears the `close` of its %s once', (name) => {
+  const WRAPPERS = {
+    'node:http': nodeHandler,
+    Express: (options: any, handler: any) => express().use(expressMiddleware(options), handler),
+    async Fastify(options: any, handler: any) {
+      const app = Fastify().addHook('onRequest', fastifyHook(options))
+      await app.get('/', (request, reply) => void handler(request.raw, reply.raw)).ready()
+      return app.routing
+    },
+  }
+
+  /** Runs `leave` while the replay store answers. */
+  async function expectClose(wrap: any, start: (listener: any) => Promise<any>, leave: any) {
+    let incoming: any
+    const store = createMemoryReplayStore()
+    const replayCache = {
+      claim: (...args: [any, any]) =>
+        started.then((outgoing) => leave(outgoing, incoming)).then(() => store.claim(...args)),
+      commit: store.commit.bind(store),
+      release: store.release.bind(store),
+    }
+    const [onClosed, removed, onClosedEarlier] = [vi.fn(), vi.fn(), vi.fn()]
+    const pick = (request: any, response: any) => ({ request, response, socket: request.socket })[name]
+    const listener = await wrap(api({ replayCache }), (request: any, response: any) => {
+      pick(request, response).on('close', onClosed).on('close', removed).off('close', removed)
+    })
+    const started = start((request: any, response: any) => {
+      incoming = request
+      pick(request, response).on('close', onClosedEarlier)
+      listener(request, response)
+    })
+    await vi.waitFor(() => expect(onClosed).toHaveBeenCalled())
+    await sleep(20)
+    expect([onClosed, removed, onClosedEarlier].map(({ mock }) => mock.calls.length)).toEqual([1, 0, 1])
+  }
+
+  async function startHttp1(listener: any) {
+    const { outgoing, answer } = startRequest(await client().sign(await listen(listener)))
+    answer.catch(() => {})
+    return outgoing.end()
+  }
+
+  describe.each(
+    Object.entries({
+      'its client left during the check': (outgoing: any, incoming: any) =>
+        new Promise((resolve) => (incoming.on('close', resolve), outgoing.destroy())).then(() => sleep(10)),
+      'its socket is closing as it starts': (_outgoing: any, incoming: any) => void incoming.socket.destroy(),
+    }),
+  )('though %s', (_, leave) => {
+    test.each(Object.entries(WRAPPERS))('in %s', (_, wrap) => expectClose(wrap, startHttp1, leave))
+    test('on HTTP/2', () => expectClose(nodeHandler, startHttp2, leave))
+  })
+})
+
+test('a write after an HTTP/2 client has left calls back with an error', async () => {
+  const onWritten = vi.fn()
+  const stream: any = await startHttp2(
+    nodeHandler(api(), async (_request: any, response: any) => {
+      stream.destroy()
+      await once(response, 'close')
+      response.write(Buffer.alloc(2 ** 22), onWritten)
+    }),
+  )
+  await vi.waitFor(() => expect(onWritten).toHaveBeenCalledWith(expect.any(Error)))
+})
