@@ -119,8 +119,6 @@ export class ServiceSide implements Side<ServiceConfig> {
       const headers = { 'retry-after': String(Math.ceil(waitMs / 1000)) }
       return this.#refuse(exchange, { ...failure('rate_limited'), headers })
     }
-    // The client may have left during the verification.
-    if (exchange.response.destroyed) return
     this.#forward(exchange, target).catch((error: unknown) => {
       this.#parts.log.error(error)
       exchange.response.destroy()

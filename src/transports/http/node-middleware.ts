@@ -8,7 +8,7 @@ import { type ErrorHook, requireErrorHook, requireFunction } from '../../interna
 import { Guard, type NodeMiddlewareOptions, markOf } from './guard.js'
 import { describeNodeRequest, restoreSpelling, verifyUpload } from './node-request.js'
 import { signNodeResponse } from './node-response.js'
-import { repeatMissedClose } from './node-socket.js'
+import { isDisconnected } from './node-socket.js'
 import { keepPrivate } from './node-writers.js'
 import { usableCodings } from './response-signer.js'
 import { refusalOf } from './verified-request.js'
@@ -38,13 +38,13 @@ class NodeGuard extends Guard {
     this.onError = requireErrorHook(options.onError)
   }
 
-  /** Calls `refuse` or `next`, once. What they throw is not taken for a failure to verify. */
+  /** Calls `refuse` or `next`, at most once. What they throw is not taken for a failure to verify. */
   admit(request: NodeRequest, response: NodeResponse, refuse: (answer: Answer) => void, next: Next): void {
     this.#prepare(request, response).then(
       (answer) => {
-        if (answer) return refuse(answer)
-        repeatMissedClose(request, response)
-        next()
+        if (answer) refuse(answer)
+        // A handler would miss `close`, find no body, and on Node 24 throw from `pipeline`.
+        else if (!isDisconnected(request)) next()
       },
       // To a framework, `next` with nothing in it means success.
       (error) => next(error instanceof Error ? error : new Error('Verification failed', { cause: error })),

@@ -175,6 +175,7 @@ class HeldResponse {
       if (hasHead || error === CLOSED) response.destroy()
       else answerInstead(response, this.writers, internalError())
       this.#closing?.allow()
+      if (this.#onEnded && !this.isReleased) setImmediate(this.#onEnded)
       if (error !== CLOSED) this.#onError(error)
     }
   }

@@ -23,40 +23,21 @@ function http2StreamOf(request: NodeRequest): Closable | undefined {
   return httpVersionMajor === 2 ? stream : undefined
 }
 
-const connectionOf = (request: NodeRequest): Closable | undefined =>
-  http2StreamOf(request) ?? closable(request.socket)
+export const isDisconnected = (request: NodeRequest): boolean =>
+  (http2StreamOf(request) ?? closable(request.socket))?.destroyed === true
 
-export const isDisconnected = (request: NodeRequest): boolean => connectionOf(request)?.destroyed === true
-
-function callCloseListener(this: EventEmitter, event: unknown, listener: () => void): void {
-  if (event !== 'close') return
-  queueMicrotask(() => {
-    if (!this.listeners(event).includes(listener)) return
-    // The real event may be still to come.
-    this.off(event, listener)
-    listener.call(this)
-  })
-}
-
-/** If the client left during the check, the handler's `close` listeners are called as it adds them. */
-export function repeatMissedClose(request: NodeRequest, response: NodeResponse): void {
-  if (!isDisconnected(request)) return
-  for (const emitter of [request, response, connectionOf(request)].map(closable))
-    emitter.off('newListener', callCloseListener).on('newListener', callCloseListener)
-}
-
-/** Calls of closing methods, kept until `release`. A call that gives an error goes through at once. */
+/** Calls of closing methods, kept until `release`. */
 class HeldCalls {
   #isReleased = false
   #timer: ReturnType<typeof setTimeout> | undefined
   readonly #replaced: [target: Closable, name: CloseName, close: Close, closeLater: Close][] = []
   readonly #calls: (() => void)[] = []
 
-  /** Node calls the same methods to tidy up. `isOver` lets those calls through. */
-  hold(target: Closable, name: CloseName, isOver?: () => boolean): void {
+  /** Node calls the same methods when a connection breaks or is done with. `isUrgent` lets those calls through. */
+  hold(target: Closable, name: CloseName, isUrgent?: (error: unknown) => boolean): void {
     const close = target[name]
     const closeLater: Close = (...args) => {
-      if (this.#isReleased || (name !== 'end' && args[0]) || isOver?.()) return close.apply(target, args)
+      if (this.#isReleased || isUrgent?.(args[0])) return close.apply(target, args)
       if (name === 'destroy') this.#timer ??= setTimeout(() => this.release(), MAX_DESTROY_DELAY_MS)
       this.#calls.push(() => close.apply(target, args))
       return target
@@ -88,14 +69,16 @@ export class DelayedClosing {
     held.hold(closable(response), 'destroy')
     if (stream) {
       const isOver = (): boolean => stream.closed || stream.session?.destroyed !== false
-      held.hold(stream, 'close', isOver)
-      held.hold(stream, 'destroy', isOver)
+      const isBroken = (error: unknown): boolean => !!error || isOver()
+      held.hold(stream, 'close', isBroken)
+      held.hold(stream, 'destroy', isBroken)
       this.#untilEnded = new HeldCalls()
       this.#untilEnded.hold(stream, 'end', isOver)
     } else if (output.socket) {
       held.hold(output.socket, 'end')
-      held.hold(output.socket, 'destroy')
-      if (!request.readableEnded) held.hold(closable(request), 'destroy', () => request.readableEnded)
+      held.hold(output.socket, 'destroy', Boolean)
+      if (!request.readableEnded)
+        held.hold(closable(request), 'destroy', () => request.readableEnded || isDisconnected(request))
     }
   }
 
@@ -103,7 +86,8 @@ export class DelayedClosing {
   allowOnceSent(): void {
     this.#untilEnded?.release()
     if (this.#output.writableFinished) this.#untilSent.release()
-    else this.#output.on('finish', () => this.#untilSent.release())
+    // First, since Node then takes the socket from the response, whose `destroy` would no longer close it.
+    else this.#output.prependListener('finish', () => this.#untilSent.release())
   }
 
   allow(): void {

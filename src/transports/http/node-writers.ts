@@ -83,6 +83,8 @@ export function endWith(
     callback.apply(response, args)
   }
   response.on('finish', callOnce)
+  response.on('close', callOnce)
+  if (response.destroyed) setImmediate(callOnce)
   return end.call(response, body, undefined, callOnce)
 }
 

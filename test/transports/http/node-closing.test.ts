@@ -1,18 +1,19 @@
 // A Node response leaves after its handler's `end()`, and a handler starts after its request came. Either side may close between.
 import express from 'express'
-import session from 'express-session'
-import Fastify from 'fastify'
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { connect, constants, createServer as createHttp2Server } from 'node:http2'
+import { createConnection } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { createMemoryReplayStore, webCrypto } from 'sealwire'
-import { expressMiddleware, fastifyHook, nodeHandler } from 'sealwire/http'
+import { expressMiddleware, nodeHandler } from 'sealwire/http'
 import { nodeCrypto } from 'sealwire/node'
+import { Agent } from 'undici'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { findProgram } from '../../support/programs.js'
-import { api, client, listen, startRequest } from './support.js'
+import { SERVERS } from './servers.js'
+import { api, client, listen, sessions, startRequest } from './support.js'
 
 const CLOSERS = {
   'ends its socket': (request: any) => request.socket.end(),
@@ -23,6 +24,10 @@ const CLOSERS = {
 
 const HTTP1_CLOSERS = {
   ...CLOSERS,
+  'destroys the request with an error': (request: any) =>
+    request.on('error', () => {}).destroy(new Error('Too large')),
+  'destroys the response with an error': (_request: any, response: any) =>
+    response.destroy(new Error('Done')),
   'calls destroySoon': (request: any) => request.socket.destroySoon(),
   'closes all connections': (request: any) => request.socket.server.closeAllConnections(),
 }
@@ -69,7 +74,7 @@ describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) =>
       let closed: Promise<unknown> | undefined
       const origin = await listen(
         nodeHandler(api({ crypto }), (request: any, response: any) => {
-          closed = once(request.socket, 'close')
+          closed = new Promise((resolve) => request.socket.on('close', () => resolve('closed')))
           // An application may keep its own value there. It is not HTTP/2's stream.
           response.stream = true
           response.end('bye')
@@ -77,7 +82,7 @@ describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) =>
         }),
       )
       expect(await (await client().fetch(origin)).text()).toBe('bye')
-      expect(await withinHalfASecond(closed)).toEqual([false])
+      expect(await withinHalfASecond(closed)).toBe('closed')
     },
   )
 
@@ -95,12 +100,21 @@ describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) =>
     })
   })
 
+  test('a response that is destroyed closes its socket, though sessions have held it longer', async () => {
+    let closed: Promise<unknown> | undefined
+    const app = express().use(sessions(), expressMiddleware(api({ crypto })), (request, response) => {
+      closed = once(request.socket, 'close')
+      response.end('bye').destroy()
+    })
+    expect(await (await client().fetch(await listen(app))).text()).toBe('bye')
+    expect(await withinHalfASecond(closed)).toEqual([false])
+  })
+
   test.each(['first', 'after sessions'])(
     'mounted %s, a response arrives though its Express route then throws',
     async (order) => {
       const app = express().set('env', 'test')
-      if (order !== 'first')
-        app.use(session({ secret: 'for a test', resave: false, saveUninitialized: true }))
+      if (order !== 'first') app.use(sessions())
       app.use(expressMiddleware(api({ crypto })), (_request, response) => {
         response.send('done')
         throw new Error('Too late')
@@ -164,40 +178,22 @@ test('a socket that is destroyed with an error closes at once', async () => {
   expect(isClosed).toBe(true)
 })
 
-describe.each(['request', 'response', 'socket'])('a handler hears the `close` of its %s once', (name) => {
-  const WRAPPERS = {
-    'node:http': nodeHandler,
-    Express: (options: any, handler: any) => express().use(expressMiddleware(options), handler),
-    async Fastify(options: any, handler: any) {
-      const app = Fastify().addHook('onRequest', fastifyHook(options))
-      await app.get('/', (request, reply) => void handler(request.raw, reply.raw)).ready()
-      return app.routing
-    },
-  }
-
-  /** Runs `leave` while the replay store answers. */
-  async function expectClose(wrap: any, start: (listener: any) => Promise<any>, leave: any) {
+describe('a handler does not start for a client that left during the check', () => {
+  /** Runs `leave` while the replay store answers, and tells whether the route ran. */
+  async function runsAfter(leave: any, serve: any, start: (listener: any) => Promise<any>) {
     let incoming: any
     const store = createMemoryReplayStore()
-    const replayCache = {
-      claim: (...args: [any, any]) =>
-        started.then((outgoing) => leave(outgoing, incoming)).then(() => store.claim(...args)),
-      commit: store.commit.bind(store),
-      release: store.release.bind(store),
-    }
-    const [onClosed, removed, onClosedEarlier] = [vi.fn(), vi.fn(), vi.fn()]
-    const pick = (request: any, response: any) => ({ request, response, socket: request.socket })[name]
-    const listener = await wrap(api({ replayCache }), (request: any, response: any) => {
-      pick(request, response).on('close', onClosed).on('close', removed).off('close', removed)
+    const claim = vi.fn(async (...args: [any, any]) => {
+      await leave(await started, incoming)
+      return store.claim(...args)
     })
-    const started = start((request: any, response: any) => {
-      incoming = request
-      pick(request, response).on('close', onClosedEarlier)
-      listener(request, response)
-    })
-    await vi.waitFor(() => expect(onClosed).toHaveBeenCalled())
-    await sleep(20)
-    expect([onClosed, removed, onClosedEarlier].map(({ mock }) => mock.calls.length)).toEqual([1, 0, 1])
+    const replayCache = { claim, commit: vi.fn(), release: vi.fn() }
+    const route = vi.fn(() => new Response('late'))
+    const listener = await serve(api({ replayCache }), route)
+    const started = start((request: any, response: any) => listener((incoming = request), response))
+    await vi.waitFor(() => expect(claim).toHaveResolved())
+    await sleep(50)
+    return route.mock.calls.length > 0
   }
 
   async function startHttp1(listener: any) {
@@ -206,16 +202,49 @@ describe.each(['request', 'response', 'socket'])('a handler hears the `close` of
     return outgoing.end()
   }
 
-  describe.each(
-    Object.entries({
-      'its client left during the check': (outgoing: any, incoming: any) =>
-        new Promise((resolve) => (incoming.on('close', resolve), outgoing.destroy())).then(() => sleep(10)),
-      'its socket is closing as it starts': (_outgoing: any, incoming: any) => void incoming.socket.destroy(),
-    }),
-  )('though %s', (_, leave) => {
-    test.each(Object.entries(WRAPPERS))('in %s', (_, wrap) => expectClose(wrap, startHttp1, leave))
-    test('on HTTP/2', () => expectClose(nodeHandler, startHttp2, leave))
+  describe.each([
+    [
+      'it has closed',
+      (outgoing: any, incoming: any) => Promise.all([once(incoming.socket, 'close'), outgoing.destroy()]),
+    ],
+    ['it is closing', (_outgoing: any, incoming: any) => void incoming.socket.destroy()],
+  ])('when %s', (_, leave) => {
+    test.each(['node:http', 'Express', 'Fastify'])('in %s', async (server) =>
+      expect(await runsAfter(leave, SERVERS[server], startHttp1)).toBe(false),
+    )
+
+    test('on HTTP/2', async () => expect(await runsAfter(leave, nodeHandler, startHttp2)).toBe(false))
   })
+
+  test('but does for one that stayed', async () =>
+    expect(await runsAfter(() => {}, SERVERS.Express, startHttp1)).toBe(true))
+})
+
+test.each([
+  ['before it is signed', 2],
+  ['in the middle of it', 2 ** 25],
+])('`end` calls back once though the client leaves %s', async (_, bytes) => {
+  const onEnded = vi.fn()
+  const crypto = { ...webCrypto }
+  const origin = await listen(
+    nodeHandler(api({ crypto }), (request: any, response: any) => {
+      const closed = new Promise((resolve) => request.socket.on('close', resolve))
+      crypto.sha256 = (...args: [any]) => closed.then(() => webCrypto.sha256(...args))
+      response.end(Buffer.alloc(bytes), onEnded)
+      setTimeout(() => connection.resetAndDestroy(), 50)
+    }),
+  )
+  let connection: any
+  const calling = client().fetch(origin, {
+    dispatcher: new Agent({
+      connect: (to, done) =>
+        (connection = createConnection(Number(to.port), to.hostname, () => done(null, connection))),
+    }),
+  } as any)
+  await calling.catch(() => {})
+  await vi.waitFor(() => expect(onEnded).toHaveBeenCalled())
+  await sleep(50)
+  expect(onEnded).toHaveBeenCalledOnce()
 })
 
 test('a write after an HTTP/2 client has left calls back with an error', async () => {

@@ -1,7 +1,6 @@
 // While a Node response waits for its signature, its handler and other middleware see what Node would show them.
 import compression from 'compression'
 import express from 'express'
-import session from 'express-session'
 import { EventEmitter } from 'node:events'
 import { Readable, pipeline } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -10,9 +9,7 @@ import { webCrypto } from 'sealwire'
 import { expressMiddleware, nodeHandler } from 'sealwire/http'
 import { nodeCrypto } from 'sealwire/node'
 import { describe, expect, test, vi } from 'vitest'
-import { api, client, listen, startRequest } from './support.js'
-
-const sessions = () => session({ secret: 'for a test', resave: false, saveUninitialized: true })
+import { api, client, listen, sessions, startRequest } from './support.js'
 
 const ANSWERS = {
   'a whole body': (response: any) => response.end('ab'),

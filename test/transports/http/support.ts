@@ -1,3 +1,4 @@
+import session from 'express-session'
 import { once } from 'node:events'
 import { createServer, request as nodeRequest } from 'node:http'
 import { createSignedFetch, signRequest } from 'sealwire/http'
@@ -44,3 +45,5 @@ export function startRequest(signed: Request, options: object = {}) {
   onTestFinished(() => void outgoing.destroy())
   return { outgoing, answer }
 }
+
+export const sessions = () => session({ secret: 'for a test', resave: false, saveUninitialized: true })
