@@ -161,7 +161,8 @@ class HeldResponse {
         !response.hasHeader('trailer')
       )
         response.setHeader('content-length', body.length)
-      this.writers.writeHead.call(response, this.#status)
+      // On a closed HTTP/2 stream, `writeHead` leaves a later status in place.
+      this.writers.writeHead.call(response, (response.statusCode = this.#status))
       hasHead = true
       if (isStream || !pipe.isEnded) this.#flushHeaders()
       if (isStream) await this.#sendStream(signer, body)

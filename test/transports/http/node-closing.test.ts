@@ -48,7 +48,12 @@ async function startHttp2(listener: any, method = 'GET') {
     connection.destroy()
     server.close()
   })
-  const { headers } = await client().sign(origin, { method })
+  // The signed fetch's own headers, which offer to read a stream.
+  const fetch = vi.fn().mockRejectedValue(new Error('Not sent'))
+  await client({ fetch })
+    .fetch(origin, { method })
+    .catch(() => {})
+  const { headers } = new Request(...(fetch.mock.calls[0] as [any, any]))
   return connection.request({ ':method': method, ...Object.fromEntries(headers) })
 }
 
@@ -257,4 +262,16 @@ test('a write after an HTTP/2 client has left calls back with an error', async (
     }),
   )
   await vi.waitFor(() => expect(onWritten).toHaveBeenCalledWith(expect.any(Error)))
+})
+
+test('an HTTP/2 stream that its handler cancels and gives another status is no error', async () => {
+  const onError = vi.fn()
+  const listener = nodeHandler({ ...api({ crypto: nodeCrypto }), onError }, (request: any, response: any) => {
+    response.write(Buffer.alloc(2 ** 20))
+    request.stream.close(constants.NGHTTP2_CANCEL)
+    response.statusCode = 500
+  })
+  await readHttp2(await startHttp2(listener))
+  await sleep(50)
+  expect(onError).not.toHaveBeenCalled()
 })

@@ -96,7 +96,7 @@ const WRAPPERS = {
 describe.each(Object.entries(WRAPPERS))('behind %s, `end` calls back once', (_, wrapper) => {
   async function serve(body: string, options = {}) {
     const onEnded = vi.fn()
-    const app = express().use(wrapper(), expressMiddleware(api(options)), (_request, response) =>
+    const app = express().use(wrapper(), expressMiddleware({ ...api(), ...options }), (_request, response) =>
       response.type('text').end(body, onEnded),
     )
     return { origin: await listen(app), onEnded }
