@@ -1,5 +1,5 @@
 // npm run bench [-- SUITE...] [--node OTHER_NODE] [--write]
-import { mkdirSync, readFileSync, readdirSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from 'node:fs'
 import { parseArgs } from 'node:util'
 import type { Row } from './measure.js'
 import { writeReport } from './report.js'
@@ -36,8 +36,9 @@ function savedResults(suites: string[]): Results {
 }
 
 mkdirSync(SAVED, { recursive: true })
-for (const suite of chosen) {
+for (const suite of values.write ? ALL_SUITES : chosen) {
   for (const runtime of runtimes) {
+    if (!chosen.includes(suite) && existsSync(savedAt(runtime.name, suite))) continue
     console.error(`Timing ${suite} on ${runtime.name}`)
     writeFileSync(savedAt(runtime.name, suite), JSON.stringify(await runtime.run(suite)))
   }
