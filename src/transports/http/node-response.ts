@@ -95,6 +95,7 @@ class HeldResponse {
 
   write(chunk: Uint8Array | undefined, callback: Callback | undefined): boolean {
     const { pipe, hasBody } = this.#signer ?? this.#writeImplicitHead()
+    // First, since it finds out whether the client has left.
     this.#startSending()
     const isOpen = !pipe.isEnded && !pipe.failure
     const hasRoom = isOpen && (!chunk || !hasBody || pipe.write(chunk))

@@ -75,11 +75,11 @@ const withinHalfASecond = (closed: Promise<unknown> | undefined) =>
 describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) => {
   test.each(Object.entries(HTTP1_CLOSERS))(
     'a response arrives though its handler then %s',
-    async (_, close) => {
+    async (name, close) => {
       let closed: Promise<unknown> | undefined
       const origin = await listen(
         nodeHandler(api({ crypto }), (request: any, response: any) => {
-          closed = new Promise((resolve) => request.socket.on('close', () => resolve('closed')))
+          closed = new Promise((resolve) => request.socket.on('close', resolve))
           // An application may keep its own value there. It is not HTTP/2's stream.
           response.stream = true
           response.end('bye')
@@ -87,7 +87,8 @@ describe.each(Object.entries({ webCrypto, nodeCrypto }))('on %s', (_, crypto) =>
         }),
       )
       expect(await (await client().fetch(origin)).text()).toBe('bye')
-      expect(await withinHalfASecond(closed)).toBe('closed')
+      const hadError = await withinHalfASecond(closed)
+      expect(hadError).toBe(name.endsWith('with an error'))
     },
   )
 
